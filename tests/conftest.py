@@ -1,0 +1,34 @@
+"""What every test shares: no way to a real cluster, and repeatable property tests."""
+
+import atexit
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+from hypothesis import HealthCheck, settings
+
+
+def _hide_real_clusters():
+    """Runs on import, since clients read these variables when imported; child processes inherit them."""
+    for name, folder in [
+        ("XDG_CACHE_HOME", ".cache"),
+        ("XDG_CONFIG_HOME", ".config"),
+        ("DOCKER_CONFIG", ".docker"),
+    ]:
+        os.environ.setdefault(name, str(Path.home() / folder))  # these must not move with HOME
+    for name in list(os.environ):
+        if name.startswith(("KUBERNETES_", "HELM_KUBE")):
+            del os.environ[name]
+    home = tempfile.mkdtemp(prefix="kube-extender-home-")
+    atexit.register(shutil.rmtree, home, ignore_errors=True)
+    os.environ["HOME"] = home  # so that even a test that unsets KUBECONFIG finds no ~/.kube
+    os.environ["KUBECONFIG"] = f"{home}/.kube/config"
+
+
+_hide_real_clusters()
+
+_patient = settings(deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow])
+settings.register_profile("quick", _patient, derandomize=True, max_examples=100)
+settings.register_profile("thorough", _patient, derandomize=False, max_examples=5000)
+settings.load_profile("quick")  # pytest --hypothesis-profile=thorough searches for new failures

@@ -1,0 +1,35 @@
+"""Waiting for conditions instead of sleeping."""
+
+import inspect
+import time
+
+POLL_SECONDS = 0.05
+
+
+def wait_for(condition, what=None, *, timeout=30):
+    """Poll until `condition()` is truthy and return that value. An assertion in it means "not yet"."""
+    deadline = time.monotonic() + timeout
+    while True:
+        try:
+            if last := condition():
+                return last
+        except AssertionError as error:
+            last = error
+        if time.monotonic() > deadline:
+            raise AssertionError(f"waited {timeout} s for {what or _source(condition)}; last saw {last!r}")
+        time.sleep(POLL_SECONDS)
+
+
+def stays(condition, what=None, *, seconds=1):
+    """Check that `condition()` remains truthy: for showing that something does *not* happen."""
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        assert condition(), f"no longer true: {what or _source(condition)}"
+        time.sleep(POLL_SECONDS)
+
+
+def _source(condition):
+    try:
+        return inspect.getsource(condition).strip()
+    except (OSError, TypeError):
+        return repr(condition)

@@ -1,0 +1,37 @@
+"""Returning a lab cluster to its first state, with no controller to help."""
+
+from tests.lab.api import CLUSTER_SCOPED, NAMESPACED, concurrently, path_of
+from tests.lab.waiting import wait_for
+
+_BUILT_IN_NAMES = ("system-", "kube-apiserver-", "extension-apiserver-", "apiserver-")
+_BUILT_IN = {
+    "Namespace": {"default", "kube-system", "kube-public", "kube-node-lease"},
+    "Service": {"kubernetes"},
+}
+_SKIP_DEFAULT_ROLES = {"labelSelector": "!kubernetes.io/bootstrapping"}
+
+
+def wipe(api):
+    # Custom resources go with their definition.
+    kinds = [kind for kind in [*NAMESPACED, *CLUSTER_SCOPED] if kind != "ResourceFlavor"]
+    found = concurrently(lambda kind: api.list(kind, **_SKIP_DEFAULT_ROLES), kinds)
+    for of_one_kind in found:
+        concurrently(lambda obj: _remove(api, obj), [obj for obj in of_one_kind if not _built_in(obj)])
+    wait_for(lambda: not api.list("CustomResourceDefinition"))
+
+
+def _built_in(obj):
+    kind, name = obj["kind"], obj["metadata"]["name"]
+    if kind in {"PriorityClass", "ConfigMap", "Lease"}:
+        return name.startswith(_BUILT_IN_NAMES)
+    return name in _BUILT_IN.get(kind, ())
+
+
+def _remove(api, obj):
+    kind, metadata = obj["kind"], obj["metadata"]
+    name, namespace = metadata["name"], metadata.get("namespace")
+    if metadata.get("finalizers") and kind != "CustomResourceDefinition":
+        api.patch(kind, name, {"metadata": {"finalizers": None}}, namespace)
+    api.delete(kind, name, namespace, gracePeriodSeconds=0, propagationPolicy="Background")
+    if kind == "Namespace":
+        api.request("PUT", path_of(kind, name, subresource="finalize"), {"metadata": {"name": name}})
