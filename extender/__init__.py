@@ -1,0 +1,1 @@
+"""A kube-scheduler extender. The command line is the public interface; no module here is."""

@@ -1,0 +1,1 @@
+"""Slim immutable records, parsed from API JSON."""

@@ -1,0 +1,43 @@
+"""Flavors: pools of nodes, as Kueue's ResourceFlavor describes them."""
+
+from msgspec import Struct
+
+from extender.model.labels import Labels
+from extender.model.shape import RawMetadata, Shape, read_shape
+from extender.model.toleration import (
+    RawTaint,
+    RawToleration,
+    Taint,
+    Toleration,
+    parse_taints,
+    parse_tolerations,
+)
+
+
+class RawFlavorSpec(Shape):
+    node_labels: dict[str, str] | None = None
+    node_taints: list[RawTaint] | None = None
+    tolerations: list[RawToleration] | None = None
+
+
+class RawFlavor(Shape):
+    metadata: RawMetadata
+    spec: RawFlavorSpec | None = None
+
+
+class Flavor(Struct, frozen=True, gc=False):
+    key: str
+    node_labels: Labels
+    taints: tuple[Taint, ...]
+    tolerations: tuple[Toleration, ...]
+
+
+def flavor_from(name: str, spec: RawFlavorSpec) -> Flavor:
+    return Flavor(
+        name, spec.node_labels or {}, parse_taints(spec.node_taints), parse_tolerations(spec.tolerations)
+    )
+
+
+def parse_flavor(document: object) -> Flavor:
+    raw = read_shape(document, RawFlavor)
+    return flavor_from(raw.metadata.required_name(), raw.spec or RawFlavorSpec())

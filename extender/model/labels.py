@@ -1,0 +1,23 @@
+"""Label sets, shared between the objects that carry equal ones."""
+
+from collections.abc import Mapping
+from weakref import WeakValueDictionary
+
+Labels = Mapping[str, str]
+
+
+class _SharedLabels(dict[str, str]):
+    __slots__ = ("__weakref__",)
+
+
+# Keyed by hash, because a key that held the labels would double the cost of a unique set.
+_shared: WeakValueDictionary[int, _SharedLabels] = WeakValueDictionary()
+
+
+def shared_labels(labels: Labels | None) -> Labels:
+    labels = labels or {}
+    fingerprint = hash(frozenset(labels.items()))
+    known = _shared.get(fingerprint)
+    if known is None or known != labels:
+        known = _shared[fingerprint] = _SharedLabels(labels)
+    return known

@@ -1,0 +1,64 @@
+"""Nodes and namespaces."""
+
+from msgspec import Struct
+
+from extender.model.labels import Labels
+from extender.model.quantity import Amounts, RawQuantities, as_scheduled, parse_amounts
+from extender.model.shape import RawMetadata, Shape, read_shape
+from extender.model.toleration import RawTaint, Taint, parse_taints
+
+NAMESPACE_NAME_LABEL = "kubernetes.io/metadata.name"
+
+
+class RawNodeSpec(Shape):
+    taints: list[RawTaint] | None = None
+    unschedulable: bool | None = None
+
+
+class RawNodeStatus(Shape):
+    allocatable: RawQuantities | None = None
+    capacity: RawQuantities | None = None
+
+
+class RawNode(Shape):
+    metadata: RawMetadata
+    spec: RawNodeSpec | None = None
+    status: RawNodeStatus | None = None
+
+
+class RawNamespace(Shape):
+    metadata: RawMetadata
+
+
+class Node(Struct, frozen=True, gc=False):
+    """Holds nothing that a heartbeat changes."""
+
+    key: str
+    labels: Labels
+    taints: tuple[Taint, ...]
+    cordoned: bool
+    allocatable: Amounts
+
+
+class Namespace(Struct, frozen=True, gc=False):
+    key: str
+    labels: Labels
+
+
+def parse_node(document: object) -> Node:
+    raw = read_shape(document, RawNode)
+    spec, status = raw.spec or RawNodeSpec(), raw.status or RawNodeStatus()
+    allocatable = status.capacity if status.allocatable is None else status.allocatable
+    return Node(
+        raw.metadata.required_name(),
+        raw.metadata.labels or {},
+        parse_taints(spec.taints),
+        bool(spec.unschedulable),
+        as_scheduled(parse_amounts(allocatable, "status.allocatable")),
+    )
+
+
+def parse_namespace(document: object) -> Namespace:
+    metadata = read_shape(document, RawNamespace).metadata
+    name = metadata.required_name()
+    return Namespace(name, {**(metadata.labels or {}), NAMESPACE_NAME_LABEL: name})

@@ -1,0 +1,157 @@
+"""Pods."""
+
+from datetime import datetime
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from extender.model.container import RawContainerStatus, RawResources, pod_requests
+from extender.model.labels import Labels, shared_labels
+from extender.model.quantity import Amounts, parse_integer
+from extender.model.shape import RawMetadata, Shape, read_shape, seconds
+from extender.model.spec import RawSpec, Spec, parse_spec
+
+ANNOTATION_PREFIX = "kube-extender.dev/"
+MAX_PER_DOMAIN = ANNOTATION_PREFIX + "max-per-domain"
+FLAVOR = ANNOTATION_PREFIX + "flavor"
+"""Both the scheduling gate and the annotation that records the choice."""
+NOMINATION = ANNOTATION_PREFIX + "nomination"
+"""`<node>/<nonce>`: marks a nomination as ours. Changing it is what wakes the pod."""
+
+PREEMPTED = "PreemptionByScheduler"
+
+
+class RawCondition(Shape):
+    type: str | None = None
+    status: str | None = None
+    reason: str | None = None
+    message: str | None = None
+    last_transition_time: datetime | None = None
+
+
+class RawStatus(Shape):
+    phase: str | None = None
+    nominated_node_name: str | None = None
+    start_time: datetime | None = None
+    conditions: list[RawCondition] | None = None
+    container_statuses: list[RawContainerStatus] | None = None
+    init_container_statuses: list[RawContainerStatus] | None = None
+
+
+class RawPod(Shape):
+    metadata: RawMetadata
+    spec: RawSpec = field(default_factory=RawSpec)
+    status: RawStatus | None = None
+
+
+class Pod(Struct, frozen=True, eq=False, gc=False, kw_only=True):
+    """One version of a pod, compared by identity."""
+
+    key: str
+    """`namespace/name`"""
+    namespace: str
+    uid: str
+    version: str
+    labels: Labels
+    annotations: Labels
+    """Only those under our prefix."""
+    spec: Spec
+    requests: Amounts
+    """The spec's, or what a pod holds while it is being resized."""
+    node: str
+    nominated_node: str
+    created_at: float
+    started_at: float | None
+    scheduled_at: float | None
+    """When PodScheduled became True."""
+    scheduling_failure: str
+    """The scheduler's last message while PodScheduled is False."""
+    ready: bool
+    terminating: bool
+    preempted: bool
+    """Terminating because a scheduler made it a victim."""
+    finished: bool
+
+    @property
+    def name(self) -> str:
+        return self.key[len(self.namespace) + 1 :]
+
+    def on(self, node: str) -> "Pod":
+        return replace(self, node=node)
+
+    def is_newer_than(self, other: "Pod") -> bool:
+        return (parse_integer(self.version) or 0) > (parse_integer(other.version) or 0)
+
+
+_NO_CONDITION = RawCondition()
+_NO_STATUS = RawStatus()
+
+
+def parse_pod(document: object) -> Pod:
+    return pod_from(read_shape(document, RawPod))
+
+
+def pod_from(raw: RawPod) -> Pod:
+    metadata, status = raw.metadata, raw.status or _NO_STATUS
+    namespace = metadata.namespace or "default"
+    key = f"{namespace}/{metadata.required_name()}"
+    labels = shared_labels(metadata.labels)
+    spec = parse_spec(raw.spec, namespace, labels)
+    conditions = {condition.type: condition for condition in status.conditions or ()}
+    scheduled = conditions.get("PodScheduled", _NO_CONDITION)
+    disruption = conditions.get("DisruptionTarget", _NO_CONDITION)
+    terminating = metadata.deletion_timestamp is not None
+    ours = {k: v for k, v in (metadata.annotations or {}).items() if k.startswith(ANNOTATION_PREFIX)}
+    return Pod(
+        key=key,
+        namespace=namespace,
+        uid=metadata.uid or key,
+        version=metadata.resource_version or "",
+        labels=labels,
+        annotations=shared_labels(ours),
+        spec=spec,
+        requests=_held(raw.spec, spec, status, conditions.get("PodResizePending", _NO_CONDITION)),
+        node=raw.spec.node_name or "",
+        nominated_node=status.nominated_node_name or "",
+        created_at=seconds(metadata.creation_timestamp) or 0.0,
+        started_at=seconds(status.start_time),
+        scheduled_at=(seconds(scheduled.last_transition_time) or 0.0) if scheduled.status == "True" else None,
+        scheduling_failure=(scheduled.message or "") if scheduled.status == "False" else "",
+        ready=conditions.get("Ready", _NO_CONDITION).status == "True",
+        terminating=terminating,
+        preempted=terminating and disruption.status == "True" and disruption.reason == PREEMPTED,
+        finished=status.phase in ("Succeeded", "Failed"),
+    )
+
+
+def _held(raw: RawSpec, spec: Spec, status: RawStatus, resize: RawCondition) -> Amounts:
+    reported = (*(status.container_statuses or ()), *(status.init_container_statuses or ()))
+    statuses = {item.name: item for item in reported if item.resources is not None}
+    if not statuses:
+        return spec.requests
+    asked = {c.name: c.resources for c in (*(raw.containers or ()), *(raw.init_containers or ()))}
+    if all(_as_asked(item, asked.get(name)) for name, item in statuses.items()):
+        return spec.requests
+    return pod_requests(raw, statuses, resize_infeasible=resize.reason == "Infeasible")
+
+
+def _as_asked(status: RawContainerStatus, asked: RawResources | None) -> bool:
+    """True of nearly every running container, which spares adding the pod up again."""
+    requests = asked.requests if asked else None
+    held = status.resources.requests if status.resources else None
+    return held == requests and status.allocated_resources in (None, requests)
+
+
+class _RawPlace(Shape):
+    node_name: str | None = None
+
+
+class _RawOutline(Shape):
+    metadata: RawMetadata
+    spec: _RawPlace
+
+
+def parse_pod_outline(document: object) -> Pod:
+    """The labels and node of a pod that is otherwise unreadable, so that rules against it still hold."""
+    outline = read_shape(document, _RawOutline)
+    return pod_from(RawPod(outline.metadata, RawSpec(node_name=outline.spec.node_name)))

@@ -1,0 +1,60 @@
+"""PriorityClasses, with scheduler-plugins' preemption-toleration annotations."""
+
+from msgspec import Struct
+
+from extender.model.quantity import parse_integer
+from extender.model.shape import RawMetadata, Shape, read_shape
+from extender.model.spec import PreemptionPolicy
+from extender.model.text import quoted
+
+_PREFIX = "preemption-toleration.scheduling.x-k8s.io/"
+MINIMUM_PRIORITY = _PREFIX + "minimum-preemptable-priority"
+TOLERATION_SECONDS = _PREFIX + "toleration-seconds"
+
+
+class RawPriorityClass(Shape):
+    metadata: RawMetadata
+    value: int = 0
+    global_default: bool | None = None
+    preemption_policy: PreemptionPolicy | None = None
+
+
+class PreemptionToleration(Struct, frozen=True, gc=False):
+    minimum_priority: int
+    """A preemptor at or above this may always evict."""
+    seconds: int
+    """How long after it was scheduled a pod is safe from the others. Negative is for ever."""
+
+
+class PriorityClass(Struct, frozen=True, gc=False):
+    key: str
+    value: int
+    global_default: bool
+    may_preempt: bool
+    toleration: PreemptionToleration | None
+    warning: str = ""
+
+
+def parse_priority_class(document: object) -> PriorityClass:
+    raw = read_shape(document, RawPriorityClass)
+    annotations = raw.metadata.annotations or {}
+    values = {MINIMUM_PRIORITY: raw.value + 1, TOLERATION_SECONDS: 0}
+    warning = ""
+    for name, bits in ((MINIMUM_PRIORITY, 32), (TOLERATION_SECONDS, 64)):
+        if name in annotations:
+            value = parse_integer(annotations[name])
+            if value is None or not -(2 ** (bits - 1)) <= value < 2 ** (bits - 1):
+                warning = (
+                    f"{name} is {quoted(annotations[name])}, not a {bits}-bit integer, so it protects nobody"
+                )
+            else:
+                values[name] = value
+    protects = not warning and not annotations.keys().isdisjoint(values)
+    return PriorityClass(
+        raw.metadata.required_name(),
+        raw.value,
+        bool(raw.global_default),
+        raw.preemption_policy != "Never",
+        PreemptionToleration(values[MINIMUM_PRIORITY], values[TOLERATION_SECONDS]) if protects else None,
+        warning,
+    )

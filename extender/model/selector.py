@@ -1,0 +1,142 @@
+"""Label selectors and node selector terms."""
+
+import enum
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from extender.model.errors import BadInput
+from extender.model.labels import Labels
+from extender.model.quantity import parse_integer
+from extender.model.shape import Shape
+from extender.model.text import quoted
+
+
+class Operator(enum.StrEnum):
+    IN = "In"
+    NOT_IN = "NotIn"
+    EXISTS = "Exists"
+    DOES_NOT_EXIST = "DoesNotExist"
+    GT = "Gt"
+    LT = "Lt"
+
+
+# Looking a member up on the enum costs more than the rest of a match.
+IN, NOT_IN, EXISTS, DOES_NOT_EXIST, GT, LT = Operator
+_LABEL_OPERATORS = (IN, NOT_IN, EXISTS, DOES_NOT_EXIST)
+
+
+class RawRequirement(Shape):
+    key: str | None = None
+    operator: str | None = None
+    values: list[str] | None = None
+
+
+class RawSelector(Shape):
+    match_labels: dict[str, str] | None = None
+    match_expressions: list[RawRequirement] | None = None
+
+
+class RawNodeTerm(Shape):
+    match_expressions: list[RawRequirement] | None = None
+    match_fields: list[RawRequirement] | None = None
+
+
+class Requirement(Struct, frozen=True, gc=False, order=True):
+    key: str
+    operator: Operator
+    values: tuple[str, ...] = ()
+
+    def holds(self, labels: Labels) -> bool:
+        value, operator = labels.get(self.key), self.operator
+        if operator is IN:
+            return value in self.values
+        if operator is NOT_IN:
+            return value not in self.values
+        if operator is EXISTS:
+            return value is not None
+        if operator is DOES_NOT_EXIST:
+            return value is None
+        number, bound = parse_integer(value or ""), parse_integer(self.values[0])
+        if number is None or bound is None:
+            return False
+        return number > bound if operator is GT else number < bound
+
+    def __str__(self) -> str:
+        if self.operator is IN and len(self.values) == 1:
+            return f"{self.key}={self.values[0]}"
+        listed = f" ({', '.join(self.values)})" if self.values else ""
+        return f"{self.key} {self.operator}{listed}"
+
+
+class Selector(Struct, frozen=True, gc=False, cache_hash=True):
+    """All requirements must hold, so an empty selector matches everything. A null one is `None`."""
+
+    requirements: tuple[Requirement, ...] = ()
+
+    @classmethod
+    def of(cls, requirements: Iterable[Requirement]) -> "Selector":
+        return cls(tuple(sorted(set(requirements))))
+
+    def matches(self, labels: Labels) -> bool:
+        for requirement in self.requirements:  # noqa: SIM110 - all() takes twice as long
+            if not requirement.holds(labels):
+                return False
+        return True
+
+    def __str__(self) -> str:
+        return ", ".join(map(str, self.requirements)) or "everything"
+
+
+class NodeTerm(Struct, frozen=True, gc=False):
+    """Keeps the order of its requirements, which a gated pod may only append to."""
+
+    expressions: tuple[Requirement, ...]
+    fields: tuple[Requirement, ...]
+
+    def matches(self, name: str, labels: Labels) -> bool:
+        return (
+            bool(self.expressions or self.fields)
+            and all(requirement.holds(labels) for requirement in self.expressions)
+            and all(requirement.holds({"metadata.name": name}) for requirement in self.fields)
+        )
+
+
+def has_labels(labels: Labels, wanted: Labels) -> bool:
+    return wanted.items() <= labels.items()
+
+
+def parse_selector(raw: RawSelector | None, path: str) -> Selector | None:
+    if raw is None:
+        return None
+    pairs = [Requirement(key, IN, (value,)) for key, value in (raw.match_labels or {}).items()]
+    expressions = _requirements(raw.match_expressions, f"{path}.matchExpressions", _LABEL_OPERATORS)
+    return Selector.of([*pairs, *expressions])
+
+
+def parse_node_term(raw: RawNodeTerm, path: str) -> NodeTerm:
+    return NodeTerm(
+        _requirements(raw.match_expressions, f"{path}.matchExpressions", tuple(Operator)),
+        _requirements(raw.match_fields, f"{path}.matchFields", (IN, NOT_IN)),
+    )
+
+
+def _requirements(
+    raw: list[RawRequirement] | None, path: str, allowed: tuple[Operator, ...]
+) -> tuple[Requirement, ...]:
+    return tuple(_requirement(item, f"{path}[{index}]", allowed) for index, item in enumerate(raw or ()))
+
+
+def _requirement(raw: RawRequirement, path: str, allowed: tuple[Operator, ...]) -> Requirement:
+    if not raw.key:
+        raise BadInput(f"{path}.key: must not be empty")
+    if raw.operator is None or raw.operator not in allowed:
+        raise BadInput(f"{path}.operator: {quoted(raw.operator)} is not one of {', '.join(allowed)}")
+    operator, values = Operator(raw.operator), tuple(raw.values or ())
+    if operator in (IN, NOT_IN) and not values:
+        raise BadInput(f"{path}.values: {operator} needs at least one value")
+    if operator in (EXISTS, DOES_NOT_EXIST) and values:
+        raise BadInput(f"{path}.values: {operator} takes no values")
+    if operator in (GT, LT) and len(values) != 1:
+        raise BadInput(f"{path}.values: {operator} needs exactly one value")
+    return Requirement(raw.key, operator, values)
