@@ -1,0 +1,1 @@
+"""The in-memory cluster: store, indexes and reservations."""

@@ -1,0 +1,25 @@
+"""Counts that hold no zeros, so that an empty cluster leaves them empty."""
+
+from collections.abc import Hashable
+from typing import TypeVar
+
+K = TypeVar("K", bound=Hashable)
+V = TypeVar("V", bound=Hashable)
+
+
+def bump(counts: dict[K, int], key: K, amount: int) -> None:
+    total = counts.get(key, 0) + amount
+    if total:
+        counts[key] = total
+    else:
+        counts.pop(key, None)
+
+
+def file_under(groups: dict[K, set[V]], key: K, member: V, sign: int) -> None:
+    """Add the member to a group, or with a negative sign take it out."""
+    if sign > 0:
+        groups.setdefault(key, set()).add(member)
+    elif (group := groups.get(key)) is not None:
+        group.discard(member)
+        if not group:
+            del groups[key]

@@ -1,0 +1,20 @@
+"""Whether a selector picks a pod, which depends on the labels of the pod's namespace."""
+
+from extender.model.labels import Labels
+from extender.model.node import NAMESPACE_NAME_LABEL, Namespace
+from extender.model.pod import Pod
+from extender.model.term import PodSelector
+
+
+class Namespaces(dict[str, Namespace]):
+    def labels_of(self, name: str) -> Labels:
+        known = self.get(name)
+        return known.labels if known else {NAMESPACE_NAME_LABEL: name}
+
+    def selects(self, selector: PodSelector, pod: Pod) -> bool:
+        if selector.labels is None or not selector.labels.matches(pod.labels):
+            return False
+        if pod.namespace in selector.namespaces:
+            return True
+        by_label = selector.namespace_selector
+        return by_label is not None and by_label.matches(self.labels_of(pod.namespace))
