@@ -1,5 +1,7 @@
 """Flavors: pools of nodes, as Kueue's ResourceFlavor describes them."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 
 from extender.model.labels import Labels
@@ -16,8 +18,8 @@ from extender.model.toleration import (
 
 class RawFlavorSpec(Shape):
     node_labels: dict[str, str] | None = None
-    node_taints: list[RawTaint] | None = None
-    tolerations: list[RawToleration] | None = None
+    node_taints: Sequence[RawTaint] | None = None
+    tolerations: Sequence[RawToleration] | None = None
 
 
 class RawFlavor(Shape):

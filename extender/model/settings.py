@@ -1,5 +1,6 @@
 """The configuration file's contents."""
 
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from msgspec import Meta, field
@@ -8,6 +9,7 @@ from extender.model.errors import BadInput
 from extender.model.flavor import RawFlavorSpec
 from extender.model.shape import Shape, read_shape
 from extender.model.text import quoted
+from extender.model.toleration import RawTaint, RawToleration
 
 Name = Annotated[str, Meta(min_length=1)]
 
@@ -31,8 +33,18 @@ class RuntimeClassSettings(_Section):
     live: bool = True
 
 
+class TaintSettings(RawTaint, forbid_unknown_fields=True):
+    pass
+
+
+class TolerationSettings(RawToleration, forbid_unknown_fields=True):
+    pass
+
+
 class FlavorSettings(RawFlavorSpec, forbid_unknown_fields=True, kw_only=True):
     name: Name
+    node_taints: Sequence[TaintSettings] | None = None
+    tolerations: Sequence[TolerationSettings] | None = None
     autoscaled: bool = False
 
     @property

@@ -1,0 +1,63 @@
+"""The command line: finds the command, and turns errors into exit statuses."""
+
+import os
+import signal
+import sys
+from importlib import import_module
+
+import click
+
+from extender.kube.errors import KubeError
+from extender.model.errors import BadInput
+from extender.model.text import printable
+
+BAD_INPUT = 2
+
+# Kept here so that `--help` need not import the server.
+_SUMMARIES = {
+    "explain": "Show where a pod fits, and why not elsewhere.",
+    "audit": "List running pods whose required rules no longer hold.",
+    "serve": "Run the extender.",
+    "scheduler-config": "Print a KubeSchedulerConfiguration that calls the extender.",
+    "bench": "Profile the latency of a running or embedded server.",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_SUMMARIES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _SUMMARIES:
+            return None
+        command: click.Command = import_module(f"extender.cli.{cmd_name.replace('-', '_')}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(_SUMMARIES.items()))
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            try:
+                return super().invoke(ctx)
+            finally:
+                sys.stdout.flush()
+        except (BadInput, KubeError) as error:
+            click.echo(f"error: {printable(str(error))}", err=True)
+            ctx.exit(BAD_INPUT)
+        except KeyboardInterrupt:
+            ctx.exit(128 + signal.SIGINT)
+        except BrokenPipeError:
+            # Python flushes once more as it exits, and would complain.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(128 + signal.SIGPIPE)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="kube-extender", prog_name="kube-extender")
+def main() -> None:
+    """A kube-scheduler extender: indexed pod affinity, preemption with guarantees, and answers.
+
+    Exit status: 0 fine, 1 the answer is no, 2 bad input or no cluster.
+    """

@@ -1,0 +1,56 @@
+"""Fills the cluster from files that `kubectl get -o` wrote."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from extender.cluster.store import Cluster
+from extender.kube.files import MIB, naming, read_entries, read_text
+from extender.model.errors import BadInput
+from extender.model.kinds import KINDS, Kind
+
+MAX_SNAPSHOT_BYTES = 4096 * MIB
+"""kubectl writes about 15 KB of JSON for a typical pod, and Kubernetes supports 150,000."""
+PROGRESS_EVERY = 1000
+
+FULL_SNAPSHOT = f"kubectl get {','.join(kind.plural for kind in KINDS if not kind.optional)} -A -o json"
+
+_BY_NAME = {kind.name: kind for kind in KINDS}
+
+OnProgress = Callable[[Kind, int], None]
+"""Called with a kind and how many of it have been read."""
+
+
+def load_snapshot(
+    paths: Iterable[Path | str], cluster: Cluster, on_progress: OnProgress | None = None
+) -> set[Kind]:
+    """Returns the kinds that the files hold. Where two have the same object, the later one wins."""
+    paths = list(paths)
+    counts: dict[str, int] = {}
+    for path in paths:
+        with naming(path):
+            _load(path, cluster, counts, on_progress)
+    if not any(counts.values()):
+        names = ", ".join(map(str, paths))
+        raise BadInput(
+            f"{names}: the snapshot is empty: it has no nodes or pods. Take one with: {FULL_SNAPSHOT}"
+        )
+    return {_BY_NAME[name] for name in counts}
+
+
+def _load(path: Path | str, cluster: Cluster, counts: dict[str, int], on_progress: OnProgress | None) -> None:
+    entry = None
+    for entry in read_entries(read_text(path, MAX_SNAPSHOT_BYTES)):
+        kind = _BY_NAME.get(entry.kind.removesuffix("List"))
+        if kind is None or not entry.is_in_group_of(kind.api_versions[0]):
+            continue
+        count = counts.setdefault(kind.name, 0)  # an empty typed list shows that there are none
+        if entry.kind == kind.name:
+            try:
+                cluster.put(kind.parse(entry.read(kind.shape)))
+            except BadInput as error:
+                raise entry.fault(error) from error
+            counts[kind.name] = count + 1
+            if on_progress and count % PROGRESS_EVERY == 0:
+                on_progress(kind, count + 1)
+    if entry is None:
+        raise BadInput(f"is empty. Take a snapshot with: {FULL_SNAPSHOT}")
