@@ -1,0 +1,60 @@
+# alongside: the scheduler's InterPodAffinity plugin stays on, and the extender checks again.
+# offload: the plugin is off, and the extender alone judges pod affinity.
+mode: alongside
+
+# Pods choose this scheduler with spec.schedulerName. It also names the leader's Lease.
+schedulerName: kube-extender
+
+# One replica leads; the others keep a warm cache.
+replicas: 2
+
+# The extender's configuration file. The chart sets schedulerNames, and grants the write
+# permissions that these settings need.
+config:
+  affinity:
+    hardPodAffinityWeight: 1
+    ignorePreferredTermsOfExistingPods: false
+  preemption:
+    protectNonPreempting: false
+    disruptionBudgets: bestEffort
+    evictForAffinity: sameNode
+  runtimeClasses:
+    live: true
+  flavors: []
+
+extender:
+  image:
+    # No image is published: build the Dockerfile and push it where your nodes can pull.
+    repository: kube-extender
+    tag: ""  # empty: the chart's appVersion
+    pullPolicy: IfNotPresent
+  logFormat: json
+  logLevel: info
+  # Where probes and metrics listen; "[::]" on an IPv6 cluster. The verbs stay on loopback.
+  probeHost: 0.0.0.0
+  resources:
+    requests: {cpu: 250m, memory: 256Mi}
+    limits: {memory: 1Gi}
+
+scheduler:
+  image:
+    repository: registry.k8s.io/kube-scheduler
+    tag: ""  # empty: the cluster's own version
+    pullPolicy: IfNotPresent
+  extraArgs: []
+  # Further top-level keys of the KubeSchedulerConfiguration, such as clientConnection.
+  settings: {}
+  resources:
+    requests: {cpu: 250m, memory: 256Mi}
+
+monitoring:
+  serviceMonitor: false  # needs the Prometheus Operator
+  alerts: false  # a PrometheusRule; needs serviceMonitor
+  dashboard: false  # a ConfigMap for Grafana's dashboard sidecar
+  labels: {}  # added to those three, for your Prometheus's selectors
+
+imagePullSecrets: []
+nodeSelector: {}
+podAnnotations: {}
+priorityClassName: ""
+tolerations: []

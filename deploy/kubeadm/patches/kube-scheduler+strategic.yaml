@@ -1,0 +1,36 @@
+# Adds the extender to the default scheduler's static pod. See docs/install.md.
+spec:
+  containers:
+    - name: kube-scheduler
+      # kubeadm puts its own flags in `command`, so these follow them.
+      args: [--config=/etc/kube-extender/scheduler.yaml]
+      volumeMounts:
+        - {name: kube-extender, mountPath: /etc/kube-extender, readOnly: true}
+    - name: extender
+      image: kube-extender:0.1.0  # no image is published: name yours here
+      args:
+        - serve
+        - --config=/etc/kube-extender/extender.yaml
+        - --kubeconfig=/etc/kubernetes/scheduler.conf
+        - --listen=127.0.0.1:8888
+        - --leader-lease=kube-system/kube-scheduler
+      livenessProbe:
+        httpGet: {host: 127.0.0.1, port: 8888, path: /healthz}
+        timeoutSeconds: 5
+        failureThreshold: 6
+      readinessProbe:
+        httpGet: {host: 127.0.0.1, port: 8888, path: /readyz}
+        timeoutSeconds: 3
+      resources:
+        requests: {cpu: 100m, memory: 256Mi}
+      securityContext:
+        runAsUser: 0  # only root may read scheduler.conf
+        allowPrivilegeEscalation: false
+        readOnlyRootFilesystem: true
+        capabilities: {drop: [ALL]}
+      volumeMounts:
+        - {name: kube-extender, mountPath: /etc/kube-extender, readOnly: true}
+        - {name: kubeconfig, mountPath: /etc/kubernetes/scheduler.conf, readOnly: true}
+  volumes:
+    - name: kube-extender
+      hostPath: {path: /etc/kube-extender, type: Directory}

@@ -1,0 +1,299 @@
+# The chart with its default values. Written by `make manifests`.
+---
+# Source: kube-extender/templates/disruptionbudget.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: kube-extender
+  namespace: "kube-extender"
+  labels:
+    app.kubernetes.io/name: kube-extender
+    app.kubernetes.io/instance: "kube-extender"
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: kube-extender
+      app.kubernetes.io/instance: "kube-extender"
+
+---
+# Source: kube-extender/templates/rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: kube-extender
+  namespace: "kube-extender"
+  labels:
+    app.kubernetes.io/name: kube-extender
+    app.kubernetes.io/instance: "kube-extender"
+---
+# Source: kube-extender/templates/configmap.yaml
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: kube-extender
+  namespace: "kube-extender"
+  labels:
+    app.kubernetes.io/name: kube-extender
+    app.kubernetes.io/instance: "kube-extender"
+data:
+  extender.yaml: |
+    schedulerNames: ["kube-extender"]
+    affinity:
+      hardPodAffinityWeight: 1
+      ignorePreferredTermsOfExistingPods: false
+    flavors: []
+    preemption:
+      disruptionBudgets: bestEffort
+      evictForAffinity: sameNode
+      protectNonPreempting: false
+    runtimeClasses:
+      live: true
+  scheduler.yaml: |
+    apiVersion: kubescheduler.config.k8s.io/v1
+    kind: KubeSchedulerConfiguration
+    leaderElection:
+      leaderElect: true
+      resourceName: "kube-extender"
+      resourceNamespace: "kube-extender"
+    profiles:
+      - schedulerName: "kube-extender"
+        pluginConfig:
+          - name: InterPodAffinity
+            args:
+              hardPodAffinityWeight: 1
+              ignorePreferredTermsOfExistingPods: false
+    extenders:
+      - urlPrefix: http://127.0.0.1:8888
+        filterVerb: filter
+        preemptVerb: preempt
+        bindVerb: bind
+        nodeCacheCapable: true
+        ignorable: false
+        httpTimeout: 10s
+
+---
+# Source: kube-extender/templates/rbac.yaml
+# All that the extender needs. The scheduler has Kubernetes' own roles, bound below.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kube-extender
+  labels:
+    app.kubernetes.io/name: kube-extender
+    app.kubernetes.io/instance: "kube-extender"
+rules:
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [namespaces, nodes], verbs: [list, watch]}
+  - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
+  - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [events, pods/binding], verbs: [create]}
+  - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
+  # preemption.evictForAffinity
+  - {apiGroups: [""], resources: [pods], verbs: [delete]}
+  # runtimeClasses.live, flavors
+  - {apiGroups: [""], resources: [pods], verbs: [patch]}
+---
+# Source: kube-extender/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: kube-extender
+  labels:
+    app.kubernetes.io/name: kube-extender
+    app.kubernetes.io/instance: "kube-extender"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "kube-extender"}
+subjects:
+  - kind: ServiceAccount
+    name: kube-extender
+    namespace: "kube-extender"
+---
+# Source: kube-extender/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: kube-extender-scheduler
+  labels:
+    app.kubernetes.io/name: kube-extender
+    app.kubernetes.io/instance: "kube-extender"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:kube-scheduler"}
+subjects:
+  - kind: ServiceAccount
+    name: kube-extender
+    namespace: "kube-extender"
+---
+# Source: kube-extender/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: kube-extender-volumes
+  labels:
+    app.kubernetes.io/name: kube-extender
+    app.kubernetes.io/instance: "kube-extender"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:volume-scheduler"}
+subjects:
+  - kind: ServiceAccount
+    name: kube-extender
+    namespace: "kube-extender"
+---
+# Source: kube-extender/templates/rbac.yaml
+# The scheduler holds this Lease, and the extender reads it to learn whether its scheduler leads.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: kube-extender
+  namespace: "kube-extender"
+  labels:
+    app.kubernetes.io/name: kube-extender
+    app.kubernetes.io/instance: "kube-extender"
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: ["kube-extender"]
+    verbs: [get, update]
+---
+# Source: kube-extender/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: kube-extender
+  namespace: "kube-extender"
+  labels:
+    app.kubernetes.io/name: kube-extender
+    app.kubernetes.io/instance: "kube-extender"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: kube-extender}
+subjects:
+  - kind: ServiceAccount
+    name: kube-extender
+    namespace: "kube-extender"
+
+---
+# Source: kube-extender/templates/service.yaml
+# For finding the metrics of each replica. It leads to no verb.
+apiVersion: v1
+kind: Service
+metadata:
+  name: kube-extender
+  namespace: "kube-extender"
+  labels:
+    app.kubernetes.io/name: kube-extender
+    app.kubernetes.io/instance: "kube-extender"
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true
+  selector:
+    app.kubernetes.io/name: kube-extender
+    app.kubernetes.io/instance: "kube-extender"
+  ports:
+    - {name: metrics, port: 8889, targetPort: metrics}
+
+---
+# Source: kube-extender/templates/deployment.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: kube-extender
+  namespace: "kube-extender"
+  labels:
+    app.kubernetes.io/name: kube-extender
+    app.kubernetes.io/instance: "kube-extender"
+spec:
+  replicas: 2
+  strategy:
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: kube-extender
+      app.kubernetes.io/instance: "kube-extender"
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: kube-extender
+        app.kubernetes.io/instance: "kube-extender"
+      annotations:
+        # Neither process rereads its configuration, so a change must replace the pods.
+        checksum/config: 0cc07d677ce80198e3e0562f457ddb94d3cb842db5663d1fb358125b9b5e4a10
+    spec:
+      serviceAccountName: kube-extender
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: kube-extender
+              app.kubernetes.io/instance: "kube-extender"
+      containers:
+        - name: extender
+          image: kube-extender:0.1.0
+          imagePullPolicy: IfNotPresent
+          args:
+            - serve
+            - --config=/etc/kube-extender/extender.yaml
+            - --listen=127.0.0.1:8888
+            - --probe-listen=0.0.0.0:8889
+            - --leader-lease=kube-extender/kube-extender
+            - --log-format=json
+            - --log-level=info
+          ports:
+            - {name: metrics, containerPort: 8889}
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 5
+            timeoutSeconds: 3
+          resources:
+            limits:
+              memory: 1Gi
+            requests:
+              cpu: 250m
+              memory: 256Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: config, mountPath: /etc/kube-extender, readOnly: true}
+        - name: scheduler
+          image: registry.k8s.io/kube-scheduler:v1.34.3
+          imagePullPolicy: IfNotPresent
+          command: [kube-scheduler]
+          args:
+            - --config=/etc/kube-extender/scheduler.yaml
+            # Saves a role in kube-system. Tokens still open the scheduler's own /metrics.
+            - --authentication-skip-lookup=true
+          ports:
+            - {name: scheduler, containerPort: 10259}
+          livenessProbe:
+            httpGet: {path: /livez, port: scheduler, scheme: HTTPS}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: scheduler, scheme: HTTPS}
+            periodSeconds: 5
+            timeoutSeconds: 3
+          resources:
+            requests:
+              cpu: 250m
+              memory: 256Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: config, mountPath: /etc/kube-extender, readOnly: true}
+      volumes:
+        - name: config
+          configMap:
+            name: kube-extender
