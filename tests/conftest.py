@@ -26,6 +26,12 @@ def _hide_real_clusters():
     os.environ["KUBECONFIG"] = f"{home}/.kube/config"
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--kind", action="store_true", help="run the stories on a new kind cluster (needs Docker)"
+    )
+
+
 _hide_real_clusters()
 
 _patient = settings(deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow])

@@ -11,6 +11,8 @@ from tests.lab.control_plane import ControlPlane
 from tests.lab.lab import Lab
 from tests.lab.wipe import wipe
 
+PROCESSES = pytest.StashKey()
+
 
 @pytest.fixture
 def kubernetes_version():
@@ -47,14 +49,15 @@ def api(plane):
 
 
 @pytest.fixture
-def lab(plane, tmp_path):
+def lab(plane, tmp_path, request):
     with Lab(plane, tmp_path / "lab") as lab:
+        request.node.stash[PROCESSES] = lab.processes
         yield lab
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     report = yield
-    if report.failed and (lab := getattr(item, "funcargs", {}).get("lab")):
-        report.sections += [(str(process.log_path), process.tail()) for process in lab.processes]
+    if report.failed:
+        report.sections += [(str(each.log_path), each.tail()) for each in item.stash.get(PROCESSES, [])]
     return report

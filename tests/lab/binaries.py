@@ -13,11 +13,12 @@ _PACKAGES = {
     "kube-apiserver": "kubernetes-server={version}",
     "kube-controller-manager": "kubernetes-server={version}",
     "kube-scheduler": "kubernetes-server={version}",
+    "kubeadm": "kubernetes-server={version}",
     "kubectl": "kubernetes-client={version}",
     "helm": "kubernetes-helm",
     "kind": "kubernetes-kind",
     "kustomize": "kustomize",
-    "promtool": "prometheus",
+    "prometheus": "prometheus",
 }
 
 

@@ -1,5 +1,6 @@
 """etcd and kube-apiserver on free loopback ports."""
 
+import base64
 import itertools
 import secrets
 
@@ -25,6 +26,7 @@ class ControlPlane:
         self.url = f"https://127.0.0.1:{free_port()}"
         # One certificate for 127.0.0.1 serves every component, and any proxy that a test puts between.
         self.ca, self.cert, self.key = (directory / name for name in ("ca.crt", "tls.crt", "tls.key"))
+        self._authority = trustme.CA()
         self._write_certificates()
         self._kubeconfigs = itertools.count()
         self.etcd = self._etcd()
@@ -48,15 +50,19 @@ class ControlPlane:
     def client(self, token):
         return Api(self.url, token=token, ca_certs=str(self.ca))
 
-    def kubeconfig(self, *, token=None, server=None, namespace=None):
-        """Write a new kubeconfig, by default the administrator's, and return its path."""
-        cluster = {"server": server or self.url, "certificate-authority": str(self.ca)}
+    def kubeconfig(self, *, token=None, user=None, server=None, namespace=None):
+        """Write a new kubeconfig and return its path: for a token, a user name, or else the administrator."""
+        credentials = self._client_certificate(user) if user else {"token": token or self.token}
+        cluster = {
+            "server": server or self.url,
+            "certificate-authority-data": _embedded(self._authority.cert_pem),
+        }
         context = {"cluster": "lab", "user": "lab"} | ({"namespace": namespace} if namespace else {})
         content = {
             "apiVersion": "v1",
             "kind": "Config",
             "clusters": [{"name": "lab", "cluster": cluster}],
-            "users": [{"name": "lab", "user": {"token": token or self.token}}],
+            "users": [{"name": "lab", "user": credentials}],
             "contexts": [{"name": "lab", "context": context}],
             "current-context": "lab",
         }
@@ -67,20 +73,25 @@ class ControlPlane:
     def component(self, name, log_path, flags, *, url=None, **options):
         """A Kubernetes server of this release that listens on loopback; not yet started."""
         url = url or f"https://127.0.0.1:{free_port()}"
-        command = [
-            binary(name, self.version),
-            *flags,
+        command = [binary(name, self.version), *flags, *self.serving_flags(url.rpartition(":")[2])]
+        return Process(command, log_path, url, ca=self.ca, **options)
+
+    def serving_flags(self, port):
+        return [
             "--bind-address=127.0.0.1",
-            f"--secure-port={url.rpartition(':')[2]}",
+            f"--secure-port={port}",
             f"--tls-cert-file={self.cert}",
             f"--tls-private-key-file={self.key}",
         ]
-        return Process(command, log_path, url, ca=self.ca, **options)
+
+    def _client_certificate(self, user):
+        issued = self._authority.issue_cert("client.invalid", common_name=user)
+        parts = {"certificate": issued.cert_chain_pems[0], "key": issued.private_key_pem}
+        return {f"client-{name}-data": _embedded(pem) for name, pem in parts.items()}
 
     def _write_certificates(self):
-        authority = trustme.CA()
-        issued = authority.issue_cert("127.0.0.1", "localhost")
-        authority.cert_pem.write_to_path(self.ca)
+        issued = self._authority.issue_cert("127.0.0.1", "localhost")
+        self._authority.cert_pem.write_to_path(self.ca)
         issued.cert_chain_pems[0].write_to_path(self.cert)
         issued.private_key_pem.write_to_path(self.key)
 
@@ -120,3 +131,7 @@ class ControlPlane:
         headers = {"Authorization": f"Bearer {self.token}"}
         log_path = self.directory / "kube-apiserver.log"
         return self.component("kube-apiserver", log_path, flags, url=self.url, headers=headers)
+
+
+def _embedded(pem):
+    return base64.b64encode(pem.bytes()).decode()

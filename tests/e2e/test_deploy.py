@@ -1,0 +1,152 @@
+"""The shipped manifests on a real API server, and their containers run under the credentials they grant."""
+
+import pytest
+import yaml
+
+from tests.lab import chart, kind, scheduler_config
+from tests.lab.binaries import binary, run
+from tests.lab.chart import NAME
+from tests.lab.local_pod import LocalPod
+from tests.lab.objects import HOSTNAME, node, pod, priority_class, term
+from tests.lab.waiting import wait_for
+
+SERVICE_ACCOUNT = f"system:serviceaccount:{NAME}:{NAME}"
+WEB = {"app": "web"}
+
+
+def kubectl(plane, *arguments):
+    cache = f"--cache-dir={plane.directory / 'kubectl'}"
+    return run(binary("kubectl", plane.version), f"--kubeconfig={plane.kubeconfig()}", cache, *arguments)
+
+
+def may(api, user, verb, resource, **attributes):
+    spec = {"user": user, "resourceAttributes": {"verb": verb, "resource": resource, **attributes}}
+    review = api.request("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", {"spec": spec})
+    return review["status"]["allowed"]
+
+
+def denied_requests(plane):
+    return plane.apiserver.metric("authorization_attempts_total", result="no-opinion")
+
+
+def installed_pod(lab):
+    """The Deployment's pod, and a kubeconfig standing in for the token that a kubelet would mount."""
+    api = lab.api
+    template = api.get("Deployment", NAME, NAME)["spec"]["template"]
+    (volume,) = template["spec"]["volumes"]
+    files = api.get("ConfigMap", volume["configMap"]["name"], NAME)["data"]
+    kubeconfig = lab.plane.kubeconfig(token=api.token(template["spec"]["serviceAccountName"], NAME))
+    files["scheduler.yaml"] += f"clientConnection: {{kubeconfig: {kubeconfig}}}\n"
+    return LocalPod(lab, template, files), kubeconfig
+
+
+def exercise(lab, extender, scheduler_name):
+    """Make scheduler and extender bind, refuse, report and preempt."""
+    api = lab.api
+
+    def web(name, **spec):
+        return pod(name, WEB, cpu=3, apart=[term(WEB)], schedulerName=scheduler_name, **spec)
+
+    wait_for(lambda: extender.metric("kube_extender_leader") == 1)
+    api.create_all([node("n1"), node("n2"), priority_class("high", 1000)])
+    api.create_all([web("web-1"), web("web-2")])
+    wait_for(lambda: sorted(api.placements().values()) == ["n1", "n2"])
+
+    api.create(pod("repelled", apart=[term(WEB)], schedulerName=scheduler_name))
+    wait_for(lambda: "anti-affinity" in api.why_pending("repelled"))
+    wait_for(lambda: api.events("repelled"))
+    api.delete("Pod", "repelled")
+
+    api.create(web("urgent", priorityClassName="high", nodeSelector={HOSTNAME: "n1"}))
+    wait_for(lambda: api.node_of("urgent") == "n1")
+    wait_for(lambda: extender.metric("kube_extender_binds_total", outcome="bound") == 3)
+
+
+@pytest.mark.parametrize(("mode", "kubernetes_version"), [("alongside", "1.34"), ("offload", "1.31")])
+def test_the_charts_pod_schedules_under_its_service_account(lab, plane, mode):
+    chart.install(plane.kubeconfig(), {"mode": mode})
+    replica, kubeconfig = installed_pod(lab)
+    denied = denied_requests(plane)
+
+    extender = replica.extender(f"--kubeconfig={kubeconfig}")
+    replica.scheduler("scheduler")
+    exercise(lab, extender, NAME)
+
+    assert denied_requests(plane) == denied, "a request was forbidden; see the logs"
+    assert extender.status("/bind") == 404, "the port that the Service exposes must serve no verb"
+
+
+def test_the_extenders_own_role_suffices(lab, plane, api):
+    """The scheduler's roles, bound to the same account, would hide a gap in ours."""
+    chart.install(plane.kubeconfig(), {"mode": "offload"})
+    for binding in (f"{NAME}-scheduler", f"{NAME}-volumes"):
+        assert api.delete("ClusterRoleBinding", binding)
+    wait_for(lambda: not may(api, SERVICE_ACCOUNT, "list", "persistentvolumes"))
+    replica, kubeconfig = installed_pod(lab)
+    denied = denied_requests(plane)
+
+    extender = replica.extender(f"--kubeconfig={kubeconfig}")
+    configuration = yaml.safe_load(replica.read("scheduler.yaml"))
+    lab.scheduler(configuration, leader_elect=True)
+    exercise(lab, extender, NAME)
+
+    assert denied_requests(plane) == denied, "a request was forbidden; see the logs"
+
+
+def test_the_plain_manifests_apply_and_meet_the_restricted_pod_security_standard(plane, api):
+    # Pod security reports on a Deployment as a warning.
+    kubectl(plane, "apply", "--warnings-as-errors", "--kustomize", chart.DEPLOY / "manifests")
+
+    template = api.get("Deployment", NAME, NAME)["spec"]["template"]
+    replica = {"kind": "Pod", "metadata": {"name": "replica", "namespace": NAME}, "spec": template["spec"]}
+    assert api.create(replica)
+    assert may(api, SERVICE_ACCOUNT, "create", "pods", subresource="binding")
+    assert not may(api, SERVICE_ACCOUNT, "get", "secrets", namespace=NAME)
+
+
+def patched_by_kubeadm(lab):
+    """The static pod that kubeadm writes for the scheduler, given our patch."""
+    output = lab.path("kubeadm")
+    output.mkdir()
+    init = {
+        "kind": "InitConfiguration",
+        # Set only so that kubeadm does not look for the machine's own; a dry run contacts neither.
+        "localAPIEndpoint": {"advertiseAddress": "192.0.2.1"},
+        "nodeRegistration": {"name": "lab", "criSocket": f"unix://{output}/none.sock"},
+        "patches": {"directory": str(chart.DEPLOY / "kubeadm" / "patches")},
+    }
+    release = lab.api.request("GET", "/version")["gitVersion"].partition("-")[0]
+    cluster = {"kind": "ClusterConfiguration", "kubernetesVersion": release, "certificatesDir": str(output)}
+    config = output / "config.yaml"
+    config.write_text(
+        yaml.safe_dump_all({"apiVersion": "kubeadm.k8s.io/v1beta4", **d} for d in (init, cluster))
+    )
+    phase = ["init", "phase", "control-plane", "scheduler", "--dry-run", f"--config={config}"]
+    run(binary("kubeadm", lab.plane.version), *phase, env={"KUBEADM_INIT_DRYRUN_DIR": str(output)})
+    return yaml.safe_load((output / "kube-scheduler.yaml").read_text())
+
+
+def test_the_kubeadm_recipe_extends_the_default_scheduler(lab, plane):
+    kubectl(plane, "apply", "--filename", chart.DEPLOY / "kubeadm" / "rbac.yaml")
+    credentials = "/etc/kubernetes/scheduler.conf"
+    configuration = scheduler_config.ours("alongside", "http://127.0.0.1:8888")
+    files = {
+        "scheduler.yaml": yaml.safe_dump(configuration | {"clientConnection": {"kubeconfig": credentials}}),
+        "extender.yaml": "schedulerNames: [default-scheduler]",
+    }
+    paths = {credentials: plane.kubeconfig(user="system:kube-scheduler")}
+    static_pod = LocalPod(lab, patched_by_kubeadm(lab), files, paths)
+    denied = denied_requests(plane)
+
+    extender = static_pod.extender()
+    static_pod.scheduler("kube-scheduler")
+    exercise(lab, extender, "default-scheduler")
+
+    assert denied_requests(plane) == denied, "a request was forbidden; see the logs"
+
+
+def test_the_kind_client_reads_a_kubeconfig_with_certificates_and_finds_the_workers(plane, api):
+    """The part of the kind path that needs no container engine."""
+    api.create_all([node("worker"), node("control", {"node-role.kubernetes.io/control-plane": ""})])
+
+    assert kind.workers(kind.client(plane.kubeconfig(user="system:kube-scheduler"))) == ["worker"]

@@ -1,0 +1,79 @@
+"""The dashboard and the alert rules, against what the extender exports and under a real Prometheus."""
+
+import json
+import re
+from urllib.parse import urlencode
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.lab import chart
+from tests.lab.binaries import binary
+from tests.lab.chart import NAME
+from tests.lab.process import Process, free_port
+from tests.lab.waiting import wait_for
+
+MONITORED = {"monitoring": {"serviceMonitor": True, "alerts": True, "dashboard": True}}
+SUFFIXES = {"counter": ["_total"], "gauge": [""], "histogram": ["_bucket", "_count", "_sum"]}
+
+
+@pytest.fixture(scope="module")
+def manifests():
+    return chart.render(MONITORED)
+
+
+@pytest.fixture
+def rule_groups(manifests):
+    return chart.one(manifests, "PrometheusRule")["spec"]["groups"]
+
+
+@pytest.fixture
+def dashboard(manifests):
+    (holder,) = (each for each in manifests if "grafana_dashboard" in each["metadata"]["labels"])
+    return json.loads(holder["data"]["kube-extender.json"])
+
+
+def test_dashboard_and_alerts_name_only_metrics_that_exist(lab, dashboard, rule_groups):
+    families = text_string_to_metric_families(lab.extender().metrics())
+    exported = {family.name + suffix for family in families for suffix in SUFFIXES.get(family.type, [])}
+
+    for source in (dashboard, rule_groups):
+        named = set(re.findall(r"\w+_\w+(?=\{|, job\))", json.dumps(source)))
+        assert len(named) > 5
+        assert named <= exported
+
+
+def test_prometheus_runs_every_query_and_alerts_when_the_extender_dies(lab, dashboard, rule_groups):
+    extender = lab.extender()
+    target = {"targets": [extender.url.removeprefix("http://")], "labels": {"namespace": NAME}}
+    config = {
+        "global": {"scrape_interval": "250ms", "evaluation_interval": "250ms"},
+        "rule_files": [str(lab.write("rules", {"groups": rule_groups}))],
+        "scrape_configs": [{"job_name": NAME, "static_configs": [target]}],
+    }
+    address = f"127.0.0.1:{free_port()}"
+    command = [
+        binary("prometheus"),
+        f"--config.file={lab.write('prometheus', config)}",
+        f"--storage.tsdb.path={lab.path('tsdb')}",
+        f"--web.listen-address={address}",
+    ]
+    prometheus = lab.run(
+        Process(command, lab.path("prometheus.log"), f"http://{address}", ready_path="/-/ready")
+    )
+
+    def query(expression):
+        expression = expression.replace("$job", NAME).replace("$__rate_interval", "1m")
+        reply = prometheus.post(f"/api/v1/query?{urlencode({'query': expression})}", None)
+        assert reply["status"] == "success", (expression, reply)
+        return reply["data"]["result"]
+
+    def alerts():
+        return {series["metric"]["alertname"] for series in query("ALERTS")}
+
+    wait_for(lambda: query("up == 1") and not alerts())
+    answered = [t["expr"] for panel in dashboard["panels"] for t in panel["targets"] if query(t["expr"])]
+    assert any("cache_objects" in expression for expression in answered)
+
+    extender.kill()
+    wait_for(lambda: alerts() == {"KubeExtenderNotScheduling"})

@@ -1,0 +1,44 @@
+"""Rendering and installing the Helm chart. Run as a module, it writes the plain manifests."""
+
+from pathlib import Path
+
+import yaml
+
+from tests.lab.binaries import binary, run
+
+ROOT = Path(__file__).parents[2]
+DEPLOY = ROOT / "deploy"
+CHART = DEPLOY / "chart"
+PLAIN_MANIFESTS = DEPLOY / "manifests" / "kube-extender.yaml"
+NAME = "kube-extender"  # of the release, its namespace and its scheduler
+
+
+def helm(verb, values, *flags, release=NAME, namespace=NAME):
+    command = [binary("helm"), verb, release, CHART, f"--namespace={namespace}", "--values=-", *flags]
+    return run(*command, stdin=yaml.safe_dump(values or {}))
+
+
+def render(values=None, *, cluster_version="v1.34.3", **names):
+    return documents(helm("template", values, f"--kube-version={cluster_version}", **names))
+
+
+def install(kubeconfig, values=None, *flags):
+    helm("upgrade", values, "--install", "--create-namespace", f"--kubeconfig={kubeconfig}", *flags)
+
+
+def documents(text):
+    return [document for document in yaml.safe_load_all(text) if document]
+
+
+def one(manifests, kind):
+    (found,) = (manifest for manifest in manifests if manifest["kind"] == kind)
+    return found
+
+
+def containers(pod):
+    return {container["name"]: container for container in pod["spec"]["containers"]}
+
+
+if __name__ == "__main__":
+    header = "# The chart with its default values. Written by `make manifests`.\n"
+    PLAIN_MANIFESTS.write_text(header + helm("template", {}, "--kube-version=v1.34.3"))

@@ -1,0 +1,173 @@
+"""What Helm renders. tests/e2e/test_deploy.py runs it."""
+
+import pytest
+import yaml
+
+from tests.lab import chart, scheduler_config
+from tests.lab.binaries import binary, run
+from tests.lab.chart import NAME, one
+
+NOTHING_OPTIONAL = {"preemption": {"evictForAffinity": "never"}, "runtimeClasses": {"live": False}}
+INLINE_FLAVOR = {"name": "spot", "nodeLabels": {"pool": "spot"}}
+
+
+def files(manifests):
+    return {name: yaml.safe_load(text) for name, text in one(manifests, "ConfigMap")["data"].items()}
+
+
+def template(manifests):
+    return one(manifests, "Deployment")["spec"]["template"]
+
+
+def permissions(config):
+    manifests = chart.render({"config": config})
+    rules = one(manifests, "ClusterRole")["rules"] + one(manifests, "Role")["rules"]
+    return {(verb, resource) for rule in rules for verb in rule["verbs"] for resource in rule["resources"]}
+
+
+def test_helm_finds_nothing_to_warn_of():
+    assert "0 chart(s) failed" in run(binary("helm"), "lint", "--strict", chart.CHART)
+
+
+@pytest.mark.parametrize("mode", ["alongside", "offload"])
+def test_the_scheduler_configuration_is_what_the_command_prints(mode, tmp_path):
+    affinity = {"hardPodAffinityWeight": 7, "ignorePreferredTermsOfExistingPods": True}
+    values = {"mode": mode, "schedulerName": "second", "config": {"affinity": affinity}}
+    rendered = files(chart.render(values, namespace="scheduling"))
+    config = tmp_path / "extender.yaml"
+    config.write_text(yaml.safe_dump(rendered["extender.yaml"]))
+
+    flags = ["--scheduler-name=second", "--lease-namespace=scheduling", f"--config={config}"]
+    assert rendered["scheduler.yaml"] == scheduler_config.ours(mode, "http://127.0.0.1:8888", *flags)
+    assert rendered["extender.yaml"]["schedulerNames"] == ["second"]
+
+
+def test_the_default_leaves_the_stock_plugin_on():
+    assert files(chart.render()) == files(chart.render({"mode": "alongside"}))
+
+
+def test_scheduler_settings_join_its_configuration():
+    settings = {"clientConnection": {"qps": 200}, "percentageOfNodesToScore": 30}
+
+    rendered = files(chart.render({"scheduler": {"settings": settings}}))
+
+    assert rendered["scheduler.yaml"] == files(chart.render())["scheduler.yaml"] | settings
+
+
+@pytest.mark.parametrize(
+    ("values", "restarts"),
+    [
+        ({"mode": "offload"}, True),
+        ({"config": {"preemption": {"disruptionBudgets": "strict"}}}, True),
+        ({"replicas": 3}, False),
+    ],
+)
+def test_pods_are_replaced_when_their_configuration_changes(values, restarts):
+    assert (template(chart.render(values)) != template(chart.render())) == restarts
+
+
+def test_with_every_feature_off_it_writes_only_what_scheduling_needs():
+    granted = permissions(NOTHING_OPTIONAL)
+
+    writes = {(verb, resource) for verb, resource in granted if verb not in {"get", "list", "watch"}}
+    assert writes == {
+        ("create", "pods/binding"),
+        ("create", "events"),
+        ("patch", "pods/status"),
+        ("update", "leases"),
+    }
+    assert not {"*", "secrets", "configmaps"} & {resource for _, resource in granted}
+
+
+@pytest.mark.parametrize(
+    ("feature", "gained"),
+    [
+        ({"preemption": {"evictForAffinity": "sameNode"}}, {("delete", "pods")}),
+        ({"runtimeClasses": {"live": True}}, {("patch", "pods")}),
+        ({"flavors": [INLINE_FLAVOR]}, {("patch", "pods")}),
+        (
+            {"flavors": [{"name": "reserved", "autoscaled": True}, INLINE_FLAVOR]},
+            {("patch", "pods"), ("list", "resourceflavors"), ("watch", "resourceflavors")},
+        ),
+    ],
+)
+def test_each_feature_brings_its_own_permissions(feature, gained):
+    assert permissions(NOTHING_OPTIONAL | feature) ^ permissions(NOTHING_OPTIONAL) == gained
+
+
+@pytest.mark.parametrize(
+    ("values", "named"),
+    [
+        ({"mode": "fast"}, "mode"),
+        ({"replica": 3}, "replica"),
+        ({"schedulerName": "default-scheduler"}, "schedulerName"),
+        ({"config": {"preemption": {"disruptionBudget": "strict"}}}, "disruptionBudget"),
+        ({"config": {"flavors": [{"nodeLabels": {}}]}}, "name"),
+        ({"scheduler": {"settings": {"extenders": []}}}, "extenders"),
+        ({"monitoring": {"alerts": True}}, "needs monitoring.serviceMonitor"),
+    ],
+)
+def test_bad_values_are_refused_by_name(values, named):
+    with pytest.raises(RuntimeError, match=rf"(?s)Error:.*\b{named}\b"):
+        chart.render(values)
+
+
+@pytest.mark.parametrize(
+    "reported", ["v1.33.5", "v1.33.5-eks-113cf36", "v1.33.5-gke.1080000", "v1.33.5+k3s1"]
+)
+def test_the_scheduler_image_follows_the_clusters_version(reported):
+    scheduler = chart.containers(template(chart.render(cluster_version=reported)))["scheduler"]
+
+    assert scheduler["image"].endswith("/kube-scheduler:v1.33.5")
+
+
+def test_two_hardened_replicas_stand_behind_a_disruption_budget():
+    manifests = chart.render()
+    pod, budget = template(manifests), one(manifests, "PodDisruptionBudget")["spec"]
+
+    assert one(manifests, "Deployment")["spec"]["replicas"] == 2
+    assert (budget["maxUnavailable"], budget["selector"]["matchLabels"]) == (1, pod["metadata"]["labels"])
+    for container in pod["spec"]["containers"]:
+        assert container["securityContext"]["readOnlyRootFilesystem"]
+        assert container["resources"]["requests"].keys() == {"cpu", "memory"}
+
+
+def test_placement_values_reach_the_pod():
+    values = {
+        "imagePullSecrets": [{"name": "pull"}],
+        "nodeSelector": {"pool": "system"},
+        "priorityClassName": "system-cluster-critical",
+        "tolerations": [{"operator": "Exists"}],
+    }
+
+    spec = template(chart.render(values))["spec"]
+
+    assert {key: spec[key] for key in values} == values
+
+
+def test_the_service_monitor_leads_to_the_probe_port():
+    manifests = chart.render({"monitoring": {"serviceMonitor": True, "labels": {"release": "prometheus"}}})
+    monitor, service, pod = one(manifests, "ServiceMonitor"), one(manifests, "Service"), template(manifests)
+    extender = chart.containers(pod)["extender"]
+    (endpoint,), (exposed,), (port,) = (
+        monitor["spec"]["endpoints"],
+        service["spec"]["ports"],
+        extender["ports"],
+    )
+
+    assert monitor["metadata"]["labels"]["release"] == "prometheus"
+    assert monitor["spec"]["selector"]["matchLabels"] == service["metadata"]["labels"]
+    assert service["spec"]["selector"] == pod["metadata"]["labels"]
+    assert (endpoint["port"], exposed["targetPort"]) == (exposed["name"], port["name"])
+    assert f"--probe-listen=0.0.0.0:{port['containerPort']}" in extender["args"]
+    assert service["metadata"]["name"] == NAME  # the job that the alerts select
+
+
+def test_the_plain_manifests_are_the_charts_defaults():
+    def by_identity(manifests):
+        return {(each["kind"], each["metadata"]["name"]): each for each in manifests}
+
+    built = by_identity(chart.documents(run(binary("kustomize"), "build", chart.DEPLOY / "manifests")))
+
+    del built["Namespace", NAME]
+    assert built == by_identity(chart.render()), "run `make manifests`"
