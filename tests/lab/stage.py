@@ -25,7 +25,7 @@ class Stage:
             self.api.delete(obj["kind"], obj["metadata"]["name"])
         for name, patch in self._node_resets:
             self.api.patch("Node", name, patch)
-        wait_for(lambda: not self.pods(), "the story's pods to go", timeout=90)
+        wait_for(lambda: not self._delete_leftovers(), "the story's pods to go", timeout=60)
 
     def create(self, *objects):
         """Several objects are created at once."""
@@ -62,6 +62,13 @@ class Stage:
         counts = {found["status"].get(key) for key in ("replicas", "updatedReplicas", "readyReplicas")}
         current = found["status"].get("observedGeneration") == found["metadata"]["generation"]
         return current and counts == {found["spec"]["replicas"]}
+
+    def _delete_leftovers(self):
+        """The lab runs no garbage collector to follow a Deployment."""
+        leftovers = self.api.list("ReplicaSet", "default") + self.pods()
+        for obj in leftovers:
+            self.api.delete(obj["kind"], obj["metadata"]["name"])
+        return leftovers
 
     def _start_bound_pods(self):
         for name in self.api.placements("default", fieldSelector="status.phase=Pending"):

@@ -1,11 +1,14 @@
 """What Helm renders. tests/e2e/test_deploy.py runs it."""
 
+import msgspec
 import pytest
 import yaml
 
+from extender.model.settings import Settings, parse_settings
 from tests.lab import chart, scheduler_config
 from tests.lab.binaries import binary, run
 from tests.lab.chart import NAME, one
+from tests.lab.objects import taint
 
 NOTHING_OPTIONAL = {"preemption": {"evictForAffinity": "never"}, "runtimeClasses": {"live": False}}
 INLINE_FLAVOR = {"name": "spot", "nodeLabels": {"pool": "spot"}}
@@ -44,6 +47,23 @@ def test_the_scheduler_configuration_is_what_the_command_prints(mode, tmp_path):
 
 def test_the_default_leaves_the_stock_plugin_on():
     assert files(chart.render()) == files(chart.render({"mode": "alongside"}))
+
+
+def test_the_chart_offers_every_setting_at_the_extenders_default():
+    defaults = msgspec.to_builtins(Settings(scheduler_names=[NAME]))
+
+    assert files(chart.render())["extender.yaml"] == defaults
+
+
+def test_flavors_reach_the_extender():
+    flavors = [
+        {"name": "reserved"},
+        INLINE_FLAVOR | {"nodeTaints": [taint("spot", "true")], "autoscaled": True},
+    ]
+
+    rendered = files(chart.render({"config": {"flavors": flavors}}))["extender.yaml"]
+
+    assert parse_settings(rendered).flavors == parse_settings({"flavors": flavors}).flavors
 
 
 def test_scheduler_settings_join_its_configuration():
