@@ -89,6 +89,11 @@ def test_a_rolling_update_surges_onto_nodes_that_the_old_revision_holds(stage):
     wait_for(lambda: stage.rolled_out("web") and old.keys().isdisjoint(stage.settle()), timeout=120)
     assert sorted(stage.settle().values()) == sorted(nodes)
 
+    # Within one revision the rule still holds.
+    stage.api.patch("Deployment", "web", {"spec": {"replicas": 4}})
+    wait_for(lambda: len(stage.pods()) == 4)
+    assert sorted(stage.settle().values()) == sorted(nodes)
+
 
 def test_each_tenant_gets_a_node_pool_to_itself(stage):
     pool_of = dict(zip(stage.nodes, "aabb", strict=False))

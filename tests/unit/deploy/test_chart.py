@@ -50,9 +50,12 @@ def test_the_default_leaves_the_stock_plugin_on():
 
 
 def test_the_chart_offers_every_setting_at_the_extenders_default():
-    defaults = msgspec.to_builtins(Settings(scheduler_names=[NAME]))
+    def spelled_out(value):
+        if not isinstance(value, msgspec.Struct):
+            return value
+        return {f.encode_name: spelled_out(getattr(value, f.name)) for f in msgspec.structs.fields(value)}
 
-    assert files(chart.render())["extender.yaml"] == defaults
+    assert files(chart.render())["extender.yaml"] == spelled_out(Settings(scheduler_names=[NAME]))
 
 
 def test_flavors_reach_the_extender():
