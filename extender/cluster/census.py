@@ -64,6 +64,10 @@ class Census:
         """Takes time in proportion to the candidates; a verb uses the counts."""
         return [pod for pod in self._candidates(query)[1] if self._matches(query, pod)]
 
+    def at_most(self, query: Query) -> int:
+        """How many pods `matching` would look at."""
+        return self._candidates(query)[0]
+
     def count(self, query: Query, topology_key: str | None) -> Mapping[str, int]:
         """By domain, or with no key by node. Valid until the cluster next changes."""
         size, candidates = self._candidates(query)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from extender.model.quantity import UNIT, Amounts, RawQuantities, as_scheduled, parse_amounts
 from extender.model.shape import Shape
@@ -13,11 +13,13 @@ ANY_ADDRESS = "0.0.0.0"
 
 class RawResources(Shape):
     requests: RawQuantities | None = None
+    limits: RawQuantities | None = None
 
 
-class RawPort(Shape, rename={"host_port": "hostPort", "host_ip": "hostIP"}):
+class RawPort(Shape):
+    container_port: int | None = None
     host_port: int | None = None
-    host_ip: str | None = None
+    host_ip: str | None = field(default=None, name="hostIP")
     protocol: str | None = None
 
 
@@ -41,6 +43,7 @@ class RawContainers(Shape):
     init_containers: list[RawContainer] | None = None
     resources: RawResources | None = None
     overhead: RawQuantities | None = None
+    host_network: bool | None = None
 
 
 class HostPort(Struct, frozen=True, gc=False):

@@ -48,6 +48,18 @@ def as_scheduled(amounts: Amounts) -> dict[str, int]:
     return {name: value if name == "cpu" else -(-value // UNIT) * UNIT for name, value in amounts.items()}
 
 
+def format_amount(resource: str, amount: int) -> str:
+    """For people: bytes are rounded to a binary unit."""
+    if amount % UNIT:
+        return f"{amount}m"
+    whole = amount // UNIT
+    if resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-"):
+        for power, suffix in ((40, "Ti"), (30, "Gi"), (20, "Mi"), (10, "Ki")):
+            if whole >> power:
+                return f"{whole / (1 << power):.4g}{suffix}"
+    return str(whole)
+
+
 def parse_integer(text: str) -> int | None:
     """A base-10 64-bit integer as Go reads it, or None."""
     if re.fullmatch(r"[+-]?[0-9]{1,40}", text) and -(2**63) <= int(text) < 2**63:

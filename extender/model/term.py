@@ -42,6 +42,16 @@ class PodSelector(Struct, frozen=True, gc=False, cache_hash=True):
     namespaces: tuple[str, ...]
     namespace_selector: Selector | None = None
 
+    def describe(self, own_namespace: str) -> str:
+        """As in "pods with app=web in shop"."""
+        if self.labels is None:
+            return "no pods"
+        which = f"pods with {self.labels}" if self.labels.requirements else "all pods"
+        places = list(self.namespaces)
+        if (picks := self.namespace_selector) is not None:
+            places.append(f"namespaces with {picks}" if picks.requirements else "any namespace")
+        return which if places == [own_namespace] else f"{which} in {' or '.join(places)}"
+
 
 class Term(Struct, frozen=True, gc=False, cache_hash=True):
     selector: PodSelector

@@ -111,13 +111,13 @@ class RequiredAffinity:
             full = list(compress(names, map(counts.__contains__, map(domains.get, names)))) if counts else []
             if ceiling.limit:
                 full = [name for name in full if counts[domains[name]] > ceiling.limit]
-            yield ceiling.refusal, full + [name for name in nominated if self._excess(ceiling, name) > 0]
+            yield ceiling.refusal, full + [name for name in nominated if self.excess(ceiling, name) > 0]
 
     def shortfalls(self, node: str) -> list[Shortfall]:
         return [
             Shortfall(ceiling.refusal, excess, ceiling.counted)
             for ceiling in self.ceilings
-            if (excess := self._excess(ceiling, node)) > 0
+            if (excess := self.excess(ceiling, node)) > 0
         ]
 
     def has_companions(self, node: str, evicted: Collection[Pod] = ()) -> bool:
@@ -137,7 +137,7 @@ class RequiredAffinity:
     def _is_companion(self, pod: Pod) -> bool:
         return all(self._cluster.namespaces.selects(selector, pod) for selector in self._query)
 
-    def _excess(self, ceiling: Ceiling, node: str) -> int:
+    def excess(self, ceiling: Ceiling, node: str) -> int:
         domain = self._occupancy.topology.domains(ceiling.topology_key).get(node)
         if domain is None:
             return 0

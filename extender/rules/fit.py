@@ -45,16 +45,16 @@ def room_shortfalls(pod: Pod, node: Node, cluster: Cluster) -> Iterator[Shortfal
         for nominee in nominees:
             lacking += _amount_of(resource, nominee)
         if lacking > 0:
-            message = (
-                "node(s) had too many pods" if resource == "pods" else f"node(s) had insufficient {resource}"
-            )
-            yield Shortfall(
-                Refusal(Rule.RESOURCES, message, curable=True), lacking, partial(_amount_of, resource)
-            )
+            yield Shortfall(lack_of(resource), lacking, partial(_amount_of, resource))
     if pod.spec.host_ports:
         clashes = partial(_ports_clash, pod)
         if holders := sum(map(clashes, (*occupancy.residents(node.key).values(), *nominees))):
             yield Shortfall(PORT_TAKEN, holders, clashes)
+
+
+def lack_of(resource: str) -> Refusal:
+    message = "node(s) had too many pods" if resource == "pods" else f"node(s) had insufficient {resource}"
+    return Refusal(Rule.RESOURCES, message, curable=True)
 
 
 def _amount_of(resource: str, pod: Pod) -> int:

@@ -64,7 +64,7 @@ class Placement(OwnRules):
 
     def __init__(self, pod: Pod, cluster: Cluster, settings: Settings) -> None:
         super().__init__(pod, cluster, settings)
-        self._spread = TopologySpread(pod, cluster, self.runtime.tolerations)
+        self.spread = TopologySpread(pod, cluster, self.runtime.tolerations)
 
     def feasible(self, names: Iterable[str] | None = None) -> Iterator[str]:
         """Lazily, the known nodes that the pod fits."""
@@ -93,14 +93,14 @@ class Placement(OwnRules):
         """The scheduler's reasons that no eviction cures."""
         yield from taint_refusals(self.runtime.tolerations, node)
         yield from selection_refusals(self.pod.spec, node)
-        if self.pod.spec.spread and self._spread.lacks_label(node):
+        if self.pod.spec.spread and self.spread.lacks_label(node):
             yield UNLABELLED
 
     def room_shortfalls(self, node: Node) -> Iterator[Shortfall]:
         """The scheduler's reasons that evictions might cure."""
         yield from room_shortfalls(self.pod, node, self.cluster)
         if self.pod.spec.spread:
-            yield from self._spread.shortfalls(node)
+            yield from self.spread.shortfalls(node)
 
     def _known(self, names: Iterable[str] | None) -> list[str]:
         nodes = self.cluster.nodes

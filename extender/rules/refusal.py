@@ -18,6 +18,7 @@ class Rule(enum.StrEnum):
     UNKNOWN_NODE = "unknownNode"
     UNKNOWN_NAMESPACE = "unknownNamespace"
     UNSCHEDULABLE = "unschedulable"
+    NODE_NAME = "nodeName"
     NODE_SELECTOR = "nodeSelector"
     NODE_AFFINITY = "nodeAffinity"
     RESOURCES = "resources"

@@ -39,6 +39,11 @@ class TopologySpread:
         return not self._keys <= node.labels.keys()
 
     def shortfalls(self, node: Node) -> Iterator[Shortfall]:
+        for constraint, excess in self.excesses(node):
+            yield Shortfall(SKEWED, excess, partial(self._counts_towards, constraint))
+
+    def excesses(self, node: Node) -> Iterator[tuple[Spread, int]]:
+        """The constraints that the node would break, and by how many pods."""
         for constraint, counts, emptiest in self._counted:
             domain = node.labels.get(constraint.topology_key)
             if domain is None or domain not in counts:
@@ -49,12 +54,13 @@ class TopologySpread:
                 others = [0]
             if not others:
                 continue
-            counted = partial(self._counts_towards, constraint)
-            nominated = sum(map(counted, self._cluster.occupancy.nominees_ahead_of(self._pod, node.key)))
+            # The scheduler counts a nominated pod even for an empty selector.
+            nominees = self._cluster.occupancy.nominees_ahead_of(self._pod, node.key)
+            nominated = sum(self._selects(constraint, nominee) for nominee in nominees)
             itself = self._cluster.namespaces.selects(constraint.selector, self._pod)
             excess = counts[domain] + nominated + itself - others[0] - constraint.max_skew
             if excess > 0:
-                yield Shortfall(SKEWED, excess, counted)
+                yield constraint, excess
 
     def _counts_towards(self, constraint: Spread, pod: Pod) -> bool:
         return not pod.terminating and _selects_some(constraint) and self._selects(constraint, pod)
