@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from extender.cluster.store import Cluster
 from extender.model.labels import Labels
 from extender.model.pod import Pod
@@ -92,3 +94,30 @@ def merge_tolerations(*lists: Iterable[Toleration]) -> tuple[Toleration, ...]:
         if not any(covers(other, toleration) for other in (*kept, *later)):
             kept.append(toleration)
     return tuple(kept)
+
+
+def missing_tolerations(held: Iterable[Toleration], wanted: Iterable[Toleration]) -> tuple[Toleration, ...]:
+    """Those of `wanted` that add something to `held` and to each other."""
+    held = tuple(held)
+    return tuple(new for new in merge_tolerations(wanted) if not any(_implies(old, new) for old in held))
+
+
+def caught_up_tolerations(held: tuple[Toleration, ...], live: RuntimeClass) -> tuple[Toleration, ...]:
+    """The nearest that an update can come to what a pod created now would get.
+
+    The first toleration that matches a NoExecute taint sets the pod's time there. So new ones go last,
+    where they shorten nothing. One that creation would have dropped for a longer one cannot be
+    removed, and would hide it: that one takes over the longer time.
+    """
+    missing = missing_tolerations(held, live.tolerations)
+    kept = list(held)
+    for new in missing:
+        for index, old in enumerate(kept):
+            if old.seconds is not None and _implies(new, old):
+                kept[index] = replace(old, seconds=new.seconds)
+    return (*kept, *missing_tolerations(kept, missing))
+
+
+def _implies(wide: Toleration, narrow: Toleration) -> bool:
+    # The API server forgets that an empty operator means Equal, but only on the narrow side.
+    return covers(wide, narrow) or (not narrow.operator and covers(wide, replace(narrow, operator="Equal")))
