@@ -36,6 +36,14 @@ def config_option(command: Command) -> Command:
     )(command)
 
 
+def output_option(command: Command) -> Command:
+    """Passes `output: str`."""
+    formats = click.Choice(["text", "json"])
+    return click.option("-o", "--output", type=formats, default="text", help="The format. Default: text.")(
+        command
+    )
+
+
 def source_options(command: Command) -> Command:
     """Passes `source: Source`."""
 

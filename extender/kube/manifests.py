@@ -1,5 +1,6 @@
 """Reads the file given to `explain -f`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -27,27 +28,33 @@ class Manifests:
     """What the pods may refer to, and would be created with them."""
 
 
-def read_manifests(path: Path | str, default_namespace: str) -> Manifests:
-    manifests, kinds = Manifests(), set()
-    with naming(path):
-        for entry in read_entries(read_text(path, MAX_MANIFEST_BYTES)):
-            kinds.add(entry.kind)
-            try:
-                _add(entry, manifests, default_namespace)
-            except BadInput as error:
-                raise entry.fault(error) from error
-        if not kinds:
-            raise BadInput("is empty")
-        if not manifests.workloads:
-            raise BadInput(f"has no {', '.join(API_VERSIONS)} to judge, only {', '.join(sorted(kinds)[:8])}")
+def read_manifests(paths: Sequence[Path]) -> Manifests:
+    manifests = Manifests()
+    kinds: set[str] = set()
+    for path in paths:
+        with naming(path):
+            entry = None
+            for entry in read_entries(read_text(path, MAX_MANIFEST_BYTES)):
+                kinds.add(entry.kind)
+                try:
+                    _add(entry, manifests)
+                except BadInput as error:
+                    raise entry.fault(error) from error
+            if entry is None:
+                raise BadInput("is empty")
+    if not manifests.workloads:
+        with naming(", ".join(map(str, paths))):
+            raise BadInput(
+                f"has nothing to judge ({', '.join(API_VERSIONS)}), only {', '.join(sorted(kinds)[:8])}"
+            )
     return manifests
 
 
-def _add(entry: Entry, manifests: Manifests, namespace: str) -> None:
+def _add(entry: Entry, manifests: Manifests) -> None:
     if entry.kind in API_VERSIONS and entry.is_in_group_of(API_VERSIONS[entry.kind]):
         if entry.kind == "Pod":
-            manifests.workloads.append(single_pod(entry.read(RawPodManifest), namespace))
+            manifests.workloads.append(single_pod(entry.read(RawPodManifest)))
         else:
-            manifests.workloads.append(workload_from(entry.kind, entry.read(RawWorkload), namespace))
+            manifests.workloads.append(workload_from(entry.kind, entry.read(RawWorkload)))
     elif (kind := _SUPPORTING.get(entry.kind)) and entry.is_in_group_of(kind.api_versions[0]):
         manifests.supporting.append((kind, kind.parse(entry.read(kind.shape))))

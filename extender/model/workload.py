@@ -1,12 +1,11 @@
 """Manifests that make pods: a Pod, Deployment, StatefulSet, ReplicaSet or Job."""
 
+import dataclasses
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from hashlib import blake2b
 from typing import Any, Literal
 
-import msgspec
 from msgspec import field
 from msgspec.structs import replace
 
@@ -74,7 +73,7 @@ class RawWorkload(Shape):
     spec: RawWorkloadSpec
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Pace:
     """How far a rollout may go above and below the wanted number of pods."""
 
@@ -83,20 +82,28 @@ class Pace:
     recreate: bool = False
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Workload:
     kind: str
     namespace: str
+    """Empty until `placed_in`, if the manifest has none."""
     name: str
     pods: list[RawPod]
     """As its controller would send them to the API server."""
     selector: Selector | None = None
     pace: Pace | None = None
     """Only a Deployment has one."""
+    stored: bool = False
+    """A pod that has been through admission already."""
 
     @property
     def key(self) -> str:
         return f"{self.namespace}/{self.name}"
+
+    def placed_in(self, default_namespace: str) -> "Workload":
+        namespace = self.namespace or default_namespace
+        pods = [replace(pod, metadata=replace(pod.metadata, namespace=namespace)) for pod in self.pods]
+        return dataclasses.replace(self, namespace=namespace, pods=pods)
 
     def owns(self, pod: Pod) -> bool:
         """Judged by labels and name, since pods' records keep no owner."""
@@ -112,14 +119,21 @@ class Workload:
         return re.fullmatch(re.escape(self.name) + suffix, pod.name) is not None
 
 
-def single_pod(raw: RawPodManifest, default_namespace: str) -> Workload:
-    namespace, name = raw.metadata.namespace or default_namespace, _name(raw.metadata)
+def single_pod(raw: RawPodManifest) -> Workload:
+    namespace, name = raw.metadata.namespace or "", _name(raw.metadata)
     pod = RawPod(replace(raw.metadata, name=name, namespace=namespace), raw.spec, raw.status)
-    return Workload("Pod", namespace, name, [pod])
+    stored = bool(raw.metadata.uid and raw.metadata.creation_timestamp)  # as `kubectl get` writes it
+    return Workload("Pod", namespace, name, [pod], stored=stored)
 
 
-def workload_from(kind: str, raw: RawWorkload, default_namespace: str) -> Workload:
-    namespace, name = raw.metadata.namespace or default_namespace, _name(raw.metadata)
+def stored_pod(raw: RawPod) -> Workload:
+    return Workload(
+        "Pod", raw.metadata.namespace or "default", raw.metadata.required_name(), [raw], stored=True
+    )
+
+
+def workload_from(kind: str, raw: RawWorkload) -> Workload:
+    namespace, name = raw.metadata.namespace or "", _name(raw.metadata)
     template = raw.spec.template
     labels = template.metadata.labels or {}
     selector = None
@@ -150,7 +164,7 @@ def _name(metadata: RawManifestMetadata) -> str:
 def _replicas(kind: str, name: str, spec: RawWorkloadSpec) -> Iterator[tuple[str, dict[str, str]]]:
     """Each pod's name, and the labels that its controller adds."""
     # No real hash has a vowel, so no running pod has this one.
-    revision = "new" + blake2b(msgspec.json.encode(name), digest_size=3).hexdigest()
+    revision = "new" + blake2b(name.encode(errors="replace"), digest_size=3).hexdigest()
     first = spec.ordinals.start if spec.ordinals else 0
     for index in range(first, first + _count(kind, spec)):
         pod_name, added = f"{name}-new-{index + 1}", {}

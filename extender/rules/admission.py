@@ -25,15 +25,8 @@ _TOLERATED_FOR_A_WHILE = ("node.kubernetes.io/not-ready", "node.kubernetes.io/un
 _DEFAULT_TOLERATION_SECONDS = 300
 
 
-def was_stored(raw: RawPod) -> bool:
-    """Whether this came from `kubectl get`, and so has been through admission."""
-    return bool(raw.metadata.uid and raw.metadata.creation_timestamp)
-
-
 def admit(raw: RawPod, cluster: Cluster) -> Pod:
     """Raises BadInput for what the API server would reject in these steps."""
-    if was_stored(raw):
-        return pod_from(raw)
     if not raw.spec.containers:
         raise BadInput("spec.containers: is required")
     spec = deepcopy(raw.spec)

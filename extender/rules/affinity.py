@@ -60,6 +60,15 @@ def capped_terms(pod: Pod) -> list[Term]:
     return [term for term in pod.spec.preferences if term.weight < 0]
 
 
+def interact(first: Pod, second: Pod, cluster: Cluster) -> bool:
+    """Where one goes bears on where the other may or would rather go."""
+    return any(
+        cluster.namespaces.selects(term.selector, other)
+        for owner, other in ((first, second), (second, first))
+        for term in (*owner.spec.anti_affinity, *owner.spec.affinity, *owner.spec.preferences)
+    )
+
+
 class RequiredAffinity:
     """Valid until the cluster next changes. The pod must not be among the placed ones."""
 
@@ -184,17 +193,17 @@ class RequiredAffinity:
     def _rests_on_unknown_namespace(self) -> bool:
         pod, census = self._pod, self._occupancy.census
         for term in pod.spec.anti_affinity:
-            if _reads_namespace_labels(term.selector):
+            if reads_namespace_labels(term.selector):
                 strangers = PodSelector(term.selector.labels, census.unknown_namespaces())
                 if census.count((strangers,), None):
                     return True
         return pod.namespace not in self._cluster.namespaces and any(
-            _reads_namespace_labels(selector) and selector.labels and selector.labels.matches(pod.labels)
+            reads_namespace_labels(selector) and selector.labels and selector.labels.matches(pod.labels)
             for selector in (held.term.selector for held in self._occupancy.repelling.candidates(pod))
         )
 
 
-def _reads_namespace_labels(selector: PodSelector) -> bool:
+def reads_namespace_labels(selector: PodSelector) -> bool:
     by_label = selector.namespace_selector
     return by_label is not None and any(r.key != NAMESPACE_NAME_LABEL for r in by_label.requirements)
 

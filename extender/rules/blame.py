@@ -121,8 +121,8 @@ class Blame:
             yield Reason(Rule.POD_AFFINITY, f"no label {key}, which its affinity to {wanted} needs")
         for key, counts in () if unlabelled else companions.items():
             if node.labels[key] not in counts:
-                where = "in the same domain" if counts else "anywhere"
-                summary = f"its affinity to {wanted}, by {key}: there are none {where}"
+                where = "there" if counts else "anywhere"
+                summary = f"its affinity to {wanted}, by {key}: none runs {where}"
                 yield Reason(Rule.POD_AFFINITY, summary, _domain(node, key))
 
     def _skewed(self, node: Node) -> Iterator[Reason]:
@@ -132,9 +132,10 @@ class Blame:
                 pod for pod in self._nominees(node) if self._cluster.namespaces.selects(selector, pod)
             ]
             placed = self._neighbours.matching((selector,), key, node.labels[key])
+            spread = selector.describe(self._pod.namespace)
             yield Reason(
                 Rule.TOPOLOGY_SPREAD,
-                f"its spread of {selector.describe(self._pod.namespace)}, by {key}, maxSkew {constraint.max_skew}",
+                f"its spread of {spread}, by {key}, maxSkew {constraint.max_skew}",
                 f"skew would be {constraint.max_skew + excess}",
                 [*nominees, *(pod for pod in placed if not pod.terminating)][:MAX_NAMED],
             )
@@ -188,4 +189,4 @@ def _node_term(term: NodeTerm) -> str:
 
 def _domain(node: Node, topology_key: str) -> str:
     domain = node.labels[topology_key]
-    return "" if domain == node.key else f"in {domain or 'the domain with an empty name'}"
+    return "" if domain == node.key else f"{topology_key.rpartition('/')[2]}={domain}"

@@ -1,0 +1,71 @@
+"""Explanations as JSON. docs/explain.md describes the keys."""
+
+from collections.abc import Sequence
+
+from extender.rules.blame import Reason
+from extender.rules.explanation import Explanation
+from extender.rules.rehearsal import Outcome
+from extender.rules.verdict import Prospect, Verdict
+
+Json = dict[str, object]
+
+
+def as_json(explanations: Sequence[Explanation], warnings: Sequence[str]) -> Json:
+    return {
+        "pods": [_pod(outcome, each) for each in explanations for outcome in each.outcomes],
+        "workloads": [_workload(each) for each in explanations if each.workload.kind != "Pod"],
+        "warnings": warnings,
+    }
+
+
+def _pod(outcome: Outcome, explanation: Explanation) -> Json:
+    verdict = outcome.verdict or Verdict({})
+    return {
+        "pod": outcome.pod.key,
+        "feasible": sorted(verdict.scores),
+        "unchecked": outcome.pod.spec.unchecked,
+        "rejected": {node: list(map(_reason, reasons)) for node, reasons in verdict.rejected.items()},
+        "scores": verdict.scores,
+        "placedOn": outcome.node,
+        "runsOn": explanation.runs_on or None,
+        "gates": outcome.pod.spec.gates,
+        "preemption": verdict.prospect and _prospect(verdict.prospect),
+        "warnings": explanation.warnings,
+    }
+
+
+def _reason(reason: Reason) -> Json:
+    return {
+        "rule": reason.rule,
+        "message": f"{reason.summary} ({reason.detail})" if reason.detail else reason.summary,
+        "pods": [pod.key for pod in reason.pods],
+    }
+
+
+def _prospect(prospect: Prospect) -> Json:
+    eviction = prospect.eviction
+    return {
+        "node": eviction and eviction.node,
+        "victims": [victim.key for victim in eviction.victims] if eviction else [],
+        "budgetViolations": eviction.violations if eviction else 0,
+        "obstacle": prospect.obstacle or None,
+    }
+
+
+def _workload(explanation: Explanation) -> Json:
+    rollout = explanation.rollout
+    return {
+        "kind": explanation.workload.kind,
+        "name": explanation.workload.key,
+        "replicas": len(explanation.outcomes),
+        "placed": sum(bool(outcome.node) for outcome in explanation.outcomes),
+        "rollout": rollout
+        and {
+            "finishes": rollout.stuck is None,
+            "steps": rollout.steps,
+            "maxSurge": rollout.pace.surge,
+            "maxUnavailable": rollout.pace.unavailable,
+            "oldPodsLeft": sorted(pod.key for pod in rollout.old_left),
+            "fixes": explanation.fixes,
+        },
+    }

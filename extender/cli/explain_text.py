@@ -1,0 +1,139 @@
+"""An explanation as text: the verdict first, and one screen however many nodes there are."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from extender.cli.terminal import BAD, CAUTION, GOOD, Line, counted, listed
+from extender.model.pod import Pod
+from extender.rules.blame import Reason
+from extender.rules.explanation import Explanation
+from extender.rules.neighbours import MAX_NAMED
+from extender.rules.rehearsal import Outcome
+from extender.rules.rollout import Rollout
+from extender.rules.verdict import Prospect, Verdict
+
+REASON_LINES = 14
+"""Shared between the reasons. With the rest, a pod's answer fits a terminal of 24 lines."""
+MAX_REASONS = 6
+MAX_EXAMPLES = 4
+MAX_NAMES = 5
+MAX_BLOCKERS = 3
+
+
+def as_text(explanation: Explanation) -> Iterator[Line]:
+    outcomes = explanation.outcomes
+    telling = next((o for o in outcomes if o.node is None), None) or next(
+        (o for o in outcomes if o.evicted), None
+    )
+    yield Line(_headline(explanation), GOOD if explanation.fits else BAD, bold=True)
+    if outcomes:
+        outcome = telling or outcomes[0]
+        if explanation.workload.kind != "Pod":
+            yield from _progress(explanation, outcome)
+        if outcome.verdict:
+            yield from _verdict(outcome.verdict)
+        yield from _caveats(outcome.pod)
+    yield from (Line(f"Warning: {warning}", CAUTION) for warning in explanation.warnings)
+    if explanation.fixes:
+        yield Line()
+        yield from map(Line, explanation.fixes)
+
+
+def _blocker(pod: Pod) -> str:
+    return pod.key + (" (terminating)" if pod.terminating else "" if pod.node else " (nominated)")
+
+
+def _headline(explanation: Explanation) -> str:
+    workload, outcomes = explanation.workload, explanation.outcomes
+    if workload.kind == "Pod":
+        if explanation.runs_on:
+            return f"{workload.key} runs on {explanation.runs_on}. Scheduled again, it {_fit(outcomes[0])}."
+        return f"{workload.key} {_fit(outcomes[0])}."
+    name, placed = f"{workload.kind} {workload.key}", sum(bool(outcome.node) for outcome in outcomes)
+    victims = sum(len(outcome.evicted) for outcome in outcomes)
+    price = f", by evicting {counted(victims, 'pod')}" if victims else ""
+    if rollout := explanation.rollout:
+        if rollout.stuck:
+            return f"{name}: the rollout deadlocks at step {rollout.steps}."
+        return f"{name}: the rollout finishes in {counted(rollout.steps, 'step')}{price}."
+    return f"{name}: {placed:,} of {counted(len(outcomes), 'replica')} can be placed{price}."
+
+
+def _fit(outcome: Outcome) -> str:
+    verdict = outcome.verdict or Verdict({})
+    nodes = counted(len(verdict.scores) + len(verdict.rejected), "node")
+    return f"fits {len(verdict.scores):,} of {nodes}" if verdict.scores else f"fits none of {nodes}"
+
+
+def _progress(explanation: Explanation, shown: Outcome) -> Iterator[Line]:
+    nodes = Counter(outcome.node for outcome in explanation.outcomes if outcome.node)
+    if rollout := explanation.rollout:
+        new = f"{nodes.total():,} of {counted(len(explanation.outcomes), 'new pod')} placed"
+        yield Line(f"With {_strategy(rollout)}: {new}, {counted(len(rollout.old_left), 'old pod')} left.")
+    if nodes:
+        names = [node if count == 1 else f"{node} ({count} pods)" for node, count in sorted(nodes.items())]
+        yield Line(f"Placed on: {listed(names, MAX_NAMES)}")
+    yield Line(f"{shown.pod.key} {_fit(shown)}.")
+
+
+def _strategy(rollout: Rollout) -> str:
+    pace = rollout.pace
+    return "Recreate" if pace.recreate else f"maxSurge {pace.surge} and maxUnavailable {pace.unavailable}"
+
+
+def _verdict(verdict: Verdict) -> Iterator[Line]:
+    if any(verdict.scores.values()):
+        best = [f"{node} ({score})" for node, score in verdict.scores.items()]
+        yield Line(f"Best by affinity score, 0 to 10: {listed(best, MAX_NAMES)}")
+    elif verdict.scores:
+        yield Line(f"Fits: {listed(list(verdict.scores), MAX_NAMES)}")
+    if verdict.rejected:
+        yield Line()
+        yield from _reasons(verdict)
+    if verdict.prospect:
+        yield Line()
+        yield Line(_prospect(verdict.prospect))
+
+
+def _reasons(verdict: Verdict) -> Iterator[Line]:
+    groups: dict[str, list[tuple[str, Reason]]] = {}
+    for node, reasons in verdict.rejected.items():
+        for reason in reasons:
+            groups.setdefault(reason.summary, []).append((node, reason))
+    # Those that name a pod come first: the scheduler's own message never does.
+    ranked = sorted(groups.items(), key=lambda group: (not group[1][0][1].pods, -len(group[1]), group[0]))
+    shown, hidden = ranked[:MAX_REASONS], ranked[MAX_REASONS:]
+    room = min(MAX_EXAMPLES, max(REASON_LINES // len(shown) - 1, 1)) if shown else 0
+    for summary, nodes in shown:
+        yield Line(f"{counted(len(nodes), 'node')}: {summary}", bold=True)
+        # A node with nothing else against it is the one worth fixing.
+        yield from _examples(sorted(nodes, key=lambda pair: len(verdict.rejected[pair[0]])), room)
+    if hidden:
+        yield Line(f"And {counted(len(hidden), 'more reason')}; -o json lists all.")
+
+
+def _examples(nodes: list[tuple[str, Reason]], room: int) -> Iterator[Line]:
+    if not any(reason.pods or reason.detail for _, reason in nodes):
+        yield Line(f"  {listed([node for node, _ in nodes], MAX_NAMES)}")
+        return
+    for count, (node, reason) in enumerate(nodes[:room], 1):
+        pods = listed(
+            [_blocker(pod) for pod in reason.pods], MAX_BLOCKERS, exact=len(reason.pods) < MAX_NAMED
+        )
+        rest = f"  (and {counted(len(nodes) - room, 'more node')})" if count == room < len(nodes) else ""
+        yield Line("  " + "  ".join(filter(None, (node, reason.detail, pods))) + rest)
+
+
+def _prospect(prospect: Prospect) -> str:
+    if (eviction := prospect.eviction) is None:
+        return f"It would evict nobody: {prospect.obstacle}."
+    victims = listed([victim.key for victim in eviction.victims], MAX_NAMES)
+    budgets = f", {eviction.violations} of them beyond a disruption budget" if eviction.violations else ""
+    return f"It would evict {victims} from {eviction.node}{budgets}."
+
+
+def _caveats(pod: Pod) -> Iterator[Line]:
+    if pod.spec.gates:
+        yield Line(f"It is not scheduled while it has gates: {listed(pod.spec.gates, MAX_NAMES)}", CAUTION)
+    if pod.spec.unchecked:
+        yield Line(f"Not checked: {', '.join(pod.spec.unchecked)}. They may rule out more nodes.", CAUTION)
