@@ -1,0 +1,164 @@
+"""Requests to the API server as plain JSON. The client library's models take 80 times as long to build."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import aiohttp
+import orjson
+
+from extender.kube.credentials import Credentials, load_credentials
+from extender.kube.errors import KubeError, Unreachable, api_error
+from extender.model.pod import Pod
+from extender.model.quantity import parse_integer
+
+Params = Mapping[str, str | int]
+
+REQUEST_TIMEOUT = 30.0
+CONNECT_TIMEOUT = 5.0
+RELOAD_EVERY = 60.0
+"""A rotated token is picked up this soon, or at the first 401."""
+RELOAD_AT_MOST_EVERY = 1.0
+"""An exec plugin is not run once for each of many rejected requests."""
+
+MERGE_PATCH = "application/merge-patch+json"
+STRATEGIC_PATCH = "application/strategic-merge-patch+json"
+JSON_PATCH = "application/json-patch+json"
+
+# Compressing a list costs both ends more than it saves next to a control plane.
+_HEADERS = {"Accept": "application/json", "Accept-Encoding": "identity", "User-Agent": "kube-extender"}
+
+
+def pod_path(pod: Pod, subresource: str = "") -> str:
+    return namespaced_path(pod.namespace, "pods", pod.name) + (f"/{subresource}" if subresource else "")
+
+
+def namespaced_path(namespace: str, *parts: str, root: str = "/api/v1") -> str:
+    return f"{root}/namespaces/" + "/".join(quote(part, safe="") for part in (namespace, *parts))
+
+
+class Api:
+    def __init__(self, kubeconfig: Path | None, context: str | None, credentials: Credentials) -> None:
+        self._source = (kubeconfig, context)
+        self._credentials = credentials
+        self._session = credentials.open_session()
+        self._loaded_at = time.monotonic()
+        self._reloading = asyncio.Lock()
+        self.namespace = credentials.namespace
+        self.host = credentials.host
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    async def get(self, path: str, params: Params | None = None) -> Any:
+        return await self.send("GET", path, params=params)
+
+    async def send(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        *,
+        content_type: str = "application/json",
+        params: Params | None = None,
+        timeout: float = REQUEST_TIMEOUT,
+    ) -> Any:
+        limits = aiohttp.ClientTimeout(total=timeout, sock_connect=CONNECT_TIMEOUT)
+        data = None if body is None else orjson.dumps(body)
+        async with self._open(method, path, params, limits, data, content_type) as response:
+            try:
+                return orjson.loads(await response.read())
+            except orjson.JSONDecodeError as error:
+                raise Unreachable(f"{self.host} did not answer {method} {path} with JSON") from error
+
+    @asynccontextmanager
+    async def stream(
+        self, path: str, params: Params, *, silence: float
+    ) -> AsyncIterator[aiohttp.StreamReader]:
+        """The body of a GET, which fails once nothing has arrived for `silence` seconds."""
+        limits = aiohttp.ClientTimeout(connect=silence, sock_connect=CONNECT_TIMEOUT, sock_read=silence)
+        async with self._open("GET", path, params, limits, None, "") as response:
+            yield response.content
+
+    @asynccontextmanager
+    async def _open(
+        self,
+        method: str,
+        path: str,
+        params: Params | None,
+        limits: aiohttp.ClientTimeout,
+        data: bytes | None,
+        content_type: str,
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        async def request() -> aiohttp.ClientResponse:
+            configuration = self._credentials.configuration
+            headers = {**_HEADERS, **self._credentials.headers}
+            if data is not None:
+                headers["Content-Type"] = content_type
+            return await self._session.request(
+                method,
+                self.host + path,
+                params=params,
+                data=data,
+                headers=headers,
+                timeout=limits,
+                proxy=configuration.proxy,
+                server_hostname=configuration.tls_server_name,
+                allow_redirects=False,
+                read_bufsize=2**16,
+            )
+
+        try:
+            response = await request()
+            if response.status == 401:
+                response.release()
+                await self.reload_credentials(reconnect=True)
+                response = await request()
+            async with response:
+                if response.status >= 300:
+                    raise await _failure(f"{method} {path}", response)
+                yield response
+        except (aiohttp.ClientError, TimeoutError, OSError) as error:
+            cause = str(error) or "timed out"
+            raise Unreachable(f"cannot reach the API server at {self.host}: {cause}") from error
+
+    async def reload_credentials(self, *, reconnect: bool = False) -> None:
+        async with self._reloading:
+            if time.monotonic() - self._loaded_at < RELOAD_AT_MOST_EVERY:
+                return
+            self._loaded_at = time.monotonic()
+            # A file that is half rotated must not end us: the old credentials may still work.
+            with suppress(KubeError):
+                fresh = await load_credentials(*self._source)
+                if fresh.host != self.host:
+                    return  # someone switched the kubeconfig to another cluster
+                self._credentials = fresh
+                if reconnect and fresh.configuration.cert_file:
+                    retired, self._session = self._session, fresh.open_session()
+                    await retired.close()
+
+    async def keep_credentials_fresh(self) -> None:
+        while True:
+            await asyncio.sleep(RELOAD_EVERY)
+            await self.reload_credentials()
+
+
+async def _failure(action: str, response: aiohttp.ClientResponse) -> KubeError:
+    body = None
+    with suppress(orjson.JSONDecodeError):
+        body = orjson.loads(await response.read())
+    retry_after = parse_integer(response.headers.get("Retry-After", "")) or 0
+    return api_error(action, response.status, body, retry_after)
+
+
+@asynccontextmanager
+async def connect(kubeconfig: Path | None, context: str | None) -> AsyncIterator[Api]:
+    api = Api(kubeconfig, context, await load_credentials(kubeconfig, context))
+    try:
+        yield api
+    finally:
+        await api.close()

@@ -1,0 +1,37 @@
+"""What can go wrong with the API server, split by how a caller reacts."""
+
+
+class KubeError(Exception):
+    """The message is one line that names the cause."""
+
+
+class Unreachable(KubeError):
+    """No complete answer came, so a write may or may not have happened."""
+
+
+class ApiError(KubeError):
+    def __init__(self, status: int, message: str, retry_after: float = 0) -> None:
+        super().__init__(message)
+        self.status = status
+        self.retry_after = retry_after
+
+
+class NotFound(ApiError):
+    pass
+
+
+class Conflict(ApiError):
+    pass
+
+
+class Expired(ApiError):
+    """The resource version or `continue` token is too old, or from a future that the server lost."""
+
+
+def api_error(action: str, status: int, body: object, retry_after: float = 0) -> ApiError:
+    message = str(body.get("message") or "") if isinstance(body, dict) else ""
+    kind = {404: NotFound, 409: Conflict, 410: Expired}.get(status, ApiError)
+    if "Too large resource version" in message:
+        kind = Expired
+    problem = "lacks permission to" if status == 403 else "could not"
+    return kind(status, f"{problem} {action}: {status} {message[:500]}".rstrip(), retry_after)

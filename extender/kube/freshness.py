@@ -1,0 +1,46 @@
+"""Whether one kind in the cache can be trusted.
+
+Being connected proves nothing: a 410 arrives inside a 200, and a dead connection is only quiet. So
+we ask the server to end each watch soon, and take a timely end as the proof.
+"""
+
+from collections.abc import Callable
+
+WATCH_SECONDS = 5
+"""Makes one request per kind this often, and bounds how long a healthy watch is silent."""
+STALE_AFTER = 5.0
+SILENCE_LIMIT = WATCH_SECONDS + STALE_AFTER
+
+
+class Freshness:
+    def __init__(self, clock: Callable[[], float]) -> None:
+        self._clock = clock
+        self._confirmed_at = clock()
+        self.synced = False
+        """False until the first list is in, and while a large relist is being applied."""
+        self.broken = True
+        """Something failed, and no watch has run to its end since."""
+
+    @property
+    def age(self) -> float:
+        return self._clock() - self._confirmed_at
+
+    @property
+    def fresh(self) -> bool:
+        return self.synced and self.age < (STALE_AFTER if self.broken else SILENCE_LIMIT)
+
+    def listed(self, as_of: float) -> None:
+        self.synced, self._confirmed_at = True, as_of
+
+    def heard(self) -> None:
+        """After a failure, an event may be only the start of a backlog."""
+        if not self.broken:
+            self._confirmed_at = self._clock()
+
+    def watch_completed(self) -> None:
+        self.broken, self._confirmed_at = False, self._clock()
+
+    def failed(self) -> None:
+        if not self.broken and self.age < WATCH_SECONDS:
+            self._confirmed_at = self._clock()  # quiet until now, as a healthy watch may be
+        self.broken = True

@@ -1,0 +1,125 @@
+"""Paged lists, and reading the objects in them."""
+
+import logging
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+
+import msgspec
+import orjson
+
+from extender.cluster.store import Cluster
+from extender.kube.client import REQUEST_TIMEOUT, Api
+from extender.kube.errors import NotFound, Unreachable
+from extender.model.errors import BadInput
+from extender.model.kinds import PODS, Kind, Record
+from extender.model.pod import parse_pod_outline
+from extender.model.priority_class import PriorityClass
+from extender.model.shape import Shape
+from extender.observe import metrics
+
+log = logging.getLogger(__name__)
+
+PAGE_SIZE = 250
+"""Splitting a page blocks the event loop for about a millisecond."""
+
+
+class RawIdentity(Shape):
+    name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+
+    @property
+    def key(self) -> str:
+        return f"{self.namespace}/{self.name}" if self.namespace else self.name
+
+
+class RawHead(Shape):
+    metadata: RawIdentity
+
+
+class _RawListMetadata(Shape, rename={"resource_version": "resourceVersion", "next": "continue"}):
+    resource_version: str
+    next: str = ""
+
+
+class _RawPage(msgspec.Struct):
+    metadata: _RawListMetadata
+    items: list[msgspec.Raw] | None = None
+
+
+@dataclass(frozen=True)
+class Page:
+    path: str
+    version: str
+    items: list[msgspec.Raw]
+    """Still JSON, so that the reader decides how much to decode at a time."""
+
+
+def selection(kind: Kind) -> dict[str, str | int]:
+    return {"fieldSelector": "status.phase!=Succeeded,status.phase!=Failed"} if kind is PODS else {}
+
+
+async def pages(api: Api, kind: Kind) -> AsyncIterator[Page]:
+    """One consistent list, in the newest version served. None at all for a custom resource that is absent."""
+    for api_version in kind.api_versions:
+        path = f"/{'apis' if '/' in api_version else 'api'}/{api_version}/{kind.plural}"
+        try:
+            page = await _fetch(api, path, selection(kind))
+        except NotFound:
+            if kind.optional:
+                continue
+            raise
+        version = page.metadata.resource_version
+        yield Page(path, version, page.items or [])
+        while page.metadata.next:
+            page = await _fetch(api, path, {**selection(kind), "continue": page.metadata.next})
+            yield Page(path, version, page.items or [])
+        return
+
+
+async def _fetch(api: Api, path: str, params: dict[str, str | int]) -> _RawPage:
+    async with api.stream(path, {**params, "limit": PAGE_SIZE}, silence=REQUEST_TIMEOUT) as body:
+        content = await body.read()
+    try:
+        return msgspec.json.decode(content, type=_RawPage)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise Unreachable(f"{api.host} did not answer GET {path} with a list: {error}") from error
+
+
+def read_record(kind: Kind, document: object) -> Record | None:
+    """An unreadable object is logged and counted. Of such a pod, the labels and node are kept."""
+    try:
+        if isinstance(document, msgspec.Raw):
+            document = orjson.loads(memoryview(document))
+        record = kind.parse(document)
+    except (BadInput, orjson.JSONDecodeError) as error:
+        report_unreadable(kind, document, error)
+        with suppress(BadInput):
+            return parse_pod_outline(document) if kind is PODS else None
+        return None
+    if isinstance(record, PriorityClass) and record.warning:
+        log.warning("PriorityClass %s: %s", record.key, record.warning)
+    return record
+
+
+def report_unreadable(kind: Kind, document: object, error: Exception) -> None:
+    name = "(unnamed)"
+    with suppress(msgspec.ValidationError):
+        name = msgspec.convert(document, RawHead).metadata.key
+    log.warning("cannot read %s %s: %s", kind.name, name, error)
+    metrics.UNREADABLE_OBJECTS.labels(kind.name).inc()
+
+
+async def load_once(
+    api: Api, cluster: Cluster, kinds: Iterable[Kind], on_progress: Callable[[Kind, int], None] | None = None
+) -> None:
+    """Fill the cluster without watching it. `on_progress` gets the count so far of the kind being read."""
+    for kind in kinds:
+        async for page in pages(api, kind):
+            for item in page.items:
+                if record := read_record(kind, item):
+                    cluster.put(record)
+            if on_progress:
+                on_progress(kind, len(cluster.table(kind)))

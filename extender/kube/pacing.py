@@ -1,0 +1,27 @@
+"""Long work in short turns, so that verbs are answered in between."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Iterable
+from typing import TypeVar
+
+T = TypeVar("T")
+
+TURN_SECONDS = 0.0002
+"""A request needs about three turns of the event loop, and waits this long for each."""
+
+
+async def paced(items: Iterable[T]) -> AsyncIterator[T]:
+    """The items, with a turn for everyone else whenever this one has lasted long enough."""
+    turn_ends = time.perf_counter() + TURN_SECONDS
+    for item in items:
+        yield item
+        if time.perf_counter() > turn_ends:
+            await asyncio.sleep(0)
+            turn_ends = time.perf_counter() + TURN_SECONDS
+
+
+async def finish(steps: Iterable[object]) -> None:
+    """Run a generator to its end, with a turn for everyone else after each step."""
+    for _ in steps:
+        await asyncio.sleep(0)

@@ -1,0 +1,36 @@
+"""Log lines as text or JSON. Either way one record is one line, whatever a message holds."""
+
+import logging
+from datetime import UTC, datetime
+
+import orjson
+
+from extender.model.text import printable
+
+
+class _OneLine(logging.Formatter):
+    def __init__(self, *, as_json: bool) -> None:
+        super().__init__()
+        self._as_json = as_json
+
+    def format(self, record: logging.LogRecord) -> str:
+        time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+        message = printable(super().format(record))
+        if self._as_json:
+            fields = {
+                "time": time,
+                "level": record.levelname.lower(),
+                "logger": record.name,
+                "message": message,
+            }
+            return orjson.dumps(fields).decode()
+        return f"{time} {record.levelname:<7} {message}"
+
+
+def configure_logs(level: str, *, as_json: bool) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_OneLine(as_json=as_json))
+    # Libraries stay at WARNING: their debug output can hold request bodies and tokens.
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logging.getLogger("extender").setLevel(level.upper())
+    logging.captureWarnings(True)

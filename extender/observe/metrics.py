@@ -1,0 +1,45 @@
+"""Every metric. Label values come from fixed sets, never from an object's name."""
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, metrics
+
+metrics.disable_created_metrics()  # type: ignore[no-untyped-call]
+REGISTRY = CollectorRegistry()
+ProcessCollector(registry=REGISTRY)
+
+_PREFIX = "kube_extender_"
+_SECONDS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5)
+
+
+def _counter(name: str, meaning: str, *labels: str) -> Counter:
+    return Counter(_PREFIX + name, meaning, labels, registry=REGISTRY)
+
+
+def _gauge(name: str, meaning: str, *labels: str) -> Gauge:
+    return Gauge(_PREFIX + name, meaning, labels, registry=REGISTRY)
+
+
+def _histogram(name: str, meaning: str, *labels: str) -> Histogram:
+    return Histogram(_PREFIX + name, meaning, labels, registry=REGISTRY, buckets=_SECONDS)
+
+
+REQUEST_DURATION = _histogram("request_duration_seconds", "Time to answer a verb.", "verb")
+REQUESTS = _counter("requests_total", "Verb calls.", "verb", "outcome")
+REFUSALS = _counter(
+    "refusals_total",
+    "Nodes that filter refused. In alongside mode, an affinity refusal is a disagreement with stock.",
+    "rule",
+)
+BINDS = _counter("binds_total", "Bind calls.", "outcome")
+PREEMPTIONS = _counter("preemptions_total", "Decisions about victims, one per attempt.", "outcome")
+CACHE_OBJECTS = _gauge("cache_objects", "Objects in the cache.", "kind")
+CACHE_AGE = _gauge("cache_age_seconds", "Time since the API server last confirmed the cache.", "kind")
+CACHE_READY = _gauge("cache_ready", "1 while the cache is synced and fresh.")
+RELISTS = _counter("relists_total", "Full lists after the first.", "kind")
+WATCH_ERRORS = _counter("watch_errors_total", "Failed lists and watches.", "kind")
+UNREADABLE_OBJECTS = _counter("unreadable_objects_total", "Objects that could not be parsed.", "kind")
+RESERVATIONS = _gauge("reservations", "Pods counted as placed before the watch shows it.")
+WAITING_PODS = _gauge("waiting_pods", "Pending pods for which filter refused every node offered.")
+GATED_PODS = _gauge("gated_pods", "Pods that wait for a flavor.")
+CONTROLLER_WRITES = _counter("controller_writes_total", "Writes other than binds.", "controller", "outcome")
+LEADER = _gauge("leader", "1 while this replica's controllers may write.")
+EVENT_LOOP_LAG = _histogram("event_loop_lag_seconds", "How late a timer fires.")
