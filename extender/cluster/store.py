@@ -36,6 +36,8 @@ class Cluster:
         self.reservations: dict[str, Reservation] = {}
         """By UID."""
         self.debits = Debits()
+        self.revision = 0
+        """Grows with every change."""
         self.listeners: list[Listener] = []
         self._budget_index: SelectorIndex[Budget] = SelectorIndex()
         self._tables: dict[type[Record], Any] = {
@@ -161,5 +163,6 @@ class Cluster:
         self._tell(before, after)
 
     def _tell(self, before: Record | None, after: Record | None) -> None:
+        self.revision += 1
         for listener in self.listeners:
             listener(before, after)

@@ -6,6 +6,9 @@ from typing import NamedTuple
 
 from extender.model.pod import Pod
 
+SIGNATURE = " (kube-extender)"
+"""Ends every message that `filter` sends. After a restart it shows which pending pods we refused."""
+
 
 class Rule(enum.StrEnum):
     """The values appear in `explain -o json` and as metric labels."""
@@ -24,6 +27,17 @@ class Rule(enum.StrEnum):
     RESOURCES = "resources"
     HOST_PORTS = "hostPorts"
     TOPOLOGY_SPREAD = "topologySpread"
+
+
+FILTER_RULES = (
+    Rule.POD_AFFINITY,
+    Rule.POD_ANTI_AFFINITY,
+    Rule.MAX_PER_DOMAIN,
+    Rule.RUNTIME_CLASS,
+    Rule.TAINTS,
+    Rule.UNKNOWN_NODE,
+    Rule.UNKNOWN_NAMESPACE,
+)
 
 
 class Refusal(NamedTuple):

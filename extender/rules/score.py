@@ -63,3 +63,15 @@ def _weighted_counts(
     if settings.hard_pod_affinity_weight:
         for held in occupancy.attracting.selecting(pod):
             yield held.term.topology_key, held.domains, settings.hard_pod_affinity_weight
+
+
+def best_node(pod: Pod, cluster: Cluster, settings: AffinitySettings, names: Sequence[str]) -> str:
+    """For when we choose in the scheduler's place: the best by affinity, then the least allocated."""
+
+    def allocated(name: str) -> float:
+        used, allocatable = cluster.occupancy.used(name), cluster.nodes[name].allocatable
+        return sum(used.get(kind, 0) / (allocatable.get(kind) or 1) for kind in ("cpu", "memory", "pods"))
+
+    totals = affinity_totals(pod, cluster, settings, names)
+    top = max(totals)
+    return min((name for name, total in zip(names, totals, strict=True) if total == top), key=allocated)

@@ -1,0 +1,94 @@
+"""What evictions cost disruption budgets."""
+
+from collections.abc import Iterable
+
+from extender.cluster.debits import Debit
+from extender.cluster.store import Cluster
+from extender.model.budget import Budget
+from extender.model.pod import Pod
+
+UNUSED_DEBIT_SECONDS = 30.0
+"""A victim that is still running after this long was not evicted after all."""
+STATUS_SECONDS = 120.0
+"""How long to wait for a status that an eviction may not change at all, as the eviction API does."""
+
+
+class Budgets:
+    """Strict reads budgets as the eviction API does; otherwise, as stock preemption does."""
+
+    def __init__(self, cluster: Cluster, preemptor: Pod, *, strict: bool) -> None:
+        self._cluster = cluster
+        self._preemptor = preemptor
+        self._strict = strict
+        self._selecting: dict[tuple[str, int], list[Budget]] = {}
+        self._allowances: dict[str, int] = {}
+
+    def drawn_on(self, pod: Pod) -> list[Budget]:
+        replicas = (pod.namespace, id(pod.labels))
+        budgets = self._selecting.get(replicas)
+        if budgets is None:
+            budgets = self._selecting[replicas] = [
+                budget
+                for budget in self._cluster.budgets_of(pod)
+                if self._strict or _stock_reads(budget, pod)
+            ]
+        return [b for b in budgets if not b.disrupted or pod.name not in b.disrupted] if budgets else budgets
+
+    def allowance(self, budget: Budget) -> int:
+        if not self._strict:
+            return budget.allowed
+        if budget.key not in self._allowances:
+            debits = self._cluster.debits.get(budget.key, {}).values()
+            # A preemptor that tries again replaces its own plan; evictions that happened stay counted.
+            owed = sum(d.preemptor_uid != self._preemptor.uid or _has_left(d, self._cluster) for d in debits)
+            self._allowances[budget.key] = 0 if budget.outdated else budget.allowed - owed
+        return self._allowances[budget.key]
+
+    def overdrafts(self, pods: Iterable[Pod]) -> dict[Pod, Budget]:
+        """The pods that, evicted in this order, go beyond a budget."""
+        if not self._cluster.budgets:
+            return {}
+        left: dict[str, int] = {}
+        beyond = {}
+        for pod in pods:
+            for budget in self.drawn_on(pod):
+                remaining = left.get(budget.key)
+                left[budget.key] = remaining = (
+                    self.allowance(budget) if remaining is None else remaining
+                ) - 1
+                if remaining < 0:
+                    beyond[pod] = budget
+        return beyond
+
+    def debit(self, victims: Iterable[Pod], now: float) -> None:
+        for victim in victims:
+            for budget in self.drawn_on(victim):
+                self._cluster.debits.add(budget.key, Debit(victim, self._preemptor.uid, budget.version, now))
+        self._allowances.clear()
+
+
+def settle_debits(cluster: Cluster, now: float) -> None:
+    for key, debits in list(cluster.debits.items()):
+        budget = cluster.budgets.get(key)
+        for uid, debit in list(debits.items()):
+            if budget is None or _is_settled(debit, budget, cluster, now):
+                cluster.debits.settle(key, uid)
+
+
+def _is_settled(debit: Debit, budget: Budget, cluster: Cluster, now: float) -> bool:
+    if not _has_left(debit, cluster):
+        return now - debit.at > UNUSED_DEBIT_SECONDS
+    if budget.version == debit.budget_version and now - debit.at <= STATUS_SECONDS:
+        return False
+    # A newer status may still predate this eviction. It does not if it claims no more health than we see.
+    covered = cluster.occupancy.census.matching((budget.selector,))
+    return budget.allowed == 0 or budget.healthy <= sum(pod.ready and not pod.terminating for pod in covered)
+
+
+def _has_left(debit: Debit, cluster: Cluster) -> bool:
+    victim = cluster.current(debit.victim.key, debit.victim.uid)
+    return victim is None or victim.terminating
+
+
+def _stock_reads(budget: Budget, pod: Pod) -> bool:
+    return bool(pod.labels and budget.selector.labels and budget.selector.labels.requirements)
