@@ -1,0 +1,57 @@
+"""Whether the scheduler beside us leads. We follow its Lease and hold no election of our own."""
+
+import asyncio
+import logging
+import time
+
+from extender.kube.client import Api, namespaced_path
+from extender.kube.errors import KubeError, NotFound
+
+log = logging.getLogger(__name__)
+
+POLL_SECONDS = 1.0
+DEFAULT_LEASE_SECONDS = 15
+TRUSTED_SHARE = 2 / 3
+"""Of a lease's duration, as a scheduler's renewDeadline is: we stop before another can start."""
+
+
+class Leadership:
+    def __init__(self, api: Api, lease: str, identity: str) -> None:
+        namespace, _, name = lease.partition("/")
+        self._api = api
+        self._path = namespaced_path(namespace, "leases", name, root="/apis/coordination.k8s.io/v1")
+        self._identity = identity
+        self._renewal: object = None
+        self._leads_until = 0.0
+
+    def leads(self) -> bool:
+        return time.monotonic() < self._leads_until
+
+    async def run(self) -> None:
+        said = ""
+        while True:
+            try:
+                await self._read()
+                state = "our scheduler leads" if self.leads() else "our scheduler does not lead"
+                level = logging.INFO
+            except KubeError as error:
+                state, level = f"reading the scheduler's lease: {error}", logging.WARNING
+            if state != said:
+                log.log(level, "%s", state)
+                said = state
+            await asyncio.sleep(POLL_SECONDS)
+
+    async def _read(self) -> None:
+        asked = time.monotonic()
+        try:
+            spec = (await self._api.send("GET", self._path, timeout=5)).get("spec") or {}
+        except NotFound:
+            spec = {}
+        holder = spec.get("holderIdentity") or ""
+        if self._identity not in (holder, holder.rpartition("_")[0]):
+            self._leads_until = 0.0
+        elif spec.get("renewTime") != self._renewal:
+            # Timed by our own clock from the change we saw; the holder's clock may differ.
+            duration = spec.get("leaseDurationSeconds") or DEFAULT_LEASE_SECONDS
+            self._leads_until = asked + duration * TRUSTED_SHARE
+        self._renewal = spec.get("renewTime")

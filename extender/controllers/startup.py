@@ -1,0 +1,14 @@
+"""Which controllers run."""
+
+from collections.abc import Coroutine, Iterator
+from typing import Any
+
+from extender.controllers.context import Context
+from extender.controllers.waiting import WaitingPods
+from extender.controllers.waitlist import Waitlist
+
+
+def controllers(context: Context, waitlist: Waitlist) -> Iterator[Coroutine[Any, Any, None]]:
+    """Call before the informers start, so that the controllers hear of every object."""
+    yield context.events.run()
+    yield WaitingPods(context, waitlist).run()
