@@ -1,0 +1,92 @@
+"""`kube-extender scheduler-config`"""
+
+from typing import Any
+from urllib.parse import urlsplit
+
+import click
+import yaml
+
+from extender.cli.options import config_option
+from extender.model.settings import Settings
+
+WEIGHT = 2
+"""An extender's score counts 10 x weight, and InterPodAffinity's default weight is 2."""
+
+
+def _url(_context: click.Context, _parameter: click.Parameter, url: str) -> str:
+    try:
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return url.rstrip("/")
+    except ValueError:
+        pass
+    raise click.BadParameter("must be like http://127.0.0.1:8888")
+
+
+@click.command("scheduler-config")
+@config_option
+@click.option(
+    "--mode",
+    type=click.Choice(["alongside", "offload"]),
+    required=True,
+    help="Keep the scheduler's InterPodAffinity plugin, or replace it.",
+)
+@click.option("--url", required=True, callback=_url, help="Where the scheduler reaches the extender.")
+@click.option("--scheduler-name", default="default-scheduler", show_default=True)
+@click.option("--lease-namespace", default="kube-system", show_default=True, help="For leader election.")
+@click.option(
+    "--tls-ca", metavar="FILE", help="For https: the extender's CA, as the scheduler sees the path."
+)
+@click.option("--tls-cert", metavar="FILE", help="For https: the scheduler's client certificate.")
+@click.option("--tls-key", metavar="FILE", help="For https: its key.")
+def command(
+    *,
+    settings: Settings,
+    mode: str,
+    url: str,
+    scheduler_name: str,
+    lease_namespace: str,
+    tls_ca: str | None,
+    tls_cert: str | None,
+    tls_key: str | None,
+) -> None:
+    """Print a KubeSchedulerConfiguration that calls the extender."""
+    profile: dict[str, Any] = {"schedulerName": scheduler_name}
+    extender: dict[str, Any] = {
+        "urlPrefix": url,
+        "filterVerb": "filter",
+        "preemptVerb": "preempt",
+        "bindVerb": "bind",
+        "nodeCacheCapable": True,
+        "ignorable": False,
+        "httpTimeout": "10s",
+    }
+    if mode == "offload":
+        profile["plugins"] = {"multiPoint": {"disabled": [{"name": "InterPodAffinity"}]}}
+        extender |= {"prioritizeVerb": "prioritize", "weight": WEIGHT}
+    else:
+        arguments = {
+            "hardPodAffinityWeight": settings.affinity.hard_pod_affinity_weight,
+            "ignorePreferredTermsOfExistingPods": settings.affinity.ignore_preferred_terms_of_existing_pods,
+        }
+        profile["pluginConfig"] = [{"name": "InterPodAffinity", "args": arguments}]
+    files = {"caFile": tls_ca, "certFile": tls_cert, "keyFile": tls_key}
+    if any(files.values()):
+        if not url.startswith("https:") or not all(files.values()):
+            raise click.UsageError("TLS needs an https URL and all of --tls-ca, --tls-cert and --tls-key.")
+        extender |= {"enableHTTPS": True, "tlsConfig": files}
+    if scheduler_name not in settings.scheduler_names:
+        click.echo(f"note: list {scheduler_name!r} in the extender's schedulerNames", err=True)
+    configuration = {
+        "apiVersion": "kubescheduler.config.k8s.io/v1",
+        "kind": "KubeSchedulerConfiguration",
+        "leaderElection": {
+            "leaderElect": True,
+            # A second scheduler must not compete for the first one's lease.
+            "resourceName": "kube-scheduler" if scheduler_name == "default-scheduler" else scheduler_name,
+            "resourceNamespace": lease_namespace,
+        },
+        "profiles": [profile],
+        "extenders": [extender],
+    }
+    click.echo(yaml.safe_dump(configuration, sort_keys=False), nl=False)

@@ -1,0 +1,103 @@
+"""The routes, and the one place where failures become replies."""
+
+import logging
+from collections.abc import Awaitable, Callable
+from time import perf_counter
+from typing import TypeVar
+
+import orjson
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from extender.model.errors import BadInput
+from extender.model.text import printable
+from extender.observe import metrics
+from extender.server import wire
+from extender.server.bind import bind
+from extender.server.filter import filter_nodes
+from extender.server.preempt import preempt
+from extender.server.prioritize import prioritize
+from extender.server.probes import probe_routes
+from extender.server.service import Service, VerbError
+
+log = logging.getLogger(__name__)
+
+R = TypeVar("R")
+
+_TOO_LARGE = f"body: is larger than the limit of {wire.MAX_BODY_BYTES >> 20} MiB"
+
+
+class _Stale(Exception):
+    pass
+
+
+def verbs_app(service: Service) -> web.Application:
+    app = web.Application(client_max_size=wire.MAX_BODY_BYTES)
+    app.router.add_post("/filter", _handler(service, "filter", wire.read_nodes_request, filter_nodes))
+    app.router.add_post("/prioritize", _handler(service, "prioritize", wire.read_nodes_request, prioritize))
+    app.router.add_post("/preempt", _handler(service, "preempt", wire.read_preempt_request, preempt))
+    app.router.add_post("/bind", _handler(service, "bind", wire.read_bind_request, bind))
+    app.add_routes(probe_routes(service))
+    return app
+
+
+def probes_app(service: Service) -> web.Application:
+    app = web.Application()
+    app.add_routes(probe_routes(service))
+    return app
+
+
+def _handler(
+    service: Service,
+    verb: str,
+    read: Callable[[bytes], Awaitable[R]],
+    judge: Callable[[Service, R], Awaitable[object]],
+) -> Handler:
+    duration = metrics.REQUEST_DURATION.labels(verb)
+    counters = {name: metrics.REQUESTS.labels(verb, name) for name in ("ok", "error", "bad_request", "stale")}
+    # The scheduler drops the body of any other status, and shows the Error of these two to the user.
+    bad_request_status = 200 if verb in ("filter", "bind") else 400
+
+    async def handle(http: web.Request) -> web.Response:
+        started = decoded = perf_counter()
+        outcome, status = "ok", 200
+        try:
+            request = await read(await _body(http))
+            decoded = perf_counter()
+            if problem := service.problem():
+                raise _Stale(f"kube-extender cannot answer: {problem}")
+            answer = await judge(service, request)
+        except BadInput as error:
+            outcome, status, answer = "bad_request", bad_request_status, {"Error": printable(str(error))}
+        except _Stale as error:
+            outcome, answer = "stale", {"Error": str(error)}
+        except VerbError as error:
+            log.debug("%s: %s", verb, error)
+            outcome, answer = "error", {"Error": str(error)}
+        except Exception:
+            log.exception("%s failed", verb)
+            outcome, answer = "error", {"Error": f"kube-extender failed in {verb}; its log says how"}
+        judged = perf_counter()
+        body = orjson.dumps(answer)
+        done = perf_counter()
+        duration.observe(done - started)
+        counters[outcome].inc()
+        timing = (
+            f"decode;dur={(decoded - started) * 1e3:.3f}, judge;dur={(judged - decoded) * 1e3:.3f}, "
+            f"encode;dur={(done - judged) * 1e3:.3f}"
+        )
+        headers = {"Content-Type": "application/json", "Server-Timing": timing}
+        return web.Response(body=body, status=status, headers=headers)
+
+    return handle
+
+
+async def _body(http: web.Request) -> bytes:
+    if (http.content_length or 0) > wire.MAX_BODY_BYTES:
+        raise BadInput(_TOO_LARGE)
+    try:
+        return await http.read()
+    except web.HTTPRequestEntityTooLarge as error:
+        raise BadInput(_TOO_LARGE) from error
+    except (web.RequestPayloadError, ConnectionError) as error:
+        raise BadInput(f"body: did not arrive whole: {error}") from error

@@ -1,0 +1,98 @@
+"""The `filter` verb."""
+
+import time
+from collections import Counter
+from contextlib import nullcontext
+from itertools import filterfalse
+
+import orjson
+
+from extender.cluster.reservation import State
+from extender.controllers.waiter import SMALLEST_SAMPLE
+from extender.kube.pacing import finish
+from extender.model.pod import Pod
+from extender.model.text import printable
+from extender.observe import metrics
+from extender.rules.placement import OwnRules, warm_up
+from extender.rules.refusal import SIGNATURE, Refusal
+from extender.rules.score import best_node
+from extender.server.service import Service, VerbError
+from extender.server.wire import NodesRequest
+
+
+async def filter_nodes(service: Service, request: NodesRequest) -> object:
+    pod, names, cluster = request.pod, request.names, service.cluster
+    await finish(warm_up(pod, cluster))
+    await service.in_flight.wait_for_binds(pod)
+    service.end_hold(pod)
+    with cluster.with_nodes(request.nodes) if request.nodes else nullcontext(), cluster.without(pod):
+        rules = OwnRules(pod, cluster, service.settings)
+        refusals = rules.first_refusals(names)
+        passing = list(filterfalse(refusals.__contains__, names)) if refusals else names
+        # Its volume will be tied to the node before `bind`, when a refusal would strand it.
+        holds = (
+            bool(passing) and pod.spec.has_claims and rules.affinity.applies and _is_unplaced(service, pod)
+        )
+        if holds:
+            passing = [best_node(pod, cluster, service.settings.affinity, passing)]
+    if holds:
+        cluster.reserve(pod, passing[0], State.HELD, time.monotonic())
+    messages = _messages(refusals)
+    if passing:
+        service.waitlist.forget(pod.uid)
+        service.in_flight.passed(pod, binds_soon=not pod.spec.has_claims)
+    elif names:
+        service.waitlist.refused(pod, names)
+        _brake(service, pod, names)
+    return _reply(
+        service, request, passing, {name: messages[why] for name, why in refusals.items()}, refusals
+    )
+
+
+def _is_unplaced(service: Service, pod: Pod) -> bool:
+    known = service.cluster.current(pod.key, pod.uid)
+    return not (pod.node or (known and known.node))
+
+
+def _messages(refusals: dict[str, Refusal]) -> dict[Refusal, str]:
+    messages = {}
+    for refusal, nodes in Counter(refusals.values()).items() if refusals else ():
+        metrics.REFUSALS.labels(refusal.rule).inc(nodes)
+        messages[refusal] = printable(refusal.message) + SIGNATURE
+    return messages
+
+
+def _brake(service: Service, pod: Pod, names: list[str]) -> None:
+    # An Error makes the scheduler drop the nomination, and then it would evict a second time.
+    if len(names) < SMALLEST_SAMPLE or service.waitlist.awaits_victims(pod):
+        return
+    if service.brake.applies(pod, time.monotonic()):
+        raise VerbError(
+            "no node offered passes the pod's affinity, anti-affinity, max-per-domain and RuntimeClass "
+            f"rules, so it backs off; `kube-extender explain` says why{SIGNATURE}"
+        )
+
+
+def _reply(
+    service: Service,
+    request: NodesRequest,
+    passing: list[str],
+    failed: dict[str, str],
+    why: dict[str, Refusal],
+) -> object:
+    # The scheduler cannot preempt on a node that only we refused, and errs if invited to. But the
+    # nominated node must not be called unresolvable while victims leave it, or it evicts elsewhere too.
+    nominated, resolvable = request.pod.nominated_node, {}
+    if nominated in failed and why[nominated].curable and service.waitlist.awaits_victims(request.pod):
+        resolvable[nominated] = failed.pop(nominated)
+    nodes = None
+    if request.node_json is not None:
+        by_name = dict(zip(request.names, request.node_json, strict=True))
+        nodes = {"items": [orjson.Fragment(bytes(by_name[name])) for name in passing]}
+    return {
+        "Nodes": nodes,
+        "NodeNames": None if nodes else passing,
+        "FailedNodes": resolvable,
+        "FailedAndUnresolvableNodes": failed,
+        "Error": "",
+    }

@@ -1,0 +1,40 @@
+"""Health, readiness and metrics."""
+
+from aiohttp import web
+from prometheus_client import generate_latest
+
+from extender.model.kinds import kinds_needed
+from extender.observe import metrics
+from extender.rules.refusal import FILTER_RULES
+from extender.server.service import Service
+
+_METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+
+
+def probe_routes(service: Service) -> list[web.RouteDef]:
+    async def healthz(_: web.Request) -> web.Response:
+        return web.Response(text="ok\n")
+
+    async def readyz(_: web.Request) -> web.Response:
+        problem = service.problem()
+        return web.Response(text=f"{problem or 'ok'}\n", status=503 if problem else 200)
+
+    async def scrape(_: web.Request) -> web.Response:
+        _refresh_gauges(service)
+        return web.Response(body=generate_latest(metrics.REGISTRY), headers={"Content-Type": _METRICS_TYPE})
+
+    # From zero, or `increase()` would miss the first of each.
+    for rule in FILTER_RULES:
+        metrics.REFUSALS.labels(rule)
+    for outcome in ("bound", "refused", "failed", "unknown"):
+        metrics.BINDS.labels(outcome)
+    return [web.get("/healthz", healthz), web.get("/readyz", readyz), web.get("/metrics", scrape)]
+
+
+def _refresh_gauges(service: Service) -> None:
+    for kind in kinds_needed(service.settings):
+        metrics.CACHE_OBJECTS.labels(kind.name).set(len(service.cluster.table(kind)))
+    metrics.CACHE_READY.set(service.problem() is None)
+    metrics.RESERVATIONS.set(len(service.cluster.reservations))
+    metrics.WAITING_PODS.set(len(service.waitlist.waiters))
+    metrics.LEADER.set(service.live is not None and service.live.leads())

@@ -1,0 +1,177 @@
+"""Reads the scheduler's requests. Keys are Go field names, in any letter case."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, TypeVar
+
+import msgspec
+import orjson
+
+from extender.kube.pacing import paced
+from extender.model.errors import BadInput
+from extender.model.node import Node, parse_node
+from extender.model.pod import Pod, parse_pod
+from extender.model.shape import mismatch, read_shape
+from extender.model.text import printable
+
+T = TypeVar("T")
+
+MAX_BODY_BYTES = 256 * 2**20
+"""5,000 whole nodes of a real cluster take under half of this."""
+MAX_POD_BYTES = 4 * 2**20
+"""The API server stores no object this large."""
+
+_object = msgspec.json.Decoder(dict[str, msgspec.Raw] | None)
+_array = msgspec.json.Decoder(list[msgspec.Raw] | None)
+_strings = msgspec.json.Decoder(list[str] | None)
+_string = msgspec.json.Decoder(str | None)
+_anything: msgspec.json.Decoder[Any] = msgspec.json.Decoder()
+
+
+@dataclass(slots=True)
+class NodesRequest:
+    """For `filter` and `prioritize`."""
+
+    pod: Pod
+    names: list[str]
+    nodes: list[Node] | None = None
+    node_json: list[msgspec.Raw] | None = None
+
+
+@dataclass(slots=True)
+class Proposal:
+    victims: list[Pod | str]
+    """Whole pods, or UIDs."""
+    violations: int
+
+
+@dataclass(slots=True)
+class PreemptRequest:
+    pod: Pod
+    proposals: dict[str, Proposal]
+
+
+@dataclass(slots=True)
+class BindRequest:
+    key: str
+    uid: str
+    node: str
+
+
+class _Fields:
+    """A JSON object whose values are decoded only when asked for."""
+
+    def __init__(self, data: bytes | msgspec.Raw, path: str = "") -> None:
+        self._path = path
+        self._values = {key.lower(): raw for key, raw in (_decode(_object, data, path) or {}).items()}
+
+    def raw(self, name: str) -> msgspec.Raw | None:
+        raw = self._values.get(name.lower())
+        return None if raw is None or (len(raw) == len(b"null") and bytes(raw) == b"null") else raw
+
+    def get(self, name: str, decoder: "msgspec.json.Decoder[T]") -> T | None:
+        raw = self.raw(name)
+        return None if raw is None else _decode(decoder, raw, f"{self._path}.{name}".lstrip("."))
+
+    def pod(self) -> Pod:
+        raw = self.raw("Pod")
+        if raw is None:
+            raise BadInput("Pod: is required")
+        if len(raw) > MAX_POD_BYTES:
+            raise BadInput(f"Pod: is larger than the limit of {MAX_POD_BYTES >> 20} MiB")
+        return _pod(bytes(raw))
+
+
+def _decode(decoder: "msgspec.json.Decoder[T]", data: bytes | msgspec.Raw, path: str) -> T:
+    try:
+        return decoder.decode(data)
+    except msgspec.ValidationError as error:
+        raise mismatch(error, path or "body") from error
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise BadInput(f"{path or 'body'}: is not JSON: {error}") from error
+    except RecursionError as error:
+        raise BadInput(f"{path or 'body'}: is nested too deeply") from error
+
+
+def _loads(data: bytes | memoryview) -> object:
+    try:
+        return orjson.loads(data)
+    except orjson.JSONDecodeError as error:
+        raise BadInput(f"is not JSON: {error}") from error
+
+
+def _within(path: str, error: BadInput) -> BadInput:
+    names_a_field = " " not in str(error).partition(": ")[0]
+    return BadInput(f"{printable(path)}{'.' if names_a_field else ': '}{error}")
+
+
+@lru_cache(maxsize=1)  # the verbs of one cycle all send the same bytes
+def _pod(data: bytes) -> Pod:
+    try:
+        return parse_pod(_loads(data))
+    except BadInput as error:
+        raise _within("Pod", error) from error
+
+
+async def read_nodes_request(body: bytes) -> NodesRequest:
+    fields = _Fields(body)
+    pod = fields.pod()
+    names = fields.get("NodeNames", _strings)
+    whole = fields.raw("Nodes")
+    items = None if whole is None else _Fields(whole, "Nodes").get("items", _array) or []
+    if names is not None and not items:
+        return NodesRequest(pod, names)
+    if items is None:
+        raise BadInput("NodeNames: is required, unless Nodes is given")
+    nodes: list[Node] = []
+    async for item in paced(items):
+        try:
+            nodes.append(parse_node(_loads(memoryview(item))))
+        except BadInput as error:
+            raise _within(f"Nodes.items[{len(nodes)}]", error) from error
+    return NodesRequest(pod, [node.key for node in nodes], nodes, items)
+
+
+async def read_preempt_request(body: bytes) -> PreemptRequest:
+    fields = _Fields(body)
+    pod = fields.pod()
+    proposals = {}
+    for name, whole in (("NodeNameToMetaVictims", False), ("NodeNameToVictims", True)):
+        async for node, raw in paced((fields.get(name, _object) or {}).items()):
+            proposals[node] = _proposal(raw, f"{name}.{node}", whole=whole)
+    return PreemptRequest(pod, proposals)
+
+
+def _proposal(raw: msgspec.Raw, path: str, *, whole: bool) -> Proposal:
+    fields = _lowercase(_decode(_anything, raw, path), path)
+    victims: list[Pod | str] = []
+    for index, item in enumerate(read_shape(fields.get("pods") or [], list[Any], f"{path}.Pods")):
+        try:
+            victims.append(parse_pod(item) if whole else _uid(item))
+        except BadInput as error:
+            raise _within(f"{path}.Pods[{index}]", error) from error
+    return Proposal(victims, read_shape(fields.get("numpdbviolations") or 0, int, f"{path}.NumPDBViolations"))
+
+
+def _uid(item: object) -> str:
+    uid = _lowercase(item, "").get("uid")
+    if not uid or not isinstance(uid, str):
+        raise BadInput("UID: must be a string that is not empty")
+    return uid
+
+
+def _lowercase(value: object, path: str) -> dict[str, Any]:
+    fields = {} if value is None else read_shape(value, dict[str, Any], path)
+    return {key.lower(): item for key, item in fields.items()}
+
+
+async def read_bind_request(body: bytes) -> BindRequest:
+    fields = _Fields(body)
+
+    def required(name: str) -> str:
+        if value := fields.get(name, _string):
+            return value
+        raise BadInput(f"{name}: is required")
+
+    name, namespace = required("PodName"), required("PodNamespace")
+    return BindRequest(f"{namespace}/{name}", required("PodUID"), required("Node"))
