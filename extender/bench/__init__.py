@@ -1,0 +1,1 @@
+"""Times the verbs of a server beside an extender that does nothing."""

@@ -1,0 +1,60 @@
+"""An extender that judges nothing: what any extender on aiohttp pays for HTTP and JSON.
+
+`python -m extender.bench.floor HOST:PORT` runs it, and prints the address that it got.
+"""
+
+import asyncio
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import orjson
+import uvloop
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from extender.server.listener import Address, listening
+from extender.server.wire import MAX_BODY_BYTES
+
+
+def _filter(request: Any) -> object:
+    return {"Nodes": None, "NodeNames": request["NodeNames"], "FailedNodes": {}, "Error": ""}
+
+
+def _prioritize(request: Any) -> object:
+    return [{"Host": name, "Score": 0} for name in request["NodeNames"]]
+
+
+def _preempt(request: Any) -> object:
+    return {"NodeNameToMetaVictims": request["NodeNameToMetaVictims"]}
+
+
+def _handler(answer: Callable[[Any], object]) -> Handler:
+    async def handle(http: web.Request) -> web.Response:
+        body = orjson.dumps(answer(orjson.loads(await http.read())))
+        return web.Response(body=body, headers={"Content-Type": "application/json"})
+
+    return handle
+
+
+async def _ready(_: web.Request) -> web.Response:
+    return web.Response(text="ok\n")
+
+
+def floor_app() -> web.Application:
+    """For `nodeCacheCapable: true`. It has no `bind`, which is left to the scheduler."""
+    app = web.Application(client_max_size=MAX_BODY_BYTES)
+    for verb, answer in (("filter", _filter), ("prioritize", _prioritize), ("preempt", _preempt)):
+        app.router.add_post(f"/{verb}", _handler(answer))
+    app.router.add_get("/readyz", _ready)
+    return app
+
+
+async def serve_floor(address: Address, on_listening: Callable[[Address], object]) -> None:
+    async with listening(floor_app(), address) as bound:
+        on_listening(bound)
+        await asyncio.Event().wait()
+
+
+if __name__ == "__main__":
+    uvloop.run(serve_floor(Address.parse(sys.argv[1]), lambda bound: print(bound, flush=True)))
