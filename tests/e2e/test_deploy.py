@@ -100,7 +100,7 @@ def test_the_plain_manifests_apply_and_meet_the_restricted_pod_security_standard
     template = api.get("Deployment", NAME, NAME)["spec"]["template"]
     replica = {"kind": "Pod", "metadata": {"name": "replica", "namespace": NAME}, "spec": template["spec"]}
     assert api.create(replica)
-    assert may(api, SERVICE_ACCOUNT, "create", "pods", subresource="binding")
+    wait_for(lambda: may(api, SERVICE_ACCOUNT, "create", "pods", subresource="binding"))
     assert not may(api, SERVICE_ACCOUNT, "get", "secrets", namespace=NAME)
 
 

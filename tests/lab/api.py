@@ -22,6 +22,7 @@ NAMESPACED = {
     "PodDisruptionBudget": "apis/policy/v1",
     "PersistentVolumeClaim": "api/v1",
     "ConfigMap": "api/v1",
+    "Secret": "api/v1",
     "Service": "api/v1",
     "ServiceAccount": "api/v1",
     "Lease": "apis/coordination.k8s.io/v1",
