@@ -89,7 +89,7 @@ items:
       containers: &db-containers
         - name: db
           image: example.com/db:1
-          resources: {requests: {cpu: "3", memory: 8Gi}}
+          resources: {requests: {cpu: "3", memory: 4Gi}}
       affinity: &away-from-db
         podAntiAffinity:
           requiredDuringSchedulingIgnoredDuringExecution:

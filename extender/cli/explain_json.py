@@ -30,6 +30,8 @@ def _pod(outcome: Outcome, explanation: Explanation) -> Json:
         "runsOn": explanation.runs_on or None,
         "gates": outcome.pod.spec.gates,
         "preemption": verdict.prospect and _prospect(verdict.prospect),
+        "flavor": outcome.flavor
+        and {"chosen": outcome.flavor.flavor, "passedOver": outcome.flavor.passed_over},
         "warnings": explanation.warnings,
     }
 

@@ -7,6 +7,7 @@ from extender.cli.terminal import BAD, CAUTION, GOOD, Line, counted, listed
 from extender.model.pod import Pod
 from extender.rules.blame import Reason
 from extender.rules.explanation import Explanation
+from extender.rules.flavors import FlavorChoice
 from extender.rules.neighbours import MAX_NAMED
 from extender.rules.rehearsal import Outcome
 from extender.rules.rollout import Rollout
@@ -30,6 +31,8 @@ def as_text(explanation: Explanation) -> Iterator[Line]:
         outcome = telling or outcomes[0]
         if explanation.workload.kind != "Pod":
             yield from _progress(explanation, outcome)
+        if outcome.flavor:
+            yield from _flavor(outcome.flavor)
         if outcome.verdict:
             yield from _verdict(outcome.verdict)
         yield from _caveats(outcome.pod)
@@ -60,6 +63,8 @@ def _headline(explanation: Explanation) -> str:
 
 
 def _fit(outcome: Outcome) -> str:
+    if outcome.flavor and not outcome.flavor.flavor:
+        return "stays gated: no flavor suits it"
     verdict = outcome.verdict or Verdict({})
     nodes = counted(len(verdict.scores) + len(verdict.rejected), "node")
     return f"fits {len(verdict.scores):,} of {nodes}" if verdict.scores else f"fits none of {nodes}"
@@ -73,12 +78,21 @@ def _progress(explanation: Explanation, shown: Outcome) -> Iterator[Line]:
     if nodes:
         names = [node if count == 1 else f"{node} ({count} pods)" for node, count in sorted(nodes.items())]
         yield Line(f"Placed on: {listed(names, MAX_NAMES)}")
+    if flavors := Counter(o.flavor.flavor for o in explanation.outcomes if o.flavor and o.flavor.flavor):
+        yield Line(f"Flavors: {', '.join(f'{name} ({count})' for name, count in flavors.items())}")
     yield Line(f"{shown.pod.key} {_fit(shown)}.")
 
 
 def _strategy(rollout: Rollout) -> str:
     pace = rollout.pace
     return "Recreate" if pace.recreate else f"maxSurge {pace.surge} and maxUnavailable {pace.unavailable}"
+
+
+def _flavor(choice: FlavorChoice) -> Iterator[Line]:
+    if choice.flavor:
+        room = "" if choice.node else ", which is autoscaled and has no room now"
+        yield Line(f"It would get the flavor {choice.flavor}{room}.")
+    yield from (Line(f"  not {name}: {reason}") for name, reason in choice.passed_over.items())
 
 
 def _verdict(verdict: Verdict) -> Iterator[Line]:
@@ -103,13 +117,30 @@ def _reasons(verdict: Verdict) -> Iterator[Line]:
     # Those that name a pod come first: the scheduler's own message never does.
     ranked = sorted(groups.items(), key=lambda group: (not group[1][0][1].pods, -len(group[1]), group[0]))
     shown, hidden = ranked[:MAX_REASONS], ranked[MAX_REASONS:]
-    room = min(MAX_EXAMPLES, max(REASON_LINES // len(shown) - 1, 1)) if shown else 0
-    for summary, nodes in shown:
+    rooms = _share(REASON_LINES - len(shown), [min(len(nodes), MAX_EXAMPLES) for _, nodes in shown])
+    for index, (summary, nodes) in enumerate(shown):
         yield Line(f"{counted(len(nodes), 'node')}: {summary}", bold=True)
-        # A node with nothing else against it is the one worth fixing.
-        yield from _examples(sorted(nodes, key=lambda pair: len(verdict.rejected[pair[0]])), room)
+        # Replicas repel each other both ways, and one list of them is enough.
+        if index + 1 == len(shown) or not _same_blockers(nodes, shown[index + 1][1]):
+            # A node with nothing else against it is the one worth fixing.
+            yield from _examples(sorted(nodes, key=lambda pair: len(verdict.rejected[pair[0]])), rooms[index])
     if hidden:
         yield Line(f"And {counted(len(hidden), 'more reason')}; -o json lists all.")
+
+
+def _share(lines: int, wanted: list[int]) -> list[int]:
+    """As many as each wants, up to an equal share."""
+    share = MAX_EXAMPLES
+    while share > 1 and sum(min(each, share) for each in wanted) > lines:
+        share -= 1
+    return [min(each, share) for each in wanted]
+
+
+def _same_blockers(one: list[tuple[str, Reason]], other: list[tuple[str, Reason]]) -> bool:
+    return len(one) == len(other) and all(
+        node == other_node and reason.pods and (reason.detail, reason.pods) == (again.detail, again.pods)
+        for (node, reason), (other_node, again) in zip(one, other, strict=True)
+    )
 
 
 def _examples(nodes: list[tuple[str, Reason]], room: int) -> Iterator[Line]:

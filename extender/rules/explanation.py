@@ -9,6 +9,7 @@ from extender.model.pod import Pod, pod_from
 from extender.model.settings import Settings
 from extender.model.workload import Workload
 from extender.rules.admission import admit
+from extender.rules.flavors import awaits_flavor
 from extender.rules.idle_terms import idle_terms
 from extender.rules.rehearsal import Outcome, Rehearsal
 from extender.rules.rollout import Rollout, fixes, play
@@ -49,6 +50,8 @@ def explain(
         pods = [pods[0].on("")]
     elif pods and pods[0].node:
         warnings.append(_skips_scheduler(pods[0], cluster))
+    if pods and awaits_flavor(pods[0]) and not settings.flavors:
+        warnings.append("it waits for a flavor, and none are configured: pass the extender's --config")
     running = _running(workload, cluster)
     if workload.pace is None or not running:
         with rehearse(thorough=thorough) as rehearsal:

@@ -1,13 +1,14 @@
 """Places and removes pods for the sake of argument, then puts the cluster back as it was."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import TracebackType
 
 from extender.cluster.store import Cluster
 from extender.model.kinds import PODS
 from extender.model.pod import Pod
 from extender.model.settings import Settings
+from extender.rules.flavors import FlavorChoice, awaits_flavor, choose_flavor, was_released
 from extender.rules.placement import Placement
 from extender.rules.score import affinity_totals
 from extender.rules.verdict import Verdict, judge, judge_pinned
@@ -21,6 +22,8 @@ class Outcome:
     verdict: Verdict | None
     """Left out where nobody will read it, since it costs several times what placing does."""
     evicted: tuple[Pod, ...] = ()
+    flavor: FlavorChoice | None = None
+    """For a pod that awaits one. If one was chosen, `pod` is narrowed to it."""
 
 
 class Rehearsal:
@@ -50,6 +53,24 @@ class Rehearsal:
 
     def place(self, pod: Pod) -> Outcome:
         """On the best node that it fits, or else by evicting."""
+        if not (awaits_flavor(pod) and self._settings.flavors):
+            return self._schedule(pod)
+        self._hold_room_for_released()
+        choice = choose_flavor(pod, self.cluster, self._settings)
+        if choice.released is None:
+            # It stays gated, so it evicts nobody.
+            return Outcome(pod, None, replace(self._verdict(pod), prospect=None), flavor=choice)
+        return replace(self._schedule(choice.released), flavor=choice)
+
+    def _hold_room_for_released(self) -> None:
+        """Pods that have their flavor and no node yet count against room, as in the controller."""
+        for pod in sorted(filter(was_released, self.cluster.occupancy.pending.values()), key=lambda p: p.key):
+            node = self._best_node(pod)
+            self.remove(pod)
+            if node:
+                self.cluster.put(pod.on(node))
+
+    def _schedule(self, pod: Pod) -> Outcome:
         if pod.node:
             pinned = judge_pinned(pod, self.cluster, self._settings)
             return self._put(pod, pod.node, pinned) if pinned.scores else Outcome(pod, None, pinned)

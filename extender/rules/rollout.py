@@ -84,11 +84,9 @@ def _label_key_advice(rollout: Rollout) -> Iterator[str]:
         return
     selectors = (term.selector.labels for term in stuck.pod.spec.anti_affinity)
     if any(r.key == TEMPLATE_HASH for selector in selectors if selector for r in selector.requirements):
-        yield "matchLabelKeys will help from the next rollout on: the old pods lack it and still repel the new."
+        yield "Its matchLabelKeys helps only later rollouts: the old pods lack it, and repel the new."
     else:
-        yield (
-            f"Adding matchLabelKeys: [{TEMPLATE_HASH}] helps only later rollouts: the old pods repel this one."
-        )
+        yield f"Adding matchLabelKeys: [{TEMPLATE_HASH}] helps only later rollouts: old pods repel the new."
 
 
 def _in_order_of_removal(pods: list[Pod]) -> list[Pod]:
