@@ -20,8 +20,9 @@ def environment(tmp_path):
     shutil.rmtree(tmp_path / "venv")
 
 
-def pip_install(environment, *arguments):
-    run(sys.executable, "-m", "pip", "--python", environment, "install", "--no-compile", *arguments)
+def install(environment, *arguments):
+    """With uv: pip spends half a minute on the dependencies."""
+    run(sys.executable, "-m", "uv", "pip", "install", "--python", environment, *arguments)
 
 
 def image_sources(destination):
@@ -58,11 +59,11 @@ def away_from_the_checkout(tmp_path, monkeypatch):
 
 def test_from_a_wheel_with_the_locked_dependencies_as_the_image_has_it(environment, tmp_path):
     sources = image_sources(tmp_path / "sources")
-    run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, sources)
+    run(sys.executable, "-m", "build", "--wheel", "--installer=uv", "--outdir", tmp_path, sources)
     (wheel,) = tmp_path.glob("*.whl")
 
-    pip_install(environment, "--require-hashes", "--requirement", sources / "requirements" / "runtime.txt")
-    pip_install(environment, "--no-deps", wheel)
+    install(environment, "--require-hashes", "--requirement", sources / "requirements" / "runtime.txt")
+    install(environment, "--no-deps", wheel)
     shutil.rmtree(sources)
 
     assert_filters(environment, tmp_path)
@@ -84,7 +85,7 @@ def test_from_a_git_url_with_the_declared_dependencies(environment, tmp_path):
     run(*git, "add", "--all")
     run(*git, "commit", "--no-gpg-sign", "--no-verify", "--message=Snapshot")
 
-    pip_install(environment, f"git+{repository.as_uri()}")
+    install(environment, f"git+{repository.as_uri()}")
 
     assert_filters(environment, tmp_path)
     assert "serve" in run(environment / "bin" / "kubectl-extender", "--help")
