@@ -29,6 +29,10 @@ def _preempt(request: Any) -> object:
     return {"NodeNameToMetaVictims": request["NodeNameToMetaVictims"]}
 
 
+def _bind(_: Any) -> object:
+    return {"Error": ""}
+
+
 def _handler(answer: Callable[[Any], object]) -> Handler:
     async def handle(http: web.Request) -> web.Response:
         body = orjson.dumps(answer(orjson.loads(await http.read())))
@@ -42,9 +46,10 @@ async def _ready(_: web.Request) -> web.Response:
 
 
 def floor_app() -> web.Application:
-    """For `nodeCacheCapable: true`. It has no `bind`, which is left to the scheduler."""
+    """For `nodeCacheCapable: true`. Its `bind` binds nothing, so leave that to the scheduler."""
     app = web.Application(client_max_size=MAX_BODY_BYTES)
-    for verb, answer in (("filter", _filter), ("prioritize", _prioritize), ("preempt", _preempt)):
+    answers = {"filter": _filter, "prioritize": _prioritize, "preempt": _preempt, "bind": _bind}
+    for verb, answer in answers.items():
         app.router.add_post(f"/{verb}", _handler(answer))
     app.router.add_get("/readyz", _ready)
     return app

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import signal
 import ssl
-from collections.abc import AsyncIterator, Coroutine, Iterable
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,6 +35,8 @@ class Listeners:
     verbs: Address
     probes: Address | None = None
     tls: ssl.SSLContext | None = None
+    on_listening: Callable[[Address], object] = lambda _: None
+    """Told the verbs' address with its real port."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,7 @@ async def _serve(service: Service, listeners: Listeners, jobs: list[Job]) -> Non
             listening(verbs_app(service), listeners.verbs, listeners.tls)
         )
         log.info("listening on %s://%s", "https" if listeners.tls else "http", address)
+        listeners.on_listening(address)
         stopping = asyncio.create_task(stop.wait())
         while not stopping.done():
             done, tasks = await asyncio.wait({stopping, *tasks}, return_when=asyncio.FIRST_COMPLETED)

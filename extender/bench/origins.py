@@ -1,0 +1,86 @@
+"""Where a cluster and its probes come from. Each origin only reads."""
+
+import asyncio
+import random
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+import orjson
+
+from extender.bench.synthetic import Json, cluster_objects, node_name, probe_manifest, stored
+from extender.bench.workload import Workload
+from extender.cluster.store import Cluster
+from extender.kube.client import connect
+from extender.kube.listing import load_once, pages, read_record
+from extender.kube.snapshot import load_snapshot
+from extender.model.errors import BadInput
+from extender.model.kinds import KINDS, PODS
+
+MAX_PROBES = 5000
+"""Distinct ones. A longer run goes through them again under new names."""
+
+Loaded = tuple[Cluster, Workload]
+
+
+def filled(documents: Iterable[Json]) -> Cluster:
+    cluster, kinds = Cluster(), {kind.name: kind for kind in KINDS}
+    for document in documents:
+        cluster.put(kinds[document["kind"]].parse(document))
+    return cluster
+
+
+def synthetic_workload(nodes: int, pods: int) -> Workload:
+    probes = [stored(probe_manifest(index)) for index in range(MAX_PROBES)]
+    return Workload([node_name(index) for index in range(nodes)], pods, probes)
+
+
+def from_synthetic(nodes: int, pods: int) -> Loaded:
+    cluster = filled(cluster_objects(nodes, pods))
+    return cluster, Workload.of(cluster, synthetic_workload(nodes, pods).probes)
+
+
+def from_snapshot(paths: Iterable[Path]) -> Loaded:
+    cluster, sample = Cluster(), _Sample()
+    load_snapshot(paths, cluster, on_pod=sample.offer)
+    return cluster, sample.workload(cluster)
+
+
+def from_live(kubeconfig: Path | None, context: str | None) -> Loaded:
+    cluster, sample = Cluster(), _Sample()
+
+    async def read() -> None:
+        async with connect(kubeconfig, context) as api:
+            await load_once(api, cluster, [kind for kind in KINDS if kind is not PODS and not kind.optional])
+            async for page in pages(api, PODS):
+                for item in page.items:
+                    if record := read_record(PODS, item):
+                        cluster.put(record)
+                        sample.offer(item.copy())
+
+    asyncio.run(read())
+    return cluster, sample.workload(cluster)
+
+
+class _Sample:
+    """A uniform sample of the pods, the same on every run."""
+
+    def __init__(self) -> None:
+        self._kept: list[object] = []
+        self._seen = 0
+        self._random = random.Random(0)
+
+    def offer(self, pod: object) -> None:
+        self._seen += 1
+        if len(self._kept) < MAX_PROBES:
+            self._kept.append(pod)
+        elif (place := self._random.randrange(self._seen)) < MAX_PROBES:
+            self._kept[place] = pod
+
+    def workload(self, cluster: Cluster) -> Workload:
+        if not cluster.nodes:
+            raise BadInput("the cluster has no nodes to offer")
+        if not self._kept:
+            raise BadInput("the cluster has no pods to use as probes")
+        self._random.shuffle(self._kept)
+        return Workload.of(cluster, orjson.loads(msgspec.json.encode(self._kept)))

@@ -1,0 +1,158 @@
+"""`kube-extender bench`"""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+import click
+from rich.console import Console
+from rich.progress import Progress
+
+from extender.bench.client import Connection
+from extender.bench.origins import Loaded, from_live, from_snapshot, from_synthetic, synthetic_workload
+from extender.bench.plot import check_plot, save_plot
+from extender.bench.processes import embedded_server, floor_server
+from extender.bench.synthetic import Json
+from extender.bench.timing import PERCENTILES, Timings, measure, percentile
+from extender.bench.workload import Cycle, cycles
+from extender.cli.options import Source, config_option, output_option, source_options
+from extender.cli.reading import warn
+from extender.cli.terminal import Line, counted, show, show_json
+from extender.kube.files import STANDARD_INPUT
+from extender.model.settings import Settings
+
+DEFAULT_NODES, DEFAULT_PODS = 1000, 30_000
+WARM_UP_CYCLES = 20
+REDRAW_EVERY = 50
+
+
+@click.command("bench")
+@source_options
+@config_option
+@click.option("--url", help="A running server, which gets only filter and prioritize. Default: embed one.")
+@click.option(
+    "--nodes", type=click.IntRange(1, 100_000), help=f"Of the synthetic cluster. Default: {DEFAULT_NODES}."
+)
+@click.option(
+    "--pods", type=click.IntRange(0, 1_000_000), help=f"Of the synthetic cluster. Default: {DEFAULT_PODS}."
+)
+@click.option("--names", type=click.IntRange(1), default=500, show_default=True, help="Nodes in a request.")
+@click.option(
+    "--requests", type=click.IntRange(1, 1_000_000), default=1000, show_default=True, help="For each verb."
+)
+@click.option("--plot", type=click.Path(path_type=Path, dir_okay=False), help="Draw a PNG, SVG or PDF.")
+@output_option
+def command(
+    *,
+    source: Source,
+    settings: Settings,
+    url: str | None,
+    nodes: int | None,
+    pods: int | None,
+    names: int,
+    requests: int,
+    plot: Path | None,
+    output: str,
+) -> None:
+    """Profile the latency of a running or embedded server, beside an extender that does nothing.
+
+    The cluster is synthetic unless --snapshot, --kubeconfig or --context names one. That one is only
+    read, and copies of its own pods are the probes.
+    """
+    synthetic, embeds = source == Source(), url is None
+    if not synthetic and (nodes, pods) != (None, None):
+        raise click.UsageError("--nodes and --pods size the synthetic cluster, but another was named.")
+    if embeds and STANDARD_INPUT in map(str, source.snapshots):
+        raise click.UsageError("The embedded server cannot read standard input. Save the snapshot to a file.")
+    if plot:
+        check_plot(plot)
+    if url is not None:
+        Connection(url).close()  # before the wait for a large snapshot
+    size = (nodes or DEFAULT_NODES, DEFAULT_PODS if pods is None else pods)
+    console = Console(stderr=True)
+    with ExitStack() as stack:
+        with console.status("Loading the cluster"):
+            floor_url = stack.enter_context(floor_server())
+            if url is None:
+                url, workload = stack.enter_context(embedded_server(_origin(source, size), settings))
+            else:
+                workload = synthetic_workload(*size) if synthetic else _origin(source, size)()[1]
+        planned = cycles(workload, names, binds=embeds, preempts=embeds and bool(workload.victims))
+        measure([url, floor_url], islice(planned, WARM_UP_CYCLES))
+        server, floor = measure([url, floor_url], _with_progress(planned, requests, console))
+    report = {
+        "server": "embedded" if embeds else url,
+        "nodes": len(workload.nodes),
+        "pods": None if synthetic and not embeds else workload.pods,
+        "names": min(names, len(workload.nodes)),
+        "passed": round(server.passed / server.offered, 4),
+        "verbs": {verb: _verb_report(verb, server, floor) for verb in server.round_trips},
+    }
+    if output == "json":
+        show_json(report)
+    else:
+        show(_lines(report))
+    if server.lacks_nodes:
+        warn(
+            "the server does not know the nodes offered, so these are the times of refusing them. "
+            "Name its cluster with --kubeconfig, --context or --snapshot"
+        )
+    if plot:
+        save_plot(plot, _title(report), server, floor)
+
+
+def _origin(source: Source, size: tuple[int, int]) -> Callable[[], Loaded]:
+    if source.snapshots:
+        return partial(from_snapshot, source.snapshots)
+    if source.kubeconfig or source.context:
+        return partial(from_live, source.kubeconfig, source.context)
+    return partial(from_synthetic, *size)
+
+
+def _with_progress(planned: Iterator[Cycle], total: int, console: Console) -> Iterator[Cycle]:
+    # Drawn between requests: a drawing thread would hold the client up in the middle of one.
+    with Progress(
+        console=console, auto_refresh=False, transient=True, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task("Measuring", total=total)
+        for done, cycle in enumerate(islice(planned, total)):
+            if done % REDRAW_EVERY == 0:
+                bar.update(task, completed=done, refresh=True)
+            yield cycle
+
+
+def _verb_report(verb: str, server: Timings, floor: Timings) -> Json:
+    def milliseconds(samples: list[float], percent: int) -> float:
+        return round(percentile(samples, percent) * 1e3, 3)
+
+    return {
+        "requests": len(server.round_trips[verb]),
+        **{
+            side: {name: milliseconds(timings.round_trips[verb], at) for name, at in PERCENTILES.items()}
+            for side, timings in (("server", server), ("floor", floor))
+        },
+        "phases": {
+            phase: milliseconds(samples, 50) for (of, phase), samples in server.phases.items() if of == verb
+        },
+    }
+
+
+def _title(report: Json) -> str:
+    pods = "" if report["pods"] is None else f"{counted(report['pods'], 'pod')}, "
+    return f"{counted(report['nodes'], 'node')}, {pods}{counted(report['names'], 'name')} a request"
+
+
+def _lines(report: Json) -> Iterator[Line]:
+    yield Line(f"{report['server']}: {_title(report)}; filter passed {report['passed']:.1%} of them")
+    yield Line()
+    yield Line(f"{'ms':<12}{''.join(f'{name:>9}' for name in PERCENTILES)}   at the median", bold=True)
+    for verb, figures in report["verbs"].items():
+        server, floor = (
+            "".join(f"{ms:9.3f}" for ms in figures[side].values()) for side in ("server", "floor")
+        )
+        notes = [f"{figures['server']['p50'] / figures['floor']['p50']:.2f}x the floor"]
+        notes += [f"{phase} {ms:.3f}" for phase, ms in figures["phases"].items()]
+        yield Line(f"{verb:<12}{server}   {', '.join(notes)}")
+        yield Line(f"{'  floor':<12}{floor}")
