@@ -59,7 +59,11 @@ def exercise(lab, extender, scheduler_name):
 
     api.create(web("urgent", priorityClassName="high", nodeSelector={HOSTNAME: "n1"}))
     wait_for(lambda: api.node_of("urgent") == "n1")
-    wait_for(lambda: extender.metric("kube_extender_binds_total", outcome="bound") == 3)
+
+    # There is room, so in offload mode it is the extender that evicts.
+    api.create(pod("loner", apart=[term(WEB)], priorityClassName="high", schedulerName=scheduler_name))
+    wait_for(lambda: api.placements() == {"urgent": "n1", "loner": "n2"})
+    wait_for(lambda: extender.metric("kube_extender_binds_total", outcome="bound") == 4)
 
 
 @pytest.mark.parametrize(("mode", "kubernetes_version"), [("alongside", "1.34"), ("offload", "1.31")])
