@@ -44,6 +44,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/.runtime .venv/.dev: .venv/.%: requirements/%.txt pyproject.toml | $(BIN)/python
+	@echo "Installing into .venv. The first time, this takes a minute or two."
 	$(BIN)/python -m pip install --quiet --requirement $<
 	$(BIN)/python -m pip install --quiet --no-deps --editable .
 	@touch $@
