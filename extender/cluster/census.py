@@ -108,13 +108,15 @@ class Census:
         return tuple(sorted(self._pods.namespaces - self._namespaces.keys()))
 
     def namespace_relabelled(self, name: str, before: Labels, after: Labels) -> None:
-        if name in self._pods.namespaces:
-            self._drop(
-                tally
-                for tally in self._tallies.values()
-                for selector in tally.query
-                if (picks := selector.namespace_selector) and picks.matches(before) != picks.matches(after)
-            )
+        # An unfinished tally may yet count pods that have since left the namespace.
+        populated = name in self._pods.namespaces
+        self._drop(
+            tally
+            for tally in self._tallies.values()
+            if populated or tally.uncounted
+            for selector in tally.query
+            if (picks := selector.namespace_selector) and picks.matches(before) != picks.matches(after)
+        )
 
     def drop_unused(self) -> None:
         """Drop the tallies that nobody asked for since the last call."""

@@ -1,0 +1,67 @@
+"""What the census keeps, and when it lets go. test_indexes.py checks its answers at large."""
+
+import pytest
+
+from extender.cluster import census as census_module
+from extender.model.kinds import PODS
+from tests.lab.objects import ZONE, expression, namespace, node, pod, term
+from tests.lab.records import cluster_of, record
+
+MANY = 2 * census_module.WARM_SLICE + 1
+
+
+def query_of(affinity_term):
+    return (record(pod("asking", apart=[affinity_term])).spec.anti_affinity[0].selector,)
+
+
+@pytest.fixture
+def cluster():
+    pods = (pod(f"p{i}", {"tenant": f"t{i % 100}"}, node="n1") for i in range(MANY))
+    return cluster_of(namespace("default", {"env": "prod"}), node("n1", zone="a"), *pods)
+
+
+def test_a_wide_query_is_counted_in_slices_while_pods_come_and_go(cluster):
+    census, everyone = cluster.occupancy.census, query_of(term({}))
+    slices = census.warm(everyone)
+    next(slices)
+    cluster.delete(PODS, "default/p0")  # not counted yet
+    cluster.delete(PODS, f"default/p{MANY - 1}")  # counted already
+    cluster.put(record(pod("late", node="n1")))
+    assert len(list(slices)) == 2
+    assert census.count(everyone, ZONE) == {"a": MANY - 1}
+    assert list(census.warm(everyone)) == []
+
+
+def test_a_namespace_emptied_and_relabelled_during_a_warm_up_leaves_no_trace(cluster):
+    census = cluster.occupancy.census
+    prod = query_of(term({}, namespaceSelector={"matchLabels": {"env": "prod"}}))
+    others = [record(pod(f"q{i}", namespace="other", node="n1")) for i in range(MANY)]
+    for each in others:
+        cluster.put(each)
+    next(census.warm(prod))
+    for each in others:
+        cluster.delete(PODS, each.key)
+    cluster.put(record(namespace("other", {"env": "prod"})))
+    assert census.count(prod, ZONE) == {"a": MANY}
+
+
+def test_tenants_that_each_exclude_themselves_share_one_tally(cluster):
+    census = cluster.occupancy.census
+    for tenant in range(1, 50):
+        others = query_of(term({}, expressions=[expression("tenant", "NotIn", f"t{tenant}")]))
+        assert census.count(others, ZONE) == {"a": MANY - MANY // 100}
+    assert len(census._tallies) == 1
+
+
+def test_a_tally_goes_after_a_whole_period_unused(cluster):
+    census = cluster.occupancy.census
+    census.count(query_of(term({})), ZONE)
+    census.drop_unused()
+    assert len(census._tallies) == 1
+    census.drop_unused()
+    assert not census._tallies
+
+
+def test_a_narrow_query_looks_only_at_pods_with_its_label(cluster):
+    assert cluster.occupancy.census.at_most(query_of(term({"tenant": "t7"}))) == MANY // 100
+    assert cluster.occupancy.census.at_most(query_of(term(None))) == 0
