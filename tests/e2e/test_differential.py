@@ -1,0 +1,116 @@
+"""Our verdicts against the stock scheduler's on random clusters. DIFFERENTIAL_SEEDS=200 tries more."""
+
+import json
+import os
+
+import pytest
+
+from extender.model.settings import Settings
+from extender.rules.score import affinity_scores, affinity_totals
+from extender.rules.verdict import judge
+from tests.lab.api import ApiError, concurrently
+from tests.lab.oracle import Oracle
+from tests.lab.random_objects import POD_LABELS, Dice
+from tests.lab.records import admitted, cluster_in, record
+
+SEEDS = range(int(os.environ.get("DIFFERENTIAL_SEEDS", "3")))
+MIXES = [{"affinity": 1, "fit": 0}, {"affinity": 0, "fit": 1}, {"affinity": 0.6, "fit": 0.5}]
+PROBES, SCORED = 100, 6
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_verdicts_and_scores_are_stocks(lab, api, seed):
+    dice = Dice(seed, **MIXES[seed % len(MIXES)])
+    api.create_all(dice.surroundings())
+    add_running_pods(api, dice)
+    with Oracle(lab) as oracle:
+        add_nominated_pods(api, dice)
+        cluster = cluster_in(api)
+        probes = create_valid(api, [dice.pod(f"probe-{index}", incoming=True) for index in range(PROBES)])
+        assert len(probes) > PROBES / 3
+        choosy = []
+        for manifest, stored in probes:
+            expected = oracle.feasible(stored)
+            for pod in (record(stored), admitted(manifest, cluster)):
+                verdict = judge(pod, cluster, Settings(), now=0)
+                assert sorted(verdict.scores) == expected, f"{json.dumps(manifest)}\n{verdict.rejected}"
+                assert all(verdict.rejected.values()), "a node was refused with no reason given"
+            if len(expected) > 1:
+                choosy.append((manifest, pod, expected))
+        for manifest, pod, nodes in choosy[: SCORED if dice.affinity else 0]:
+            manifest["metadata"]["name"] += "-scored"
+            check_scores(oracle.scores(manifest), pod, cluster, nodes)
+
+
+def check_scores(stocks, pod, cluster, nodes):
+    totals = affinity_totals(pod, cluster, Settings().affinity, nodes)
+    ours = affinity_scores(pod, cluster, Settings().affinity, nodes)
+    low, span = min(totals), max(totals) - min(totals)
+    for node, total, score in zip(nodes, totals, ours, strict=True):
+        assert stocks.get(node, 0) == (span and int(100 * ((total - low) / span)))
+        assert abs(score * 10 - stocks.get(node, 0)) <= 6
+
+
+def create_valid(api, manifests):
+    """Pairs of a manifest and what was stored, for those that the API server accepts."""
+
+    def create(manifest):
+        try:
+            return manifest, api.create(manifest)
+        except ApiError as error:
+            if error.status not in (403, 422):
+                raise
+            return None
+
+    return list(filter(None, concurrently(create, manifests)))
+
+
+def add_running_pods(api, dice):
+    nodes = [*dice.node_names, "deleted"]
+    manifests = [
+        dice.pod(f"old-{i}", node=dice.choice(nodes)) for i in range(dice.randint(4, 4 * len(nodes)))
+    ]
+    for _, stored in create_valid(api, manifests):
+        name, namespace, fate = stored["metadata"]["name"], stored["metadata"]["namespace"], dice.random()
+        if fate < 0.1:
+            api.delete("Pod", name, namespace, gracePeriodSeconds=3600)
+        elif fate < 0.2:
+            api.patch("Pod", name, {"metadata": {"labels": dice.labels(POD_LABELS)}}, namespace)
+        elif fate < 0.45:
+            status = (
+                {"phase": dice.choice(["Succeeded", "Failed"])} if fate < 0.25 else resizing(stored, dice)
+            )
+            api.patch("Pod", name, {"status": status}, namespace, subresource="status")
+
+
+def resizing(stored, dice):
+    def statuses(containers):
+        return [
+            {"name": c["name"], "image": c["image"], "imageID": "", "ready": True, "restartCount": 0}
+            | dice.labels(
+                {"resources": [{"requests": dice.requests()}], "allocatedResources": [dice.requests()]}
+            )
+            for c in containers
+        ]
+
+    pending = {
+        "type": "PodResizePending",
+        "status": "True",
+        "reason": dice.choice(["Infeasible", "Deferred"]),
+    }
+    return {
+        "containerStatuses": statuses(stored["spec"]["containers"]),
+        "initContainerStatuses": statuses(stored["spec"].get("initContainers", ())),
+        "conditions": [pending],
+    }
+
+
+def add_nominated_pods(api, dice):
+    """Gated, so that the scheduler holds room for them and never tries them."""
+    manifests = [dice.pod(f"nominee-{index}") for index in range(dice.randint(0, 5))]
+    for manifest in manifests:
+        manifest["spec"]["schedulingGates"] = [{"name": "example.com/wait"}]
+    for _, stored in create_valid(api, manifests):
+        name, namespace = stored["metadata"]["name"], stored["metadata"]["namespace"]
+        status = {"nominatedNodeName": dice.choice(dice.node_names)}
+        api.patch("Pod", name, {"status": status}, namespace, subresource="status")

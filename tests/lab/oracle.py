@@ -1,0 +1,77 @@
+"""What the stock kube-scheduler thinks of a pod, learnt without letting it change the cluster."""
+
+import json
+import re
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.lab import scheduler_config
+from tests.lab.waiting import wait_for
+
+_AFFINITY_WEIGHT = 2
+_SCORED = re.compile(
+    r'"Plugin scored node for pod".* pod="\w+/(\S+)" plugin="InterPodAffinity" node="(\S+)" score=(\d+)'
+)
+
+
+class Oracle:
+    """A context manager. Start it once the nodes and namespaces exist, so that its cache has them.
+
+    A spy extender sees the nodes that stock accepts, and refuses every bind.
+    """
+
+    def __init__(self, lab):
+        self._lab = lab
+        self._offered = {}
+        self._scoring = set()
+
+    def __enter__(self):
+        answer = self._answer
+
+        class Spy(BaseHTTPRequestHandler):
+            def do_POST(self):
+                request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+                self.send_response(200)
+                self.end_headers()
+                self.wfile.write(json.dumps(answer(self.path, request)).encode())
+
+            def log_message(self, *_):
+                pass
+
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Spy)
+        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+        url = f"http://127.0.0.1:{self._server.server_port}"
+        spy = {"urlPrefix": url, "filterVerb": "filter", "bindVerb": "bind", "nodeCacheCapable": True}
+        config = scheduler_config.stock(spy, disabled=["DefaultPreemption"])
+        self._scheduler = self._lab.scheduler(config, flags=["--vmodule=schedule_one=10"])
+        return self
+
+    def __exit__(self, *_):
+        self._scheduler.kill()
+        self._server.shutdown()
+        self._server.server_close()
+
+    def feasible(self, stored):
+        """The nodes that stock accepts for a pod that has been created."""
+        metadata = stored["metadata"]
+        wait_for(lambda: self._lab.api.why_pending(metadata["name"], metadata["namespace"]))
+        return sorted(self._offered.get(metadata["name"], ()))
+
+    def scores(self, manifest):
+        """InterPodAffinity's, from 0 to 100; none if it skips the pod. Creates the pod, then deletes it."""
+        name, namespace = manifest["metadata"]["name"], manifest["metadata"]["namespace"]
+        self._scoring.add(name)
+        self.feasible(self._lab.api.create(manifest))
+        self._lab.api.delete("Pod", name, namespace)
+        found = _SCORED.findall(self._scheduler.log())
+        return {node: int(score) // _AFFINITY_WEIGHT for pod, node, score in found if pod == name}
+
+    def _answer(self, verb, request):
+        if verb == "/bind":
+            return {"Error": "only asking"}
+        name, names = request["Pod"]["metadata"]["name"], request["NodeNames"]
+        self._offered.setdefault(name, names)
+        if name in self._scoring:
+            self._scoring.discard(name)  # once only: while a pod is assumed, it counts against others
+            return {"NodeNames": names}
+        return {"NodeNames": [], "FailedAndUnresolvableNodes": dict.fromkeys(names, "only asking")}
