@@ -11,6 +11,7 @@ from extender.cli.options import Source, config_option, source_options
 from extender.cluster.store import Cluster
 from extender.kube.snapshot import load_snapshot
 from extender.model.errors import BadInput
+from extender.model.flavor import flavor_from
 from extender.model.settings import Settings
 from extender.observe.logs import configure_logs
 from extender.server.lifecycle import Lease, Listeners, serve_live, serve_snapshot
@@ -86,6 +87,9 @@ def command(
 ) -> None:
     """Run the extender. On a snapshot, bind changes memory only."""
     configure_logs(log_level, as_json=log_format == "json")
+    for configured in settings.flavors:
+        if warning := flavor_from(configured.name, configured).warning:
+            log.warning("%s", warning)
     tls = None
     if tls_cert and tls_key and tls_client_ca:
         tls = RotatingTls(tls_cert, tls_key, tls_client_ca).context

@@ -1,6 +1,6 @@
 """Counts that hold no zeros, so that an empty cluster leaves them empty."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from typing import TypeVar
 
 K = TypeVar("K", bound=Hashable)
@@ -23,3 +23,15 @@ def file_under(groups: dict[K, set[V]], key: K, member: V, sign: int) -> None:
         group.discard(member)
         if not group:
             del groups[key]
+
+
+def summed(parts: list[Mapping[str, int]]) -> Mapping[str, int]:
+    """May be one of the parts itself."""
+    largest, *others = sorted(parts, key=len, reverse=True)
+    if not others or not others[0]:
+        return largest
+    total = dict(largest)
+    for part in others:
+        for key, count in part.items():
+            total[key] = total.get(key, 0) + count
+    return total

@@ -4,6 +4,8 @@ from collections.abc import Coroutine, Iterator
 from typing import Any
 
 from extender.controllers.context import Context
+from extender.controllers.gates import Gates
+from extender.controllers.runtime_classes import RuntimeClasses
 from extender.controllers.waiting import WaitingPods
 from extender.controllers.waitlist import Waitlist
 
@@ -12,3 +14,6 @@ def controllers(context: Context, waitlist: Waitlist) -> Iterator[Coroutine[Any,
     """Call before the informers start, so that the controllers hear of every object."""
     yield context.events.run()
     yield WaitingPods(context, waitlist).run()
+    yield Gates(context).run()
+    if context.settings.runtime_classes.live:
+        yield RuntimeClasses(context).run()

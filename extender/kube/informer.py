@@ -14,7 +14,7 @@ import orjson
 from extender.cluster.store import Cluster
 from extender.kube.client import Api
 from extender.kube.errors import ApiError, Expired, KubeError, NotFound, Unreachable, api_error
-from extender.kube.freshness import SILENCE_LIMIT, WATCH_SECONDS, Freshness
+from extender.kube.freshness import PROBE_SECONDS, STALE_AFTER, WATCH_SECONDS, Freshness
 from extender.kube.listing import RawHead, pages, read_record, report_unreadable, selection
 from extender.kube.pacing import paced
 from extender.model.kinds import Kind, Record
@@ -23,8 +23,6 @@ from extender.observe import metrics
 
 log = logging.getLogger(__name__)
 
-PROBE_SECONDS = 1
-"""The length of the first watch after a failure, whose end makes the cache fresh again."""
 FIRST_BACKOFF, MAX_BACKOFF = 0.1, 3.0
 """Short, because nothing is scheduled while we are stale: at most one request a kind every 1.5 s."""
 MAX_RETRY_AFTER = 30.0
@@ -40,6 +38,7 @@ _head = msgspec.json.Decoder(RawHead)
 class _Position:
     path: str
     version: str
+    missed_event: bool = False
 
 
 class Informer:
@@ -61,6 +60,8 @@ class Informer:
                 self._position = self._position or await self._list()
                 if self._position:
                     await self._watch(self._position)
+                else:
+                    self.freshness.watch_opened(0)  # of an absent kind, the list is all there is to know
                 self._recovered()
                 backoff = FIRST_BACKOFF
                 if not self._position:
@@ -117,6 +118,8 @@ class Informer:
             ):
                 return None
         record = read_record(self._kind, item)
+        if known and record is None and self._kind.optional:
+            unseen[known.key] = known
         return None if record == known else record
 
     async def _apply(self, changed: list[Record], gone: list[str]) -> None:
@@ -136,7 +139,7 @@ class Informer:
             apply(change)
 
     async def _watch(self, position: _Position) -> None:
-        seconds = PROBE_SECONDS if self.freshness.broken else WATCH_SECONDS
+        seconds = PROBE_SECONDS if self.freshness.in_doubt else WATCH_SECONDS
         params = {
             **selection(self._kind),
             "watch": "true",
@@ -145,11 +148,14 @@ class Informer:
             "timeoutSeconds": seconds,
         }
         opened = self._clock()
-        async with self._api.stream(position.path, params, silence=SILENCE_LIMIT) as body:
+        async with self._api.stream(position.path, params, silence=seconds + STALE_AFTER) as body:
+            self.freshness.watch_opened(seconds)
             async for lines in _lines(body):
                 async for line in paced(lines):
                     self._handle(line, position)
                 self.freshness.heard()
+        if position.missed_event:
+            raise Expired(410, "an event was unreadable, so only a new list can tell what changed")
         # The server also ends a watch early, and cleanly, when it shuts down or we fall behind.
         if self._clock() - opened < seconds * 0.9:
             raise Unreachable("the API server ended the watch early")
@@ -170,11 +176,14 @@ class Informer:
             TypeError,
         ) as error:
             report_unreadable(self._kind, document, error)
+            position.missed_event = True
             return
         if action == "DELETED":
             self._cluster.delete(self._kind, identity.key)
         elif action != "BOOKMARK" and (record := read_record(self._kind, document)):
             self._cluster.put(record)
+        elif action != "BOOKMARK" and self._kind.optional:
+            self._cluster.delete(self._kind, identity.key)  # no pod is given a flavor's outdated version
         position.version = identity.resource_version or position.version
 
 

@@ -33,6 +33,13 @@ class Flavor(Struct, frozen=True, gc=False):
     taints: tuple[Taint, ...]
     tolerations: tuple[Toleration, ...]
 
+    @property
+    def warning(self) -> str | None:
+        idle = ", ".join(str(taint) for taint in self.taints if taint.effect == "PreferNoSchedule")
+        if not idle:
+            return None
+        return f"flavor {self.key}: a PreferNoSchedule taint has no effect on the choice of flavor: {idle}"
+
 
 def flavor_from(name: str, spec: RawFlavorSpec) -> Flavor:
     return Flavor(

@@ -9,6 +9,7 @@ from itertools import compress
 from typing import NamedTuple
 
 from extender.cluster.census import Query
+from extender.cluster.counts import summed
 from extender.cluster.store import Cluster
 from extender.model.node import NAMESPACE_NAME_LABEL
 from extender.model.pod import MAX_PER_DOMAIN, Pod
@@ -165,7 +166,7 @@ class RequiredAffinity:
             for held in index.selecting(self._pod):
                 by_key.setdefault(held.term.topology_key, []).append(held.domains)
         return [
-            Ceiling(REPELLED, key, _summed(parts), 0, partial(self._terms_against_us, key), None)
+            Ceiling(REPELLED, key, summed(parts), 0, partial(self._terms_against_us, key), None)
             for key, parts in by_key.items()
         ]
 
@@ -206,14 +207,3 @@ class RequiredAffinity:
 def reads_namespace_labels(selector: PodSelector) -> bool:
     by_label = selector.namespace_selector
     return by_label is not None and any(r.key != NAMESPACE_NAME_LABEL for r in by_label.requirements)
-
-
-def _summed(parts: list[Mapping[str, int]]) -> Mapping[str, int]:
-    largest, *others = sorted(parts, key=len, reverse=True)
-    if not others or not others[0]:
-        return largest
-    total = dict(largest)
-    for part in others:
-        for domain, count in part.items():
-            total[domain] = total.get(domain, 0) + count
-    return total

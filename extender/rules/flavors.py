@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from extender.cluster.holds import Holds
 from extender.cluster.store import Cluster
 from extender.model.flavor import Flavor, flavor_from
 from extender.model.labels import Labels
@@ -40,8 +41,19 @@ def was_released(pod: Pod) -> bool:
     return FLAVOR in pod.annotations and not (pod.node or pod.terminating or FLAVOR in pod.spec.gates)
 
 
+def needs_hold(pod: Pod) -> bool:
+    """A nomination holds room by itself."""
+    return was_released(pod) and not pod.nominated_node
+
+
 def choose_flavor(pod: Pod, cluster: Cluster, settings: Settings) -> FlavorChoice:
-    return result_of(choosing(pod, cluster, settings, settings.flavors, NodeSearch(cluster, settings)))
+    """The choice for one pod, after the pods already released have found room."""
+    holds = Holds(cluster)
+    search = NodeSearch(holds.cluster, settings)
+    for released in filter(needs_hold, cluster.occupancy.pending.values()):
+        if released.uid != pod.uid and (node := result_of(search.find(released)).node):
+            holds.add(released.on(node))
+    return result_of(choosing(pod, holds.cluster, settings, settings.flavors, search))
 
 
 def choosing(

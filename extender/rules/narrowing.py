@@ -52,7 +52,7 @@ def _problems(before: Spec, after: Spec) -> Iterator[str]:
         kept = {replace(toleration, seconds=None) for toleration in after.tolerations}
         for toleration in before.tolerations:
             if replace(toleration, seconds=None) not in kept:
-                yield f"the toleration of {toleration.key or 'every key'} may change only in tolerationSeconds"
+                yield f"the toleration of {toleration.key or 'every key'} can change only its seconds"
     if not before.gates and (
         after.node_selector != before.node_selector or after.node_affinity != before.node_affinity
     ):

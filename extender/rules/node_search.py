@@ -95,14 +95,10 @@ class NodeSearch:
         self._reopened.pop(name, None)
         self.reopen(name)
 
-    def forget(self) -> None:
-        self._pools.clear()
-        self._dead_ends.clear()
-
     def find(self, pod: Pod) -> Steps[Found]:
         """A node that is found fits as of the last step."""
         yield from warm_up(pod, self._cluster)
-        placement, current, started = Placement(pod, self._cluster, self._settings), True, self.clock
+        placement, started = Placement(pod, self._cluster, self._settings), self.clock
         if placement.runtime.problem:
             return Found(None, placement.runtime.problem.message)
         selector, needs = placement.runtime.node_selector, _needs(placement)
@@ -113,10 +109,11 @@ class NodeSearch:
             )
         names = self._still_open(dead_end, selector) if dead_end else pool.names
         lasting, passing, undecided = set(dead_end.messages if dead_end else ()), set[str](), []
-        for start, batch in _slices(names, 0 if dead_end else pool.last_fit):
+        for step, (start, batch) in enumerate(_slices(names, 0 if dead_end else pool.last_fit)):
             for index, (name, refusal) in enumerate(_refusals(placement, batch), start):
-                if refusal is None and not current:
-                    placement, current = Placement(pod, self._cluster, self._settings), True
+                # Building a placement can cost a visit to every node, so an old one does the sifting.
+                if refusal is None and step:
+                    placement = Placement(pod, self._cluster, self._settings)
                     refusal = first_refusal(placement, name)
                 if refusal is None:
                     pool.last_fit = pool.last_fit if dead_end else index
@@ -126,8 +123,6 @@ class NodeSearch:
                 else:
                     passing.add(refusal.message)
                     undecided.append(name)
-            # Building a placement can cost a visit to every node, so an old one goes on sifting.
-            current = False
             yield
         if len(self._dead_ends) >= MAX_DEAD_ENDS:
             self._dead_ends.clear()

@@ -1,0 +1,130 @@
+"""The controllers against a real API server, with something going wrong just before a write."""
+
+import asyncio
+from contextlib import asynccontextmanager
+
+from extender.cluster.store import Cluster
+from extender.controllers import gates
+from extender.controllers.context import Context
+from extender.controllers.events import Events
+from extender.controllers.runtime_classes import RuntimeClasses
+from extender.controllers.writer import Writer
+from extender.kube.client import connect
+from extender.kube.errors import Conflict, Unreachable
+from extender.kube.mirror import Mirror
+from extender.model.kinds import FLAVORS, kinds_needed
+from extender.model.settings import parse_settings
+from tests.lab.flavors import choices, flavor, gated, gates_of, pool_node, told
+from tests.lab.objects import pod, runtime_class, toleration
+from tests.lab.waiting import stays, wait_for
+
+RESERVED_THEN_SPOT = [flavor("reserved"), flavor("spot")]
+
+
+class MeddledWriter(Writer):
+    """Calls `meddle(pod name, attempt)` between a controller's decision and its patch."""
+
+    def __init__(self, api, cluster, meddle):
+        super().__init__(api, cluster)
+        self.meddle = meddle
+        self.attempts = []
+        self.conflicts = 0
+
+    async def patch_pod(self, controller, pod, *patch):
+        self.attempts.append(pod.name)
+        await asyncio.to_thread(self.meddle, pod.name, self.attempts.count(pod.name))
+        try:
+            await super().patch_pod(controller, pod, *patch)
+        except Conflict:
+            self.conflicts += 1
+            raise
+
+
+@asynccontextmanager
+async def controllers(plane, flavors=(), *, meddle=lambda *_: None, leads=lambda: True, unwatched=None):
+    cluster, settings = Cluster(), parse_settings({"flavors": list(flavors)})
+    async with connect(plane.kubeconfig(), None) as api, asyncio.TaskGroup() as group:
+        mirror = Mirror(api, cluster, [kind for kind in kinds_needed(settings) if kind is not unwatched])
+        writer = MeddledWriter(api, cluster, meddle)
+        context = Context(cluster, settings, mirror, writer, Events(writer), leads)
+        parts = [gates.Gates(context), RuntimeClasses(context), context.events, mirror]
+        tasks = [group.create_task(part.run()) for part in parts]
+        yield context
+        for task in tasks:
+            task.cancel()
+
+
+async def until(condition):
+    return await asyncio.to_thread(wait_for, condition)
+
+
+async def test_a_pod_edited_before_our_patch_is_judged_again(plane, api):
+    mine = toleration("mine")
+
+    def edit(name, attempt):
+        if attempt == 1:
+            added = {"op": "add", "path": "/spec/tolerations/-", "value": mine}
+            api.patch(
+                "Pod", name, [added, {"op": "add", "path": "/spec/nodeSelector", "value": {"disk": "ssd"}}]
+            )
+
+    api.create_all([pool_node("r", "reserved"), pool_node("s", "spot", {"disk": "ssd"}), gated("job")])
+    async with controllers(plane, RESERVED_THEN_SPOT, meddle=edit) as context:
+        assert await until(lambda: choices(api)) == {"job": "spot"}
+        await until(lambda: context.writer.conflicts == 1)
+
+    spec = api.get("Pod", "job")["spec"]
+    assert spec["nodeSelector"] == {"disk": "ssd", "pool": "spot"}
+    assert mine in spec["tolerations"]
+
+
+async def test_a_failed_patch_is_retried_and_keeps_its_room(plane, api):
+    def fail(name, attempt):
+        if name == "old" and attempt <= 2:
+            raise Unreachable("the connection broke")
+
+    for each in (pool_node("r", "reserved", cpu=1), gated("old", cpu=1), gated("young", cpu=1)):
+        api.create(each)
+    async with controllers(plane, RESERVED_THEN_SPOT, meddle=fail) as context:
+        assert await until(lambda: choices(api)) == {"old": "reserved"}
+        assert context.writer.attempts == ["old"] * 3
+
+
+async def test_a_pod_whose_patch_is_always_refused_lets_others_by(plane, api, monkeypatch):
+    monkeypatch.setattr(gates, "FAILURES_WITH_ROOM", 1)
+    invalid = toleration("k", effect="NoSchedule", tolerationSeconds=5)
+    api.create(pool_node("r", "reserved", cpu=1))
+    api.create(gated("old", cpu=1))
+    api.create(gated("young", cpu=1, tolerations=[toleration("k")]))
+
+    async with controllers(plane, [flavor("reserved", tolerations=[invalid])]):
+        assert await until(lambda: choices(api)) == {"young": "reserved"}
+        [message] = await until(lambda: told(api, "old", "FlavorNotApplied"))
+
+    assert "effect must be 'NoExecute'" in message
+
+
+async def test_a_flavor_that_cannot_be_read_is_not_passed_over(plane, api):
+    api.create_all([pool_node("s", "spot"), gated("job")])
+    async with controllers(plane, [{"name": "reserved"}, flavor("spot")], unwatched=FLAVORS):
+        [message] = await until(lambda: told(api, "job", "NoFlavor"))
+    assert message.endswith("reserved: ResourceFlavors cannot be read at the moment")
+    assert gates_of(api, "job")
+
+
+async def test_a_standby_writes_nothing_until_it_leads_and_then_retries(plane, api):
+    def fail(name, attempt):
+        if name == "boxed" and attempt == 1:
+            raise Unreachable("the connection broke")
+
+    api.create_all([pool_node("r", "reserved"), runtime_class("box")])
+    api.create_all([gated("job"), pod("boxed", runtimeClassName="box")])
+    api.patch("RuntimeClass", "box", {"scheduling": {"tolerations": [toleration("box")]}})
+    leading = []
+
+    async with controllers(plane, RESERVED_THEN_SPOT, meddle=fail, leads=lambda: bool(leading)) as context:
+        await until(lambda: context.mirror.problem() is None)
+        await asyncio.to_thread(stays, lambda: not context.writer.attempts, seconds=0.3)
+        leading.append(True)
+        await until(lambda: choices(api) == {"job": "reserved"})
+        await until(lambda: toleration("box") in api.get("Pod", "boxed")["spec"]["tolerations"])

@@ -1,0 +1,107 @@
+"""Edits to a RuntimeClass reach its pending pods."""
+
+from tests.lab.flavors import told
+from tests.lab.objects import node, pod, runtime_class, taint, toleration
+from tests.lab.waiting import stays, wait_for
+
+
+def edit(api, name, **scheduling):
+    api.patch("RuntimeClass", name, {"scheduling": scheduling})
+
+
+def tolerations_of(api, name):
+    found = api.get("Pod", name)["spec"]["tolerations"]
+    return [each for each in found if not each["key"].startswith("node.kubernetes.io/")]
+
+
+def test_pending_pods_are_freed_by_edits_to_their_class(lab, api):
+    api.create_all(
+        [
+            node("tainted", {"runtime": "box"}, taints=[taint("box", effect="NoExecute")]),
+            node("plain", {"runtime": "vm"}),
+            runtime_class("box", nodeSelector={"runtime": "box"}),
+            runtime_class("vm", nodeSelector={"runtime": "vm"}),
+        ]
+    )
+    api.create_all([pod("boxed", runtimeClassName="box"), pod("virtual", runtimeClassName="vm")])
+    edit(api, "vm", nodeSelector={"generation": "2"})
+    lab.start()
+    wait_for(lambda: "RuntimeClass vm" in api.why_pending("virtual") and api.why_pending("boxed"))
+
+    edit(api, "vm", nodeSelector={"runtime": "metal"})
+    [message] = wait_for(lambda: told(api, "virtual", "RuntimeClassConflict"))
+    assert "runtime=metal" in message
+    assert "must be recreated" in message
+
+    edit(api, "vm", nodeSelector={"runtime": "vm", "generation": None})
+    assert wait_for(lambda: api.node_of("virtual")) == "plain"
+
+    for_a_while = toleration("box", effect="NoExecute", tolerationSeconds=600)
+    edit(api, "box", tolerations=[for_a_while])
+    assert wait_for(lambda: api.node_of("boxed")) == "tainted"
+    assert tolerations_of(api, "boxed") == [for_a_while]
+
+
+def test_only_what_is_missing_is_added_and_only_to_our_pending_pods(lab, api):
+    def lasting(seconds):
+        return toleration("box", effect="NoExecute", tolerationSeconds=seconds)
+
+    own = {
+        "bare": [],
+        "wide": [toleration("box")],
+        "longer": [lasting(900)],
+        "shorter": [lasting(5)],
+        "one-value": [toleration("box", "a", "NoExecute")],
+    }
+    api.create_all([node("n"), runtime_class("box")])
+    api.create_all([pod(name, runtimeClassName="box", tolerations=held) for name, held in own.items()])
+    api.create(pod("foreign", runtimeClassName="box", schedulerName="another"))
+    api.create(pod("running", runtimeClassName="box", node="n"))
+    edit(api, "box", tolerations=[lasting(60)])
+
+    extender = lab.extender()
+
+    expected = own | {
+        "bare": [lasting(60)],
+        "shorter": [lasting(60)],
+        "one-value": [*own["one-value"], lasting(60)],
+        "foreign": [],
+        "running": [],
+    }
+    wait_for(lambda: {name: tolerations_of(api, name) for name in expected} == expected)
+
+    # The same as a pod admitted from a stale copy of the class: it lacks what the class now has.
+    api.patch("Pod", "bare", [{"op": "replace", "path": "/spec/tolerations/2/tolerationSeconds", "value": 1}])
+    wait_for(lambda: tolerations_of(api, "bare") == [lasting(60)])
+    writes = "kube_extender_controller_writes_total"
+    wait_for(lambda: extender.metric(writes, controller="tolerations") == 4)
+    stays(lambda: extender.metric(writes, controller="tolerations") == 4, seconds=0.3)
+
+
+def test_bind_waits_until_the_pod_itself_carries_the_toleration(lab, api):
+    api.create_all([node("tainted", taints=[taint("box")]), runtime_class("box")])
+    boxed = api.create(pod("boxed", runtimeClassName="box"))
+    edit(api, "box", tolerations=[toleration("box")])
+    extender = lab.extender({"schedulerNames": ["another"]})  # so that nothing adds the toleration
+    binding = {
+        "PodName": "boxed",
+        "PodNamespace": "default",
+        "PodUID": boxed["metadata"]["uid"],
+        "Node": "tainted",
+    }
+
+    assert extender.post("/filter", {"Pod": boxed, "NodeNames": ["tainted"]})["NodeNames"] == ["tainted"]
+    assert "toleration of box:NoSchedule" in extender.post("/bind", binding)["Error"]
+    assert api.node_of("boxed") is None
+
+    api.patch("Pod", "boxed", [{"op": "add", "path": "/spec/tolerations/-", "value": toleration("box")}])
+    wait_for(lambda: not extender.post("/bind", binding).get("Error"))
+    assert api.node_of("boxed") == "tainted"
+
+
+def test_with_live_off_pods_are_left_as_created(lab, api):
+    api.create(runtime_class("box"))
+    api.create(pod("boxed", runtimeClassName="box"))
+    edit(api, "box", tolerations=[toleration("box")])
+    lab.extender({"runtimeClasses": {"live": False}})
+    stays(lambda: tolerations_of(api, "boxed") == [], seconds=0.5)
