@@ -1,6 +1,7 @@
 """Evicts as the scheduler would have, for a pod that only our rules keep out.
 
-The scheduler does not call `preempt` for nodes that only an extender refused.
+The scheduler does not call `preempt` for nodes that only an extender refused, nor soon again for
+a pod whose call we vetoed or missed.
 """
 
 import asyncio
@@ -22,8 +23,9 @@ from extender.rules.placement import Placement
 from extender.rules.preemption import Choice, can_preempt, describe, grant, search
 from extender.rules.victims import Eviction, best_eviction
 
-VETO_RETRY = 10.0
-"""How long a pod can wait after a budget or a protection has freed up."""
+BUDGET_RETRY = 10.0
+"""How long a pod can wait after a budget has freed up."""
+VETO_RETRY = 300.0
 UNSURE_RETRY = 1.0
 ECHO_SECONDS, ECHO_POLL = 2.0, 0.01
 
@@ -93,8 +95,8 @@ class Evictor:
             return Outcome()
         metrics.PREEMPTIONS.labels("vetoed").inc()
         self._context.events.record(pod, "PreemptionVetoed", describe(spared), warning=True)
-        soonest = min(protection.until for protection in spared) - time.time()
-        return Outcome(again_in=max(0, min(soonest, VETO_RETRY)))
+        waits = (p.until - time.time() if p.until else BUDGET_RETRY for p in spared)
+        return Outcome(again_in=max(0, min(VETO_RETRY, *waits)))
 
     async def _watch_caught_up(self, waiter: Waiter) -> bool:
         """Once the watch has echoed our nomination, the cache holds everything that came before it."""

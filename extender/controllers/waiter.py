@@ -38,6 +38,7 @@ class Waiter:
     refused_version: str | None = None
     """The pod's version in a refusal that no `preempt` call has followed yet."""
     attempt: Attempt | None = None
+    looks_in_vain: int = 0
     strikes: dict[str, int] = field(default_factory=dict)
     struck_at: float = 0.0
     victims: Sequence[Pod] = ()

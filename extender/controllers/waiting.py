@@ -6,6 +6,7 @@ the node ourselves, nominate it and wake the pod.
 
 import asyncio
 import time
+from math import inf
 
 from extender.controllers.agenda import Agenda
 from extender.controllers.context import STANDBY_POLL, Context
@@ -24,6 +25,9 @@ ATTEMPT_SECONDS = 30.0
 """Well past the scheduler's longest backoff."""
 RETRY_SECONDS = 2.0
 NODES_PER_STEP = 250
+LOOKS_BY_PRIORITY = 3
+"""A pod looked at in vain this often goes behind the others, so that it cannot starve them."""
+MAX_REST = 0.5
 
 
 class WaitingPods:
@@ -57,7 +61,8 @@ class WaitingPods:
 
     def _look_at(self, waiter: Waiter, delay: float = SETTLE_SECONDS) -> None:
         if self._leading:
-            self._agenda.add(waiter.pod.uid, delay=delay, rank=-waiter.pod.spec.priority)
+            rank = -waiter.pod.spec.priority if waiter.looks_in_vain < LOOKS_BY_PRIORITY else inf
+            self._agenda.add(waiter.pod.uid, delay=delay, rank=rank)
 
     async def _serve(self, waiter: Waiter) -> None:
         try:
@@ -73,6 +78,7 @@ class WaitingPods:
 
     async def _advance(self, waiter: Waiter) -> float | None:
         """Take the next step. Returns when to look again, if no event will prompt it."""
+        started = time.thread_time()
         await finish(warm_up(waiter.pod, self._cluster))
         if not self._is_current(waiter):
             return None
@@ -93,8 +99,12 @@ class WaitingPods:
                 await self._nominator.nominate(pod, our_node(pod))  # the scheduler erased it
             return RETRY_SECONDS
         evicted, again_in = await self._evictor.make_room(waiter)
-        if not evicted and self._is_current(waiter) and our_node(waiter.pod):
-            await self._nominator.withdraw(waiter.pod)
+        if not evicted:
+            waiter.looks_in_vain += 1
+            if self._is_current(waiter) and our_node(waiter.pod):
+                await self._nominator.withdraw(waiter.pod)
+            # Hopeless pods on a busy cluster get at most half of our time.
+            await asyncio.sleep(min(time.thread_time() - started, MAX_REST))
         return again_in
 
     def _is_current(self, waiter: Waiter) -> bool:

@@ -10,6 +10,7 @@ from extender.controllers.waiter import Waiter, our_node, victims_terminating
 from extender.model.kinds import Record
 from extender.model.node import Namespace, Node
 from extender.model.pod import Pod
+from extender.model.priority_class import PriorityClass
 from extender.model.runtime_class import RuntimeClass
 from extender.model.settings import Settings
 from extender.rules.placement import Placement
@@ -21,6 +22,9 @@ CACHE_LAG = 5.0
 """How long an eviction may take to show in a cache that counts as fresh."""
 UNSEEN_SECONDS = 60.0
 """A refused pod that the watch has not shown by now was deleted, or never existed."""
+PREEMPT_FAILED = ("preemption: Post ", "no candidate node for preemption")
+"""How the scheduler reports that `preempt` could not be reached, and that it gave no victims.
+Nothing that we can write makes it ask again for five minutes, so such a pod waits with us too."""
 
 
 class Waitlist:
@@ -107,7 +111,7 @@ class Waitlist:
             )
         elif isinstance(record, RuntimeClass):
             self._reconsider(self.interests.of_runtime_class(record.key))
-        elif isinstance(record, Node | Namespace):
+        elif isinstance(record, Node | Namespace | PriorityClass):
             self._reconsider(self.waiters)
 
     def _pod_changed(self, before: Pod | None, after: Pod | None, uid: str) -> None:
@@ -128,7 +132,8 @@ class Waitlist:
 
 
 def _bears_our_mark(pod: Pod) -> bool:
-    return SIGNATURE in pod.scheduling_failure or bool(our_node(pod))
+    failure = pod.scheduling_failure
+    return SIGNATURE in failure or any(sign in failure for sign in PREEMPT_FAILED) or bool(our_node(pod))
 
 
 def _footprint(pod: Pod) -> tuple[object, ...]:

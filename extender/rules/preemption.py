@@ -197,7 +197,7 @@ class _Chooser:
 
 
 def _by_budget(pod: Pod, budget: Budget) -> Protection:
-    return Protection(pod, f"PodDisruptionBudget {budget.key}")
+    return Protection(pod, f"PodDisruptionBudget {budget.key}", until=0)
 
 
 def _left_after(shortfalls: list[Shortfall], leaving: Collection[Pod]) -> list[Shortfall]:

@@ -17,6 +17,7 @@ class Protection(NamedTuple):
     reason: str
     """Completes "… is protected by"."""
     until: float = inf
+    """When to look again: zero if it may end at any moment."""
 
 
 def protections(
