@@ -1,0 +1,36 @@
+import pytest
+import yaml
+from click.testing import CliRunner
+
+from extender.cli.main import main
+
+URL = ["--url", "http://127.0.0.1:8888/"]
+
+
+def printed(*flags):
+    result = CliRunner().invoke(main, ["scheduler-config", *flags])
+    assert result.exit_code == 0, result.output
+    return yaml.safe_load(result.stdout)
+
+
+def test_offload_replaces_the_plugin_and_its_weight():
+    config = printed("--mode", "offload", *URL)
+    (profile,), (extender,) = config["profiles"], config["extenders"]
+    assert profile["plugins"] == {"multiPoint": {"disabled": [{"name": "InterPodAffinity"}]}}
+    assert (extender["prioritizeVerb"], extender["weight"]) == ("prioritize", 2)
+    assert (extender["nodeCacheCapable"], extender["ignorable"]) == (True, False)
+    assert extender["urlPrefix"] == "http://127.0.0.1:8888"
+
+
+def test_alongside_leaves_scoring_to_the_plugin_and_a_second_scheduler_has_its_own_lease():
+    config = printed("--mode", "alongside", "--scheduler-name", "second", *URL)
+    assert "plugins" not in config["profiles"][0]
+    assert "prioritizeVerb" not in config["extenders"][0]
+    assert config["leaderElection"]["resourceName"] == config["profiles"][0]["schedulerName"] == "second"
+
+
+@pytest.mark.parametrize("url", ["127.0.0.1:8888", "http://", "http://host:port"])
+def test_a_bad_url_is_named(url):
+    result = CliRunner().invoke(main, ["scheduler-config", "--mode", "offload", "--url", url])
+    assert result.exit_code == 2
+    assert "--url" in result.stderr
