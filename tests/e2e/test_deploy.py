@@ -6,8 +6,9 @@ import yaml
 from tests.lab import chart, kind, scheduler_config
 from tests.lab.binaries import binary, run
 from tests.lab.chart import NAME
+from tests.lab.flavors import gated, install_resource_flavors, pool_node, resource_flavor
 from tests.lab.local_pod import LocalPod
-from tests.lab.objects import HOSTNAME, node, pod, priority_class, term
+from tests.lab.objects import HOSTNAME, node, pod, priority_class, runtime_class, taint, term, toleration
 from tests.lab.waiting import wait_for
 
 SERVICE_ACCOUNT = f"system:serviceaccount:{NAME}:{NAME}"
@@ -80,9 +81,10 @@ def test_the_charts_pod_schedules_under_its_service_account(lab, plane, mode):
     assert extender.status("/bind") == 404, "the port that the Service exposes must serve no verb"
 
 
-def test_the_extenders_own_role_suffices(lab, plane, api):
+def test_the_extenders_own_role_suffices_for_every_feature(lab, plane, api):
     """The scheduler's roles, bound to the same account, would hide a gap in ours."""
-    chart.install(plane.kubeconfig(), {"mode": "offload"})
+    install_resource_flavors(api)
+    chart.install(plane.kubeconfig(), {"mode": "offload", "config": {"flavors": [{"name": "spot"}]}})
     for binding in (f"{NAME}-scheduler", f"{NAME}-volumes"):
         assert api.delete("ClusterRoleBinding", binding)
     wait_for(lambda: not may(api, SERVICE_ACCOUNT, "list", "persistentvolumes"))
@@ -93,6 +95,17 @@ def test_the_extenders_own_role_suffices(lab, plane, api):
     configuration = yaml.safe_load(replica.read("scheduler.yaml"))
     lab.scheduler(configuration, leader_elect=True)
     exercise(lab, extender, NAME)
+
+    api.create_all([pool_node("n3", "spot"), resource_flavor("spot", nodeLabels={"pool": "spot"})])
+    api.create(gated("flavored", schedulerName=NAME))
+    wait_for(lambda: api.node_of("flavored") == "n3")
+
+    api.create_all(
+        [pool_node("n4", "box", taints=[taint("box")]), runtime_class("box", nodeSelector={"pool": "box"})]
+    )
+    api.create(pod("boxed", runtimeClassName="box", schedulerName=NAME))
+    api.patch("RuntimeClass", "box", {"scheduling": {"tolerations": [toleration("box")]}})
+    wait_for(lambda: api.node_of("boxed") == "n4")
 
     assert denied_requests(plane) == denied, "a request was forbidden; see the logs"
 
