@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import time
 
 from extender.kube.client import Api, namespaced_path
@@ -22,6 +23,8 @@ class Leadership:
         self._path = namespaced_path(namespace, "leases", name, root="/apis/coordination.k8s.io/v1")
         self._identity = identity
         self._renewal: object = None
+        self._holder = ""
+        self._read_at = -math.inf
         self._leads_until = 0.0
 
     def leads(self) -> bool:
@@ -32,8 +35,7 @@ class Leadership:
         while True:
             try:
                 await self._read()
-                state = "our scheduler leads" if self.leads() else "our scheduler does not lead"
-                level = logging.INFO
+                state, level = self._describe(), logging.INFO
             except KubeError as error:
                 state, level = f"reading the scheduler's lease: {error}", logging.WARNING
             if state != said:
@@ -41,17 +43,23 @@ class Leadership:
                 said = state
             await asyncio.sleep(POLL_SECONDS)
 
+    def _describe(self) -> str:
+        if self.leads():
+            return "our scheduler leads"
+        holder = f"the lease was last held by {self._holder}" if self._holder else "nobody holds the lease"
+        return f"our scheduler, {self._identity}, does not lead: {holder}"
+
     async def _read(self) -> None:
         asked = time.monotonic()
         try:
             spec = (await self._api.send("GET", self._path, timeout=5)).get("spec") or {}
         except NotFound:
             spec = {}
-        holder = spec.get("holderIdentity") or ""
-        if self._identity not in (holder, holder.rpartition("_")[0]):
+        self._holder = spec.get("holderIdentity") or ""
+        if not self._holder or self._identity not in (self._holder, self._holder.rpartition("_")[0]):
             self._leads_until = 0.0
         elif spec.get("renewTime") != self._renewal:
-            # Timed by our own clock from the change we saw; the holder's clock may differ.
+            # The holder's clock may differ. By ours, all we know is that it renewed after our last read.
             duration = spec.get("leaseDurationSeconds") or DEFAULT_LEASE_SECONDS
-            self._leads_until = asked + duration * TRUSTED_SHARE
-        self._renewal = spec.get("renewTime")
+            self._leads_until = self._read_at + duration * TRUSTED_SHARE
+        self._renewal, self._read_at = spec.get("renewTime"), asked

@@ -1,6 +1,7 @@
 """Requests to the API server as plain JSON. The client library's models take 80 times as long to build."""
 
 import asyncio
+import logging
 import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
@@ -16,12 +17,14 @@ from extender.kube.errors import KubeError, Unreachable, api_error
 from extender.model.pod import Pod
 from extender.model.quantity import parse_integer
 
+log = logging.getLogger(__name__)
+
 Params = Mapping[str, str | int]
 
 REQUEST_TIMEOUT = 30.0
 CONNECT_TIMEOUT = 5.0
 RELOAD_EVERY = 60.0
-"""A rotated token is picked up this soon, or at the first 401."""
+"""A rotated token or certificate is picked up this soon, or as soon as either side rejects the other."""
 RELOAD_AT_MOST_EVERY = 1.0
 """An exec plugin is not run once for each of many rejected requests."""
 
@@ -45,7 +48,8 @@ class Api:
     def __init__(self, kubeconfig: Path | None, context: str | None, credentials: Credentials) -> None:
         self._source = (kubeconfig, context)
         self._credentials = credentials
-        self._session = credentials.open_session()
+        connector = aiohttp.TCPConnector(limit=0)  # a bind never queues behind other requests
+        self._session = aiohttp.ClientSession(connector=connector)
         self._loaded_at = time.monotonic()
         self._reloading = asyncio.Lock()
         self.namespace = credentials.namespace
@@ -106,6 +110,7 @@ class Api:
                 data=data,
                 headers=headers,
                 timeout=limits,
+                ssl=self._credentials.tls,
                 proxy=configuration.proxy,
                 server_hostname=configuration.tls_server_name,
                 allow_redirects=False,
@@ -116,30 +121,31 @@ class Api:
             response = await request()
             if response.status == 401:
                 response.release()
-                await self.reload_credentials(reconnect=True)
+                await self.reload_credentials()
                 response = await request()
             async with response:
                 if response.status >= 300:
                     raise await _failure(f"{method} {path}", response)
                 yield response
         except (aiohttp.ClientError, TimeoutError, OSError) as error:
+            if isinstance(error, aiohttp.ClientConnectorCertificateError):
+                await self.reload_credentials()
             cause = str(error) or "timed out"
             raise Unreachable(f"cannot reach the API server at {self.host}: {cause}") from error
 
-    async def reload_credentials(self, *, reconnect: bool = False) -> None:
+    async def reload_credentials(self) -> None:
         async with self._reloading:
             if time.monotonic() - self._loaded_at < RELOAD_AT_MOST_EVERY:
                 return
-            self._loaded_at = time.monotonic()
-            # A file that is half rotated must not end us: the old credentials may still work.
-            with suppress(KubeError):
+            try:
                 fresh = await load_credentials(*self._source)
                 if fresh.host != self.host:
-                    return  # someone switched the kubeconfig to another cluster
+                    raise KubeError(f"the kubeconfig now names another cluster, {fresh.host}")
                 self._credentials = fresh
-                if reconnect and fresh.configuration.cert_file:
-                    retired, self._session = self._session, fresh.open_session()
-                    await retired.close()
+            except KubeError as error:
+                # A file that is half rotated must not end us: the old credentials may still work.
+                log.warning("keeping the earlier credentials: %s", error)
+            self._loaded_at = time.monotonic()
 
     async def keep_credentials_fresh(self) -> None:
         while True:

@@ -33,5 +33,9 @@ def api_error(action: str, status: int, body: object, retry_after: float = 0) ->
     kind = {404: NotFound, 409: Conflict, 410: Expired}.get(status, ApiError)
     if "Too large resource version" in message:
         kind = Expired
+    # The server quotes a pod that it finds invalid, as JSON or as a diff, environment and all.
+    message = message.partition("{")[0]
+    if status == 422:
+        message = message.partition("\n")[0]
     problem = "lacks permission to" if status == 403 else "could not"
     return kind(status, f"{problem} {action}: {status} {message[:500]}".rstrip(), retry_after)

@@ -8,6 +8,8 @@ from collections.abc import Callable
 
 WATCH_SECONDS = 5
 """Makes one request per kind this often, and bounds how long a healthy watch is silent."""
+PROBE_SECONDS = 1
+"""The length of a watch while the cache is in doubt, whose end makes it fresh again."""
 STALE_AFTER = 5.0
 SILENCE_LIMIT = WATCH_SECONDS + STALE_AFTER
 
@@ -15,7 +17,7 @@ SILENCE_LIMIT = WATCH_SECONDS + STALE_AFTER
 class Freshness:
     def __init__(self, clock: Callable[[], float]) -> None:
         self._clock = clock
-        self._confirmed_at = clock()
+        self._confirmed_at = self._watch_ends_at = clock()
         self.synced = False
         """False until the first list is in, and while a large relist is being applied."""
         self.broken = True
@@ -29,18 +31,30 @@ class Freshness:
     def fresh(self) -> bool:
         return self.synced and self.age < (STALE_AFTER if self.broken else SILENCE_LIMIT)
 
+    @property
+    def in_doubt(self) -> bool:
+        return self.broken or not self.fresh
+
     def listed(self, as_of: float) -> None:
         self.synced, self._confirmed_at = True, as_of
 
+    def watch_opened(self, seconds: float) -> None:
+        self._watch_ends_at = self._clock() + seconds
+
     def heard(self) -> None:
-        """After a failure, an event may be only the start of a backlog."""
-        if not self.broken:
-            self._confirmed_at = self._clock()
+        """While in doubt, an event may be only the start of a backlog."""
+        if not self.in_doubt:
+            self._confirm()
 
     def watch_completed(self) -> None:
-        self.broken, self._confirmed_at = False, self._clock()
+        self.broken = False
+        self._confirm()
 
     def failed(self) -> None:
         if not self.broken and self.age < WATCH_SECONDS:
             self._confirmed_at = self._clock()  # quiet until now, as a healthy watch may be
         self.broken = True
+
+    def _confirm(self) -> None:
+        # What we read late, as after a pause of this process, says nothing of the time since it was sent.
+        self._confirmed_at = min(self._clock(), self._watch_ends_at)

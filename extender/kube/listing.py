@@ -94,7 +94,7 @@ def read_record(kind: Kind, document: object) -> Record | None:
         if isinstance(document, msgspec.Raw):
             document = orjson.loads(memoryview(document))
         record = kind.parse(document)
-    except (BadInput, orjson.JSONDecodeError) as error:
+    except Exception as error:  # even a fault in our parser: a restart would meet the same object
         report_unreadable(kind, document, error)
         with suppress(BadInput):
             return parse_pod_outline(document) if kind is PODS else None

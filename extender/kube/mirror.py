@@ -37,7 +37,7 @@ class Mirror:
     @property
     def unbroken(self) -> bool:
         """Stricter than ready: no watch is down, even briefly."""
-        return all(freshness.fresh and not freshness.broken for _, freshness in self._essential)
+        return not any(freshness.in_doubt for _, freshness in self._essential)
 
 
 def _export(kind: Kind, freshness: Freshness) -> None:

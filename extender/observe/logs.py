@@ -1,6 +1,7 @@
 """Log lines as text or JSON. Either way one record is one line, whatever a message holds."""
 
 import logging
+import sys
 from datetime import UTC, datetime
 
 import orjson
@@ -34,3 +35,4 @@ def configure_logs(level: str, *, as_json: bool) -> None:
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("extender").setLevel(level.upper())
     logging.captureWarnings(True)
+    sys.excepthook = lambda _type, error, _traceback: logging.critical("crashed", exc_info=error)

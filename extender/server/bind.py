@@ -37,14 +37,16 @@ async def bind(service: Service, request: BindRequest) -> object:
 
 async def _bind(service: Service, request: BindRequest) -> None:
     cluster = service.cluster
-    pod = _newest(service, request, service.in_flight.claim(request.uid))
+    seen = service.in_flight.claim(request.uid)
+    pod = _newest(service, request, seen)
     if pod is None and service.live:
-        pod = await read_pod(service.live.writer.api, request.key, request.uid)
+        pod = seen = await read_pod(service.live.writer.api, request.key, request.uid)
+    if pod:
+        await finish(warm_up(pod, cluster))
+    # From here to the reservation nothing may await. `pod` may bear the node of a reservation since ended.
+    pod = _newest(service, request, seen)
     if pod is None:
         raise _Refused(f"there is no pod {request.key} with UID {request.uid}")
-    await finish(warm_up(pod, cluster))
-    # From here to the reservation nothing may await.
-    pod = _newest(service, request, pod) or pod
     if problem := service.problem():
         raise _Refused(problem)
     earlier = cluster.reservations.get(pod.uid)

@@ -1,20 +1,34 @@
 """Addresses to listen on."""
 
 import ipaddress
+import logging
 import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import NamedTuple
 
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 
 from extender.model.errors import BadInput
 from extender.model.text import quoted
+
+log = logging.getLogger(__name__)
 
 KEEPALIVE_SECONDS = 3600
 """Longer than Go keeps an idle connection, because Go does not resend a POST on one that we closed."""
 DRAIN_SECONDS = 8.0
 """Enough for a bind's write and the read that may follow it."""
+
+
+def _without_request_text(record: logging.LogRecord) -> bool:
+    """aiohttp quotes what it could not parse, which may be a token or part of a pod."""
+    if record.exc_info and isinstance(record.exc_info[1], HttpProcessingError):
+        record.msg, record.args, record.exc_info = "refused a request that is not valid HTTP", None, None
+    return True
+
+
+log.addFilter(_without_request_text)
 
 
 class Address(NamedTuple):
@@ -47,6 +61,7 @@ async def listening(
     """Yields the address with its real port. Leaving waits for the requests in flight."""
     runner = web.AppRunner(
         app,
+        logger=log,
         access_log=None,
         keepalive_timeout=KEEPALIVE_SECONDS,
         shutdown_timeout=DRAIN_SECONDS,
