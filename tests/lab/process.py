@@ -88,7 +88,14 @@ class Process:
 
     def terminate(self, timeout=20):
         """SIGTERM; returns the exit status."""
+        self.send_sigterm()
+        return self.wait(timeout)
+
+    def send_sigterm(self):
         self._child.terminate()
+
+    def wait(self, timeout=20):
+        """The exit status."""
         return self._child.wait(timeout)
 
     def restart(self, *, wait=True):
