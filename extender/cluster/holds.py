@@ -72,6 +72,7 @@ class _BothOccupancies(Occupancy):
 
 class _BothCensuses(Census):
     def __init__(self, real: Census, held: Census) -> None:
+        vars(self).update(vars(real))
         self._real, self._held = real, held
 
     def matching(self, query: Query) -> list[Pod]:

@@ -1,7 +1,7 @@
 """Finding one node that fits a pod, in short steps, without asking full nodes again and again."""
 
 from collections import OrderedDict
-from collections.abc import Generator, Hashable, Iterable, Iterator
+from collections.abc import Generator, Hashable, Iterator
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import NamedTuple, TypeVar
@@ -19,7 +19,7 @@ T = TypeVar("T")
 Steps = Generator[None, None, T]
 """Work that yields wherever others may have a turn, and then returns its result."""
 
-FIRST_SLICE, SLICE = 4, 64
+FIRST_SLICE, SLICE = 4, 32
 """Nodes judged in one step. The search resumes where the last pod fitted, so a few usually do."""
 MAX_POOLS, MAX_DEAD_ENDS, MAX_UNDECIDED = 64, 4096, 512
 
@@ -135,16 +135,13 @@ class NodeSearch:
         if key not in self._pools:
             if len(self._pools) >= MAX_POOLS:
                 self._pools.clear()
-            self._pools[key] = _Pool(self._labelled(self._cluster.nodes, selector))
+            self._pools[key] = _Pool(list(self._cluster.occupancy.topology.labelled(selector)))
         return self._pools[key]
-
-    def _labelled(self, names: Iterable[str], selector: Labels) -> list[str]:
-        nodes = self._cluster.nodes
-        return [name for name in names if name in nodes and has_labels(nodes[name].labels, selector)]
 
     def _still_open(self, dead_end: _DeadEnd, selector: Labels) -> list[str]:
         recent = takewhile(lambda name: self.reopened_since(name, dead_end.as_of), reversed(self._reopened))
-        return self._labelled(dict.fromkeys([*recent, *dead_end.undecided]), selector)
+        nodes = map(self._cluster.nodes.get, dict.fromkeys([*recent, *dead_end.undecided]))
+        return [node.key for node in nodes if node and has_labels(node.labels, selector)]
 
 
 def _needs(placement: Placement) -> Hashable:

@@ -1,6 +1,6 @@
 """DoNotSchedule topology spread constraints."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import partial
 from heapq import nsmallest
 from typing import NamedTuple
@@ -76,19 +76,21 @@ class TopologySpread:
             for pod in occupancy.terminating:
                 if self._selects(constraint, pod):
                     by_node[pod.node] -= 1
-        counts: dict[str, int] = {}
-        for node in self._cluster.nodes.values():
-            if self._eligible(constraint, node):
-                domain = node.labels[constraint.topology_key]
-                counts[domain] = counts.get(domain, 0) + by_node.get(node.key, 0)
+        eligible, domains = self._eligible(constraint), occupancy.topology.domains(constraint.topology_key)
+        counts = dict.fromkeys(map(domains.__getitem__, eligible), 0)
+        for name in filter(eligible.__contains__, by_node):
+            counts[domains[name]] += by_node[name]
         return _Counted(constraint, counts, nsmallest(2, counts, key=counts.__getitem__))
 
-    def _eligible(self, constraint: Spread, node: Node) -> bool:
-        return not (
-            self.lacks_label(node)
-            or (constraint.honors_node_affinity and any(selection_refusals(self._pod.spec, node)))
-            or (constraint.honors_taints and untolerated(node.taints, self._tolerations))
-        )
+    def _eligible(self, constraint: Spread) -> Collection[str]:
+        spec, nodes = self._pod.spec, self._cluster.nodes
+        selector = spec.node_selector if constraint.honors_node_affinity else {}
+        names = self._cluster.occupancy.topology.labelled(selector, self._keys)
+        if constraint.honors_node_affinity and spec.node_affinity is not None:
+            names = {name for name in names if not any(selection_refusals(spec, nodes[name]))}
+        if constraint.honors_taints:
+            names = {name for name in names if not untolerated(nodes[name].taints, self._tolerations)}
+        return names
 
 
 def _selects_some(constraint: Spread) -> bool:

@@ -1,0 +1,143 @@
+"""How long the extender takes to release gated pods, against a loop that only removes their gates.
+
+    python -m tests.benchmarks.gate_release [--nodes 5000] [--pods 2000] [--runs 3]
+
+Half the pods fill the first flavor exactly, so that the rest must find it full. The pods are queued
+beforehand: the extender stands by until it is given the Lease, and is timed from its first patch.
+No scheduler runs, so every released pod goes on counting against room.
+"""
+
+import argparse
+import asyncio
+import statistics
+import tempfile
+import time
+from collections import Counter
+from datetime import UTC, datetime
+from pathlib import Path
+
+import psutil
+import uvloop
+
+from extender.controllers.gates import CONCURRENT_PATCHES
+from extender.kube.client import MERGE_PATCH, connect
+from tests.lab.api import path_of
+from tests.lab.control_plane import ControlPlane
+from tests.lab.flavors import choices, flavor, gated, pool_node
+from tests.lab.lab import Lab
+from tests.lab.objects import ZONE, selector, taint, term, toleration
+from tests.lab.waiting import wait_for
+
+TARGET = 2.0
+REPLICAS = 50
+SPOT = taint("spot", "true")
+CONFIG = {
+    "flavors": [flavor("reserved"), flavor("spot", nodeTaints=[SPOT], tolerations=[toleration("spot")])]
+}
+WRITES = "kube_extender_controller_writes_total"
+
+
+def nodes(count, reserved):
+    for index in range(count):
+        pool = {"pool": "reserved", "cpu": 1} if index < reserved else {"pool": "spot", "taints": [SPOT]}
+        yield pool_node(f"node-{index}", zone=f"zone-{index % 3}", **pool)
+
+
+def pods(count, rules):
+    for index in range(count):
+        app = index // REPLICAS
+        labels, spec = {"app": f"app-{app}"}, {}
+        if rules == "spread":
+            spread = {"maxSkew": 1, "topologyKey": ZONE, "whenUnsatisfiable": "DoNotSchedule"}
+            spec["topologySpreadConstraints"] = [spread | {"labelSelector": selector(labels)}]
+        elif rules == "anti-affinity" and app % 2:
+            spec["apart"] = [term(labels)]
+        yield gated(f"pod-{index}", labels, cpu=1, **spec)
+
+
+async def remove_gates(kubeconfig, names):
+    """With the extender's own client, which is the fastest at hand."""
+    remaining, patch = iter(names), {"spec": {"schedulingGates": None}}
+    async with connect(kubeconfig, None) as api:
+
+        async def work():
+            for name in remaining:
+                await api.send("PATCH", path_of("Pod", name, "default"), patch, content_type=MERGE_PATCH)
+
+        started = time.monotonic()
+        await asyncio.gather(*(work() for _ in range(CONCURRENT_PATCHES)))
+        return time.monotonic() - started
+
+
+def time_extender(lab, count):
+    """Seconds on the clock, and seconds of the extender's CPU."""
+    extender = lab.extender(CONFIG, flags=["--leader-lease=default/bench", "--leader-identity=bench"])
+    wait_for(lambda: extender.metric("kube_extender_gated_pods") == count)
+    process = psutil.Process(extender.pid)
+    renewed = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+    spec = {"holderIdentity": "bench", "leaseDurationSeconds": 3600, "renewTime": renewed}
+    lab.api.create({"kind": "Lease", "metadata": {"name": "bench"}, "spec": spec})
+
+    started, cpu = time.monotonic(), sum(process.cpu_times()[:2])
+    while True:  # the clock starts at the last moment at which nothing had been decided
+        asked = time.monotonic()
+        if extender.metric("kube_extender_gated_pods") < count:
+            break
+        started = asked
+        time.sleep(0.02)
+    while extender.metric(WRITES, controller="gates", outcome="ok") < count:
+        assert time.monotonic() - started < 600, extender.tail()
+        time.sleep(0.1)
+    took = time.monotonic() - started, sum(process.cpu_times()[:2]) - cpu
+    extender.kill()
+    lab.api.delete("Lease", "bench")
+    return took
+
+
+def measure(lab, options):
+    api, reserved = lab.api, options.pods // 2
+    api.create_all(list(nodes(options.nodes, reserved)))
+
+    def queue_pods():
+        api.request("DELETE", path_of("Pod", namespace="default"))
+        return [each["metadata"]["name"] for each in api.create_all(list(pods(options.pods, options.rules)))]
+
+    for run in range(1, options.runs + 1):
+        loop = uvloop.run(remove_gates(lab.plane.kubeconfig(), queue_pods()))
+        queue_pods()
+        ours, cpu = time_extender(lab, options.pods)
+        given = Counter(choices(api).values())
+        assert given.total() == options.pods, given
+        assert given["reserved"] == reserved or options.rules == "spread", given
+        print(f"run {run}: loop {loop:.2f} s, extender {ours:.2f} s ({cpu:.2f} s of its own CPU)", flush=True)
+        yield loop, ours
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--nodes", type=int, default=5000)
+    parser.add_argument("--pods", type=int, default=2000)
+    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument(
+        "--rules",
+        choices=["none", "anti-affinity", "spread"],
+        default="anti-affinity",
+        help="anti-affinity (default): every other app's replicas repel each other; spread: all, over zones",
+    )
+    options = parser.parse_args()
+    if not (options.runs >= 1 and 2 <= options.pods <= options.nodes):
+        parser.error("needs at least one run, two pods, and as many nodes as pods")
+    with (
+        tempfile.TemporaryDirectory() as directory,
+        ControlPlane(Path(directory, "plane")) as plane,
+        Lab(plane, Path(directory, "lab")) as lab,
+    ):
+        loop, ours = map(statistics.median, zip(*measure(lab, options), strict=True))
+    print(
+        f"medians: loop {loop:.2f} s, extender {ours:.2f} s: {ours / loop:.2f}x (target: {TARGET:g}x at most)"
+    )
+    return 0 if ours / loop <= TARGET else 1
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())
