@@ -7,6 +7,7 @@ keep up to date, and that is dropped when it goes unused.
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -26,7 +27,8 @@ Query = tuple[PodSelector, ...]
 COUNT_ON_THE_SPOT = 24
 """Up to this many candidates, counting them costs less than keeping a tally."""
 SUBTRACT_UP_TO = 512
-WARM_SLICE = 500
+"""Nodes. Pods on more than this take too long to subtract on every request."""
+WARM_SLICE = 200
 """Pods counted between two turns of the event loop: about half a millisecond."""
 MAX_TALLIES = 1024
 
@@ -75,7 +77,7 @@ class Census:
             by_node: dict[str, int] = {}
             self._count_into(by_node, query, candidates)
             return by_node if topology_key is None else self._by_domain(by_node, topology_key)
-        if split := self._as_difference(query):
+        if (split := _as_difference(query)) and self._on_few_nodes(split[1]):
             counts = dict(self.count(split[0], topology_key))
             for place, amount in self.count(split[1], topology_key).items():
                 bump(counts, place, -amount)
@@ -94,9 +96,12 @@ class Census:
         size, candidates = self._candidates(query)
         if size <= WARM_SLICE:
             return
-        if split := self._as_difference(query):
-            yield from self.warm(split[0])
-            return
+        if split := _as_difference(query):
+            yield from self.warm(split[1])
+            if self._on_few_nodes(split[1]):
+                yield from self.warm(split[0])
+                return
+            _, candidates = self._candidates(query)  # the index may have changed meanwhile
         tally = self._tally(query, candidates)
         while tally.uncounted:
             self._count_into(tally.by_node, query, tally.uncounted[-WARM_SLICE:])
@@ -148,21 +153,8 @@ class Census:
                 counts[domain] = counts.get(domain, 0) + amount
         return counts
 
-    def _as_difference(self, query: Query) -> tuple[Query, Query] | None:
-        """`tenant NotIn (a)` as everyone less the few in `a`, so that all tenants share one wide tally."""
-        first, rest = query[0], query[1:]
-        requirements = first.labels.requirements if first.labels else ()
-        for excluding in requirements:
-            if excluding.operator is NOT_IN:
-                others = [requirement for requirement in requirements if requirement is not excluding]
-                few = replace(first, labels=Selector.of([*others, replace(excluding, operator=IN)]))
-                if self._pods.candidates(few)[0] > SUBTRACT_UP_TO:
-                    return None
-                # One exclusion only: each more would double the parts.
-                if any(requirement.operator is NOT_IN for requirement in others):
-                    return None
-                return (replace(first, labels=Selector.of(others)), *rest), (few, *rest)
-        return None
+    def _on_few_nodes(self, query: Query) -> bool:
+        return self.at_most(query) <= SUBTRACT_UP_TO or len(self.count(query, None)) <= SUBTRACT_UP_TO
 
     def _tally(self, query: Query, candidates: Iterable[Pod]) -> _Tally:
         tally = self._tallies.get(query)
@@ -179,3 +171,16 @@ class Census:
         for tally in set(tallies):
             del self._tallies[tally.query]
             self._tallies_by_pod.remove(tally)
+
+
+@lru_cache(maxsize=1)  # one request asks several times
+def _as_difference(query: Query) -> tuple[Query, Query] | None:
+    """`tenant NotIn (a)` as everyone less those in `a`, so that all tenants share one wide tally."""
+    first, rest = query[0], query[1:]
+    requirements = first.labels.requirements if first.labels else ()
+    excluding = [requirement for requirement in requirements if requirement.operator is NOT_IN]
+    if len(excluding) != 1:  # each more would double the parts
+        return None
+    others = [requirement for requirement in requirements if requirement.operator is not NOT_IN]
+    few = replace(first, labels=Selector.of([*others, replace(excluding[0], operator=IN)]))
+    return (replace(first, labels=Selector.of(others)), *rest), (few, *rest)

@@ -92,7 +92,7 @@ def read_record(kind: Kind, document: object) -> Record | None:
     """An unreadable object is logged and counted. Of such a pod, the labels and node are kept."""
     try:
         if isinstance(document, msgspec.Raw):
-            document = orjson.loads(memoryview(document))
+            document = _decode(kind, document)
         record = kind.parse(document)
     except Exception as error:  # even a fault in our parser: a restart would meet the same object
         report_unreadable(kind, document, error)
@@ -102,6 +102,14 @@ def read_record(kind: Kind, document: object) -> Record | None:
     if isinstance(record, PriorityClass) and record.warning:
         log.warning("PriorityClass %s: %s", record.key, record.warning)
     return record
+
+
+def _decode(kind: Kind, raw: msgspec.Raw) -> object:
+    """Straight into its shape, which skips the fields that we do not read. That is most of them."""
+    try:
+        return msgspec.json.decode(raw, type=kind.shape)
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return orjson.loads(memoryview(raw))  # so that the report can name it
 
 
 def report_unreadable(kind: Kind, document: object, error: Exception) -> None:

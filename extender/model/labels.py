@@ -1,6 +1,7 @@
 """Label sets, shared between the objects that carry equal ones."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from weakref import WeakValueDictionary
 
 Labels = Mapping[str, str]
@@ -14,10 +15,18 @@ class _SharedLabels(dict[str, str]):
 _shared: WeakValueDictionary[int, _SharedLabels] = WeakValueDictionary()
 
 
+@lru_cache(maxsize=1024)
+def shared_text(text: str) -> str:
+    """One copy of a string that keeps recurring, which saves memory and makes lookups by it quicker."""
+    return text
+
+
 def shared_labels(labels: Labels | None) -> Labels:
     labels = labels or {}
     fingerprint = hash(frozenset(labels.items()))
     known = _shared.get(fingerprint)
     if known is None or known != labels:
-        known = _shared[fingerprint] = _SharedLabels(labels)
+        known = _shared[fingerprint] = _SharedLabels(
+            zip(map(shared_text, labels), map(shared_text, labels.values()), strict=True)
+        )
     return known

@@ -1,8 +1,10 @@
 """Nodes and namespaces."""
 
+from sys import intern
+
 from msgspec import Struct
 
-from extender.model.labels import Labels
+from extender.model.labels import Labels, shared_text
 from extender.model.quantity import Amounts, RawQuantities, as_scheduled, parse_amounts
 from extender.model.shape import RawMetadata, Shape, read_shape
 from extender.model.toleration import RawTaint, Taint, parse_taints
@@ -49,9 +51,10 @@ def parse_node(document: object) -> Node:
     raw = read_shape(document, RawNode)
     spec, status = raw.spec or RawNodeSpec(), raw.status or RawNodeStatus()
     allocatable = status.capacity if status.allocatable is None else status.allocatable
+    name, labels = intern(raw.metadata.required_name()), raw.metadata.labels or {}
     return Node(
-        raw.metadata.required_name(),
-        raw.metadata.labels or {},
+        name,
+        {shared_text(key): name if value == name else shared_text(value) for key, value in labels.items()},
         parse_taints(spec.taints),
         bool(spec.unschedulable),
         as_scheduled(parse_amounts(allocatable, "status.allocatable")),

@@ -1,12 +1,13 @@
 """Pods."""
 
 from datetime import datetime
+from sys import intern
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
 from extender.model.container import RawContainerStatus, RawResources, pod_requests
-from extender.model.labels import Labels, shared_labels
+from extender.model.labels import Labels, shared_labels, shared_text
 from extender.model.quantity import Amounts, parse_integer
 from extender.model.shape import RawMetadata, Shape, read_shape, seconds
 from extender.model.spec import RawSpec, Spec, parse_spec
@@ -93,7 +94,7 @@ def parse_pod(document: object) -> Pod:
 
 def pod_from(raw: RawPod) -> Pod:
     metadata, status = raw.metadata, raw.status or _NO_STATUS
-    namespace = metadata.namespace or "default"
+    namespace = shared_text(metadata.namespace or "default")
     key = f"{namespace}/{metadata.required_name()}"
     labels = shared_labels(metadata.labels)
     spec = parse_spec(raw.spec, namespace, labels)
@@ -111,7 +112,7 @@ def pod_from(raw: RawPod) -> Pod:
         annotations=shared_labels(ours),
         spec=spec,
         requests=_held(raw.spec, spec, status, conditions.get("PodResizePending", _NO_CONDITION)),
-        node=raw.spec.node_name or "",
+        node=intern(raw.spec.node_name or ""),
         nominated_node=status.nominated_node_name or "",
         created_at=seconds(metadata.creation_timestamp) or 0.0,
         started_at=seconds(status.start_time),

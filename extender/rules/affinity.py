@@ -5,7 +5,6 @@ Matching pods are counted once per pod; judging a node is then a few lookups.
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import compress
 from typing import NamedTuple
 
 from extender.cluster.census import Query
@@ -98,30 +97,28 @@ class RequiredAffinity:
         return bool(self.ceilings or self.companions or self.everywhere)
 
     def refused(self, names: Sequence[str]) -> Iterator[tuple[Refusal, Collection[str]]]:
-        """The nodes that each rule refuses, incurable rules first. The node loops run in C."""
+        """The nodes that each rule refuses, incurable rules first. The nodes must all be known."""
         if self.everywhere:
             yield self.everywhere, names
             return
-        domains_of = self._occupancy.topology.domains
+        topology = self._occupancy.topology
         # The first pod of a group that matches its own terms may start it anywhere.
         first = not any(self.companions.values()) and self._is_companion(self._pod)
         for key, counts in self.companions.items():
-            domains = domains_of(key)
-            good = (
-                map(domains.__contains__, names)
-                if first
-                else map(counts.__contains__, map(domains.get, names))
-            )
-            yield NO_COMPANION, set(names).difference(compress(names, good))
+            good = topology.domains(key).keys() & names if first else topology.within(names, key, counts)
+            if len(good) < len(names):
+                yield NO_COMPANION, set(names) - good
         nominated = (
             self._occupancy.nominees.keys() & names if self.ceilings and self._occupancy.nominees else ()
         )
         for ceiling in self.ceilings:
-            counts, domains = ceiling.counts, domains_of(ceiling.topology_key)
-            full = list(compress(names, map(counts.__contains__, map(domains.get, names)))) if counts else []
+            full = topology.within(names, ceiling.topology_key, ceiling.counts)
             if ceiling.limit:
-                full = [name for name in full if counts[domains[name]] > ceiling.limit]
-            yield ceiling.refusal, full + [name for name in nominated if self.excess(ceiling, name) > 0]
+                counts, domains = ceiling.counts, topology.domains(ceiling.topology_key)
+                full = {name for name in full if counts[domains[name]] > ceiling.limit}
+            if nominated:
+                full.update(name for name in nominated if self.excess(ceiling, name) > 0)
+            yield ceiling.refusal, full
 
     def shortfalls(self, node: str) -> list[Shortfall]:
         return [

@@ -45,12 +45,21 @@ class OwnRules:
         nodes = self.cluster.nodes
         if not all(map(nodes.__contains__, names)):
             yield UNKNOWN_NODE, [name for name in names if name not in nodes]
+            names = [name for name in names if name in nodes]
         yield from self.affinity.refused(names)
+
+    def first_refused(self, names: Sequence[str]) -> list[tuple[Refusal, set[str]]]:
+        """Like `refused`, with each node under its first reason only."""
+        groups: list[tuple[Refusal, set[str]]] = []
+        for refusal, refused in self.refused(names):
+            if fresh := set(refused).difference(*(earlier for _, earlier in groups)):
+                groups.append((refusal, fresh))
+        return groups
 
     def first_refusals(self, names: Sequence[str]) -> dict[str, Refusal]:
         """One reason for each refused node."""
         refusals: dict[str, Refusal] = {}
-        for refusal, refused in reversed(list(self.refused(names))):
+        for refusal, refused in self.first_refused(names):
             refusals.update(dict.fromkeys(refused, refusal))
         return refusals
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import repeat
 from operator import add, mul
+from typing import Any
 
 from extender.cluster.store import Cluster
 from extender.model.pod import Pod
@@ -40,10 +41,13 @@ def affinity_totals(
                 sums[domain] = sums.get(domain, 0) + count * weight
     columns += [(key, sums, 1) for key, sums in merged.items()]
     totals: list[int] = []
+    topology = cluster.occupancy.topology
+    # A node that lacks the key looks up None, which is no domain.
+    domains: dict[str, list[Any]] = {
+        key: list(map(topology.domains(key).get, names)) for key in {key for key, _, _ in columns}
+    }
     for key, counts, weight in columns:
-        # A node that lacks the key looks up None, which is no domain.
-        domains: Iterator[str] = map(cluster.occupancy.topology.domains(key).get, names)  # type: ignore[arg-type]
-        column: Iterator[int] = map(counts.get, domains, repeat(0))
+        column: Iterator[int] = map(counts.get, domains[key], repeat(0))
         if weight != 1:
             column = map(mul, column, repeat(weight))
         totals = list(map(add, totals, column) if totals else column)

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from time import perf_counter
 from typing import TypeVar
 
-import orjson
+import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
@@ -78,7 +78,7 @@ def _handler(
             log.exception("%s failed", verb)
             outcome, answer = "error", {"Error": f"kube-extender failed in {verb}; its log says how"}
         judged = perf_counter()
-        body = orjson.dumps(answer)
+        body = msgspec.json.encode(answer)
         done = perf_counter()
         duration.observe(done - started)
         counters[outcome].inc()

@@ -1,11 +1,8 @@
 """The `filter` verb."""
 
 import time
-from collections import Counter
 from contextlib import nullcontext
 from itertools import filterfalse
-
-import orjson
 
 from extender.cluster.reservation import State
 from extender.controllers.waiter import SMALLEST_SAMPLE
@@ -27,8 +24,9 @@ async def filter_nodes(service: Service, request: NodesRequest) -> object:
     service.end_hold(pod)
     with cluster.with_nodes(request.nodes) if request.nodes else nullcontext(), cluster.without(pod):
         rules = OwnRules(pod, cluster, service.settings)
-        refusals = rules.first_refusals(names)
-        passing = list(filterfalse(refusals.__contains__, names)) if refusals else names
+        refusals = rules.first_refused(names)
+        failed = _messages(refusals)
+        passing = list(filterfalse(failed.__contains__, names)) if failed else names
         # Its volume will be tied to the node before `bind`, when a refusal would strand it.
         holds = (
             bool(passing) and pod.spec.has_claims and rules.affinity.applies and _is_unplaced(service, pod)
@@ -37,16 +35,14 @@ async def filter_nodes(service: Service, request: NodesRequest) -> object:
             passing = [best_node(pod, cluster, service.settings.affinity, passing)]
     if holds:
         cluster.reserve(pod, passing[0], State.HELD, time.monotonic())
-    messages = _messages(refusals)
     if passing:
         service.waitlist.forget(pod.uid)
         service.in_flight.passed(pod, binds_soon=not pod.spec.has_claims)
     elif names:
         service.waitlist.refused(pod, names)
         _brake(service, pod, names)
-    return _reply(
-        service, request, passing, {name: messages[why] for name, why in refusals.items()}, refusals
-    )
+    curable = any(refusal.curable and pod.nominated_node in nodes for refusal, nodes in refusals)
+    return _reply(service, request, passing, failed, nominated_is_curable=curable)
 
 
 def _is_unplaced(service: Service, pod: Pod) -> bool:
@@ -54,11 +50,12 @@ def _is_unplaced(service: Service, pod: Pod) -> bool:
     return not (pod.node or (known and known.node))
 
 
-def _messages(refusals: dict[str, Refusal]) -> dict[Refusal, str]:
-    messages = {}
-    for refusal, nodes in Counter(refusals.values()).items() if refusals else ():
-        metrics.REFUSALS.labels(refusal.rule).inc(nodes)
-        messages[refusal] = printable(refusal.message) + SIGNATURE
+def _messages(refusals: list[tuple[Refusal, set[str]]]) -> dict[str, str]:
+    """By node."""
+    messages: dict[str, str] = {}
+    for refusal, nodes in refusals:
+        metrics.REFUSALS.labels(refusal.rule).inc(len(nodes))
+        messages |= dict.fromkeys(nodes, printable(refusal.message) + SIGNATURE)
     return messages
 
 
@@ -78,17 +75,18 @@ def _reply(
     request: NodesRequest,
     passing: list[str],
     failed: dict[str, str],
-    why: dict[str, Refusal],
+    *,
+    nominated_is_curable: bool,
 ) -> object:
     # The scheduler cannot preempt on a node that only we refused, and errs if invited to. But the
     # nominated node must not be called unresolvable while victims leave it, or it evicts elsewhere too.
     nominated, resolvable = request.pod.nominated_node, {}
-    if nominated in failed and why[nominated].curable and service.waitlist.awaits_victims(request.pod):
+    if nominated_is_curable and service.waitlist.awaits_victims(request.pod):
         resolvable[nominated] = failed.pop(nominated)
     nodes = None
     if request.node_json is not None:
         by_name = dict(zip(request.names, request.node_json, strict=True))
-        nodes = {"items": [orjson.Fragment(bytes(by_name[name])) for name in passing]}
+        nodes = {"items": [by_name[name] for name in passing]}
     return {
         "Nodes": nodes,
         "NodeNames": None if nodes else passing,
