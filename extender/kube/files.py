@@ -24,6 +24,7 @@ MIB = 1 << 20
 STANDARD_INPUT = "-"
 
 _LOOKS_LIKE_JSON = re.compile(rb"\s*[{\[]")
+_EMPTY_OBJECT = re.compile(rb"\{\s*\}")
 _TABLE_HEADING = re.compile(rb"\s*(NAMESPACE +)?NAME {2,}[A-Z]")
 _RETRY_AS_YAML_UP_TO = 16 * MIB
 _SAVE_AS = "save it with `kubectl get -o json` or `-o yaml`"
@@ -36,6 +37,9 @@ class _Type(Shape):
 
 class _Envelope(_Type):
     items: list[Raw] | None = None
+
+
+_UNTYPED = _Type()
 
 
 class Entry(NamedTuple):
@@ -123,21 +127,17 @@ def _json_documents(data: bytes) -> list[Raw] | None:
 
 
 def _json_entries(document: Raw, place: str) -> Iterator[Entry]:
-    envelope = None
     try:
         found = msgspec.json.decode(document, type=_Envelope | list[Raw] | None)
-    except (msgspec.ValidationError, UnicodeError):
-        found = _type_of(document, place)
-    if found is None:
+    except (msgspec.DecodeError, UnicodeError):
+        yield _entry(document, place, _UNTYPED)
         return
     if isinstance(found, list):
-        items = found
-    else:
-        envelope, items = found, getattr(found, "items", None) or []
-    for number, item in enumerate(items, 1):
-        yield _entry(item, f"{place}, item {number}", envelope)
-    if envelope and (envelope.kind or not items):
-        yield _entry(None, place, None, envelope)._replace(body=document)
+        yield from _items(found, place, _UNTYPED)
+    elif found and not _EMPTY_OBJECT.fullmatch(document):
+        yield from _items(found.items or (), place, found)
+        if found.kind or not found.items:
+            yield _entry(document, place, _UNTYPED, found)
 
 
 def _yaml_entries(found: Iterable[Found]) -> Iterator[Entry]:
@@ -148,23 +148,42 @@ def _yaml_entries(found: Iterable[Found]) -> Iterator[Entry]:
             continue
         if each.is_item and isinstance(value, dict) and "kind" not in value:
             untyped.append(each)
-        elif isinstance(value, list) and not each.is_item:
-            yield from (_entry(item, place, None) for item in value)
+        elif each.is_item:
+            yield from _item(value, place, _UNTYPED)
+        elif isinstance(value, list):
+            yield from _items(value, place, _UNTYPED)
         elif isinstance(value, dict) and "items" in value and not value.get("kind"):
             raise BadInput("is cut short: the `kind: List` that kubectl writes after the items is missing")
         else:
-            if not each.is_item:
-                envelope = _type_of(value, place)
-                yield from (_entry(item.value, f"line {item.line}", envelope) for item in untyped)
-                untyped.clear()
-            yield _entry(value, place, None)
+            envelope = _type_of(value, place)
+            yield from (_entry(item.value, f"line {item.line}", envelope) for item in untyped)
+            untyped.clear()
+            yield _entry(value, place, _UNTYPED, envelope)
 
 
-def _entry(body: object, place: str, envelope: _Type | None, own: _Type | None = None) -> Entry:
+def _items(items: Iterable[object], place: str, envelope: _Type) -> Iterator[Entry]:
+    for number, item in enumerate(items, 1):
+        yield from _item(item, f"{place}, item {number}", envelope)
+
+
+def _item(body: object, place: str, envelope: _Type) -> Iterator[Entry]:
+    """An item may be a list itself, as when jq gathers several dumps."""
+    entry = _entry(body, place, envelope)
+    if not entry.kind.endswith("List"):
+        yield entry
+    elif isinstance(body, Raw):
+        yield from _json_entries(body, place)
+    else:
+        items = body.get("items") if isinstance(body, dict) else None
+        yield from _items(items if isinstance(items, list) else (), place, _type_of(body, place))
+        yield entry
+
+
+def _entry(body: object, place: str, envelope: _Type, own: _Type | None = None) -> Entry:
     own = own or _type_of(body, place)
     if own.kind:
         return Entry(own.kind, own.api_version or "", body, place)
-    if envelope and envelope.kind and (kind := envelope.kind.removesuffix("List")):
+    if kind := (envelope.kind or "").removesuffix("List"):
         return Entry(kind, envelope.api_version or "", body, place)
     raise BadInput(f"{place}: has no `kind`, so it is not a Kubernetes object or is cut short")
 

@@ -29,8 +29,9 @@ def _type_of(shape: type) -> inspect.Type:
 
 def _conform(value: object, wanted: inspect.Type) -> object:
     options = wanted.types if isinstance(wanted, inspect.UnionType) else (wanted,)
-    if isinstance(value, Unquoted):
-        return _scalar(str(value), {type(option) for option in options})
+    if isinstance(value, Unquoted | bool):
+        text = str(value).lower() if isinstance(value, bool) else str(value)
+        return _scalar(text, {type(option) for option in options})
     for option in options:
         if isinstance(value, list) and isinstance(option, inspect.ListType):
             return [_conform(item, option.item_type) for item in value]
