@@ -1,9 +1,14 @@
+from pathlib import Path
+
 import pytest
 import yaml
 from click.testing import CliRunner
 
 from extender.cli.main import main
+from extender.kube.settings_file import load_settings
+from extender.model.settings import Settings
 
+CONFIG = Path(__file__).parents[3] / "config"
 URL = ["--url", "http://127.0.0.1:8888/"]
 
 
@@ -34,3 +39,12 @@ def test_a_bad_url_is_named(url):
     result = CliRunner().invoke(main, ["scheduler-config", "--mode", "offload", "--url", url])
     assert result.exit_code == 2
     assert "--url" in result.stderr
+
+
+@pytest.mark.parametrize("mode", ["alongside", "offload"])
+def test_the_example_is_what_the_command_prints(mode):
+    assert yaml.safe_load((CONFIG / f"scheduler-{mode}.yaml").read_text()) == printed("--mode", mode, *URL)
+
+
+def test_the_example_configuration_shows_the_defaults():
+    assert load_settings(CONFIG / "extender.yaml") == Settings()

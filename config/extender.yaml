@@ -1,0 +1,19 @@
+# Every setting, at its default. See docs/configuration.md.
+schedulerNames: [default-scheduler]
+affinity:
+  hardPodAffinityWeight: 1
+  ignorePreferredTermsOfExistingPods: false
+preemption:
+  protectNonPreempting: false
+  disruptionBudgets: bestEffort  # or strict
+  evictForAffinity: sameNode  # or never
+runtimeClasses:
+  live: true
+flavors: []
+# In order of preference, for example:
+# flavors:
+#   - name: reserved  # a name alone reads Kueue's ResourceFlavor
+#   - name: spot
+#     nodeLabels: {pool: spot}
+#     nodeTaints: [{key: spot, value: "true", effect: NoSchedule}]
+#     autoscaled: true
