@@ -27,10 +27,10 @@ class RotatingTls:
     def _load(self) -> ssl.SSLContext:
         cert, key, client_ca = self._files
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        context.minimum_version = ssl.TLSVersion.TLSv1_2
         context.verify_mode = ssl.CERT_REQUIRED
-        # A resumed session would skip the check against a rotated CA.
-        context.options |= ssl.OP_NO_TICKET
+        # A resumed session would skip the check against a rotated CA, and only in TLS 1.3
+        # does Python let us turn resumption off.
+        context.minimum_version = ssl.TLSVersion.TLSv1_3
         context.num_tickets = 0
         context.load_cert_chain(cert, key, password="")  # fail rather than prompt
         context.load_verify_locations(client_ca)

@@ -48,9 +48,9 @@ class Lab:
         scheduler.wait_ready()
         return extender, scheduler
 
-    def extender(self, config=None, *, flags=(), kubeconfig=None, wait=True):
+    def extender(self, config=None, *, flags=(), kubeconfig=None, address=None, wait=True):
         """`kube-extender serve`, with `config` as its configuration file."""
-        address = f"127.0.0.1:{free_port()}"
+        address = address or f"127.0.0.1:{free_port()}"
         command = [KUBE_EXTENDER, "serve", "--listen", address]
         command += ["--kubeconfig", kubeconfig or self.plane.kubeconfig()]
         if config is not None:

@@ -11,13 +11,14 @@ from tests.lab.binaries import run
 KUBE_EXTENDER = Path(sys.executable).with_name("kube-extender")
 
 _printed = functools.cache(run)  # starting Python for every test adds up
-_ANY_URL = "http://127.0.0.1:8888"
+_ANY_ADDRESS = "127.0.0.1:8888"
 
 
 def ours(mode, url, *flags):
     """What `kube-extender scheduler-config` prints."""
-    printed = _printed(KUBE_EXTENDER, "scheduler-config", "--mode", mode, "--url", _ANY_URL, *flags)
-    return yaml.safe_load(printed.replace(_ANY_URL, url))
+    any_url = f"{url.partition(':')[0]}://{_ANY_ADDRESS}"
+    printed = _printed(KUBE_EXTENDER, "scheduler-config", "--mode", mode, "--url", any_url, *flags)
+    return yaml.safe_load(printed.replace(any_url, url))
 
 
 def stock(*extenders, scheduler_name="default-scheduler", disabled=()):

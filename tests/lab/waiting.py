@@ -1,5 +1,6 @@
 """Waiting for conditions instead of sleeping."""
 
+import asyncio
 import inspect
 import time
 
@@ -33,3 +34,12 @@ def _source(condition):
         return inspect.getsource(condition).strip()
     except (OSError, TypeError):
         return repr(condition)
+
+
+async def eventually(condition, *, timeout=30):
+    """`wait_for` that lets the event loop run."""
+    deadline = time.monotonic() + timeout
+    while not (last := condition()):
+        assert time.monotonic() < deadline, f"waited {timeout} s for {_source(condition)}; last saw {last!r}"
+        await asyncio.sleep(POLL_SECONDS / 5)
+    return last
