@@ -146,6 +146,7 @@ class Soak:
         crashes, reserved = self.extender.log().count("Traceback"), self._count("reservations")
         binds = {o: self._count("binds_total", outcome=o) for o in ("bound", "refused", "failed", "unknown")}
         click.echo(f"pods created: {self.churn.created}\nfaults: {dict(self.injected)}")
+        click.echo(f"MiB over time: {' '.join(f'{size:.1f}' for size in self.memory[::15])}")
         click.echo(f"binds of the last process: {binds}\nsettled in: {settled_in:.1f} s")
         verdicts = {
             f"rules broken in {self.checks} checks: {broken}": not broken,

@@ -7,6 +7,8 @@ import logging
 from extender.observe.logs import configure_logs
 configure_logs("debug", as_json=True)
 logging.getLogger("aiohttp").debug("a library's request dump")
+hung_up = RuntimeError("unable to perform operation on <TCPTransport>; the handler is closed")
+logging.getLogger("asyncio").error("Fatal error on SSL protocol", exc_info=hung_up)
 logging.getLogger("extender.test").debug("two\\nlines")
 raise RuntimeError("out of order")
 """

@@ -1,0 +1,16 @@
+from extender.cluster.reservation import State
+from extender.server import bind
+from tests.lab.objects import node, pod
+
+
+async def test_a_reservation_that_ends_while_bind_waits_is_not_taken_for_a_placement(serve, monkeypatch):
+    web = pod("web")
+    verbs = await serve(node("n1"), web)
+    reservation = verbs.cluster.reserve(verbs.cluster.pods["default/web"], "n1", State.UNKNOWN, 0)
+
+    def released_meanwhile(_pod, cluster):
+        yield cluster.release(reservation)
+
+    monkeypatch.setattr(bind, "warm_up", released_meanwhile)
+    assert await verbs.bind(web, "n1") == ""
+    assert verbs.cluster.pods["default/web"].node == "n1"
