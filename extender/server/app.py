@@ -64,9 +64,10 @@ def _handler(
         try:
             request = await read(await _body(http))
             decoded = perf_counter()
-            if problem := service.problem():
-                raise _Stale(f"kube-extender cannot answer: {problem}")
+            _require_fresh(service)
             answer = await judge(service, request)
+            if verb != "bind":  # which checks for itself, just before it reserves
+                _require_fresh(service)  # a large relist may have begun while the verb waited
         except BadInput as error:
             outcome, status, answer = "bad_request", bad_request_status, {"Error": printable(str(error))}
         except _Stale as error:
@@ -90,6 +91,11 @@ def _handler(
         return web.Response(body=body, status=status, headers=headers)
 
     return handle
+
+
+def _require_fresh(service: Service) -> None:
+    if problem := service.problem():
+        raise _Stale(f"kube-extender cannot answer: {problem}")
 
 
 async def _body(http: web.Request) -> bytes:
