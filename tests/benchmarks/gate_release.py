@@ -23,7 +23,7 @@ from extender.controllers.gates import CONCURRENT_PATCHES
 from extender.kube.client import MERGE_PATCH, connect
 from tests.lab.api import path_of
 from tests.lab.control_plane import ControlPlane
-from tests.lab.flavors import choices, flavor, gated, pool_node
+from tests.lab.flavors import choices, flavor, gated, gates_of, pool_node
 from tests.lab.lab import Lab
 from tests.lab.objects import ZONE, selector, taint, term, toleration
 from tests.lab.waiting import wait_for
@@ -69,25 +69,26 @@ async def remove_gates(kubeconfig, names):
         return time.monotonic() - started
 
 
-def time_extender(lab, count):
+def time_extender(lab, names):
     """Seconds on the clock, and seconds of the extender's CPU."""
     extender = lab.extender(CONFIG, flags=["--leader-lease=default/bench", "--leader-identity=bench"])
-    wait_for(lambda: extender.metric("kube_extender_gated_pods") == count)
+    wait_for(lambda: extender.metric("kube_extender_gated_pods") == len(names))
     process = psutil.Process(extender.pid)
     renewed = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
     spec = {"holderIdentity": "bench", "leaseDurationSeconds": 3600, "renewTime": renewed}
     lab.api.create({"kind": "Lease", "metadata": {"name": "bench"}, "spec": spec})
 
     started, cpu = time.monotonic(), sum(process.cpu_times()[:2])
-    while True:  # the clock starts at the last moment at which nothing had been decided
+    # Scraping metrics costs the extender as much as ten pods do, so watch the ends of the queue instead.
+    deadline = started + 60
+    while time.monotonic() < deadline:
         asked = time.monotonic()
-        if extender.metric("kube_extender_gated_pods") < count:
+        if not gates_of(lab.api, names[0]):
             break
         started = asked
         time.sleep(0.02)
-    while extender.metric(WRITES, controller="gates", outcome="ok") < count:
-        assert time.monotonic() - started < 600, extender.tail()
-        time.sleep(0.1)
+    wait_for(lambda: not gates_of(lab.api, names[-1]), timeout=600)
+    wait_for(lambda: extender.metric(WRITES, controller="gates", outcome="ok") == len(names))
     took = time.monotonic() - started, sum(process.cpu_times()[:2]) - cpu
     extender.kill()
     lab.api.delete("Lease", "bench")
@@ -96,20 +97,23 @@ def time_extender(lab, count):
 
 def measure(lab, options):
     api, reserved = lab.api, options.pods // 2
+    print(f"creating {options.nodes} nodes", flush=True)
     api.create_all(list(nodes(options.nodes, reserved)))
 
     def queue_pods():
         api.request("DELETE", path_of("Pod", namespace="default"))
-        return [each["metadata"]["name"] for each in api.create_all(list(pods(options.pods, options.rules)))]
+        created = [each["metadata"] for each in api.create_all(list(pods(options.pods, options.rules)))]
+        created.sort(key=lambda each: (each["creationTimestamp"], int(each["resourceVersion"])))
+        return [each["name"] for each in created]
 
     for run in range(1, options.runs + 1):
         loop = uvloop.run(remove_gates(lab.plane.kubeconfig(), queue_pods()))
-        queue_pods()
-        ours, cpu = time_extender(lab, options.pods)
+        print(f"run {run}: loop {loop:.2f} s", flush=True)
+        ours, cpu = time_extender(lab, queue_pods())
         given = Counter(choices(api).values())
         assert given.total() == options.pods, given
         assert given["reserved"] == reserved or options.rules == "spread", given
-        print(f"run {run}: loop {loop:.2f} s, extender {ours:.2f} s ({cpu:.2f} s of its own CPU)", flush=True)
+        print(f"run {run}: extender {ours:.2f} s ({cpu:.2f} s of its own CPU)", flush=True)
         yield loop, ours
 
 
