@@ -6,6 +6,7 @@
 import asyncio
 import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 import orjson
@@ -13,6 +14,7 @@ import uvloop
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from extender.bench.child import ANY_PORT, Announce, child
 from extender.server.listener import Address, listening
 from extender.server.wire import MAX_BODY_BYTES
 
@@ -59,6 +61,15 @@ async def serve_floor(address: Address, on_listening: Callable[[Address], object
     async with listening(floor_app(), address) as bound:
         on_listening(bound)
         await asyncio.Event().wait()
+
+
+def floor_server() -> AbstractContextManager[str]:
+    """In a process of its own. Yields its URL."""
+    return child(_serve_as_child)
+
+
+def _serve_as_child(announce: Announce) -> None:
+    uvloop.run(serve_floor(ANY_PORT, lambda bound: announce(f"http://{bound}")))
 
 
 if __name__ == "__main__":

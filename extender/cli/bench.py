@@ -11,9 +11,10 @@ from rich.console import Console
 from rich.progress import Progress
 
 from extender.bench.client import Connection
+from extender.bench.embedded import embedded_server
+from extender.bench.floor import floor_server
 from extender.bench.origins import Loaded, from_live, from_snapshot, from_synthetic, synthetic_workload
 from extender.bench.plot import check_plot, save_plot
-from extender.bench.processes import embedded_server, floor_server
 from extender.bench.synthetic import Json
 from extender.bench.timing import PERCENTILES, Timings, measure, percentile
 from extender.bench.workload import Cycle, cycles
@@ -74,11 +75,11 @@ def command(
     console = Console(stderr=True)
     with ExitStack() as stack:
         with console.status("Loading the cluster"):
-            floor_url = stack.enter_context(floor_server())
             if url is None:
                 url, workload = stack.enter_context(embedded_server(_origin(source, size), settings))
             else:
                 workload = synthetic_workload(*size) if synthetic else _origin(source, size)()[1]
+            floor_url = stack.enter_context(floor_server())
         planned = cycles(workload, names, binds=embeds, preempts=embeds and bool(workload.victims))
         measure([url, floor_url], islice(planned, WARM_UP_CYCLES))
         server, floor = measure([url, floor_url], _with_progress(planned, requests, console))

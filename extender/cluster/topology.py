@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import chain, compress, repeat
 from operator import eq
 
-from extender.cluster.counts import file_under
+from extender.cluster.counts import bump, file_under
 from extender.model.labels import Labels
 from extender.model.node import Node
 
@@ -17,11 +17,21 @@ class Topology:
         self._domains: dict[str, dict[str, str]] = {}
         self._members: dict[str, dict[str, set[str]]] = {}
         """The other way round, for the keys that `within` was asked about."""
+        self._self_named: dict[str, int] = {}
+        """By key, how many nodes have their own name as its value."""
         self._labelled: dict[object, Collection[str]] = {}
 
     def domains(self, key: str) -> Mapping[str, str]:
         """Node name to domain, for the nodes that have the key."""
         return self._domains.get(key, {})
+
+    def domains_of(self, names: Sequence[str], key: str) -> Sequence[str | None]:
+        """What to look each node up by in counts by domain."""
+        domain_of = self.domains(key)
+        # As with hostnames. A node that lacks the key is then not the name of any domain either.
+        if self._self_named.get(key) == len(domain_of):
+            return names
+        return list(map(domain_of.get, names))
 
     def within(self, names: Sequence[str], key: str, domains: Mapping[str, object]) -> set[str]:
         """Those of the nodes, all known, that are in one of the domains.
@@ -39,7 +49,7 @@ class Topology:
             others = members.keys() - domains.keys()
             if len(others) <= few:
                 return set(names) - _nodes_of(members, others)
-        return set(compress(names, map(domains.__contains__, map(domain_of.get, names))))
+        return set(compress(names, map(domains.__contains__, self.domains_of(names, key))))
 
     def _index_members(self, key: str) -> dict[str, set[str]]:
         members = self._members[key] = {}
@@ -67,6 +77,7 @@ class Topology:
         if old := self.nodes.get(name):
             for key, value in old.labels.items():
                 del self._domains[key][name]
+                bump(self._self_named, key, -(value == name))
                 if key in self._members:
                     file_under(self._members[key], value, name, -1)
                 if not self._domains[key]:
@@ -78,6 +89,7 @@ class Topology:
         self.nodes[name] = node
         for key, value in node.labels.items():
             self._domains.setdefault(key, {})[name] = value
+            bump(self._self_named, key, int(value == name))
             if key in self._members:
                 file_under(self._members[key], value, name, 1)
 

@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 import msgspec
-import orjson
 
 from extender.cluster.store import Cluster
 from extender.kube.client import REQUEST_TIMEOUT, Api
@@ -15,7 +14,7 @@ from extender.model.errors import BadInput
 from extender.model.kinds import PODS, Kind, Record
 from extender.model.pod import parse_pod_outline
 from extender.model.priority_class import PriorityClass
-from extender.model.shape import Shape
+from extender.model.shape import Shape, decode_for
 from extender.observe import metrics
 
 log = logging.getLogger(__name__)
@@ -92,7 +91,7 @@ def read_record(kind: Kind, document: object) -> Record | None:
     """An unreadable object is logged and counted. Of such a pod, the labels and node are kept."""
     try:
         if isinstance(document, msgspec.Raw):
-            document = _decode(kind, document)
+            document = decode_for(kind.shape, memoryview(document))
         record = kind.parse(document)
     except Exception as error:  # even a fault in our parser: a restart would meet the same object
         report_unreadable(kind, document, error)
@@ -102,14 +101,6 @@ def read_record(kind: Kind, document: object) -> Record | None:
     if isinstance(record, PriorityClass) and record.warning:
         log.warning("PriorityClass %s: %s", record.key, record.warning)
     return record
-
-
-def _decode(kind: Kind, raw: msgspec.Raw) -> object:
-    """Straight into its shape, which skips the fields that we do not read. That is most of them."""
-    try:
-        return msgspec.json.decode(raw, type=kind.shape)
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
-        return orjson.loads(memoryview(raw))  # so that the report can name it
 
 
 def report_unreadable(kind: Kind, document: object, error: Exception) -> None:

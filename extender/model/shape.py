@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from typing import TypeVar
 
 import msgspec
+import orjson
 
 from extender.model.errors import BadInput
 
@@ -42,6 +43,14 @@ def read_shape(value: object, shape: type[T], path: str = "") -> T:
         raise mismatch(error, path) from error
     except UnicodeError as error:
         raise BadInput(f"{path or 'a string'}: is not valid Unicode") from error
+
+
+def decode_for(shape: type[Shape], data: bytes | memoryview) -> object:
+    """JSON for `read_shape`. If it fits the shape, the many fields that we do not read are never built."""
+    try:
+        return msgspec.json.decode(data, type=shape)
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return orjson.loads(data)
 
 
 def mismatch(error: msgspec.ValidationError, path: str = "") -> BadInput:

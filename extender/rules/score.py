@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import repeat
+from math import gcd
 from operator import add, mul
-from typing import Any
 
 from extender.cluster.store import Cluster
 from extender.model.pod import Pod
@@ -16,42 +16,54 @@ def affinity_scores(
     pod: Pod, cluster: Cluster, settings: AffinitySettings, names: Sequence[str]
 ) -> list[int]:
     """From 0 to 10 for each node, scaled over these nodes. All equal gives 0."""
-    totals = affinity_totals(pod, cluster, settings, names)
-    distinct = set(totals)
-    if len(distinct) <= 1:
+    unit, multiples = _totals_in_units(pod, cluster, settings, names)
+    totals = {multiple: multiple * unit for multiple in set(multiples)}
+    if len(totals) <= 1:
         return [0] * len(names)
-    low, high = min(distinct), max(distinct)
-    scaled = {total: round(MAX_SCORE * (total - low) / (high - low)) for total in distinct}
-    return list(map(scaled.__getitem__, totals))
+    low, high = min(totals.values()), max(totals.values())
+    scaled = {multiple: round(MAX_SCORE * (total - low) / (high - low)) for multiple, total in totals.items()}
+    return list(map(scaled.__getitem__, multiples))
 
 
 def affinity_totals(
     pod: Pod, cluster: Cluster, settings: AffinitySettings, names: Sequence[str]
 ) -> list[int]:
     """Each node's sum of weights, before scaling."""
+    unit, multiples = _totals_in_units(pod, cluster, settings, names)
+    return [multiple * unit for multiple in multiples]
+
+
+def _totals_in_units(
+    pod: Pod, cluster: Cluster, settings: AffinitySettings, names: Sequence[str]
+) -> tuple[int, list[int]]:
+    """The weights are often all the same, and then nothing need be multiplied for each node."""
+    weighted = [part for part in _weighted_counts(pod, cluster, settings) if part[1]]
+    if not weighted:
+        return 1, [0] * len(names)
+    weights = [weight for _, _, weight in weighted]
+    unit = gcd(*weights) if weights[0] > 0 else -gcd(*weights)
     columns: list[tuple[str, Mapping[str, int], int]] = []
     merged: dict[str, dict[str, int]] = {}
-    for key, counts, weight in _weighted_counts(pod, cluster, settings):
+    for key, counts, weight in weighted:
+        factor = weight // unit
         # Walk whichever is shorter: the term's domains, or the nodes.
-        if len(counts) * 2 > len(names):
-            columns.append((key, counts, weight))
-        elif counts:
+        if len(counts) * 2 > len(names) or len(weighted) == 1:
+            columns.append((key, counts, factor))
+        else:
             sums = merged.setdefault(key, {})
             for domain, count in counts.items():
-                sums[domain] = sums.get(domain, 0) + count * weight
+                sums[domain] = sums.get(domain, 0) + count * factor
     columns += [(key, sums, 1) for key, sums in merged.items()]
+    domains_of = cluster.occupancy.topology.domains_of
+    domains = {key: domains_of(names, key) for key in {key for key, _, _ in columns}}
     totals: list[int] = []
-    topology = cluster.occupancy.topology
-    # A node that lacks the key looks up None, which is no domain.
-    domains: dict[str, list[Any]] = {
-        key: list(map(topology.domains(key).get, names)) for key in {key for key, _, _ in columns}
-    }
-    for key, counts, weight in columns:
-        column: Iterator[int] = map(counts.get, domains[key], repeat(0))
-        if weight != 1:
-            column = map(mul, column, repeat(weight))
+    for key, counts, factor in columns:
+        # A node that lacks the key looks up None, which is no domain.
+        column: Iterator[int] = map(counts.get, domains[key], repeat(0))  # type: ignore[arg-type]
+        if factor != 1:
+            column = map(mul, column, repeat(factor))
         totals = list(map(add, totals, column) if totals else column)
-    return totals or [0] * len(names)
+    return unit, totals
 
 
 def _weighted_counts(

@@ -9,9 +9,9 @@ import orjson
 
 from extender.kube.pacing import paced
 from extender.model.errors import BadInput
-from extender.model.node import Node, parse_node
-from extender.model.pod import Pod, parse_pod
-from extender.model.shape import mismatch, read_shape
+from extender.model.node import Node, RawNode, parse_node
+from extender.model.pod import Pod, RawPod, parse_pod
+from extender.model.shape import Shape, decode_for, mismatch, read_shape
 from extender.model.text import printable
 
 T = TypeVar("T")
@@ -93,9 +93,9 @@ def _decode(decoder: "msgspec.json.Decoder[T]", data: bytes | msgspec.Raw, path:
         raise BadInput(f"{path or 'body'}: is nested too deeply") from error
 
 
-def _loads(data: bytes | memoryview) -> object:
+def _loads(shape: type[Shape], data: bytes | memoryview) -> object:
     try:
-        return orjson.loads(data)
+        return decode_for(shape, data)
     except orjson.JSONDecodeError as error:
         raise BadInput(f"is not JSON: {error}") from error
 
@@ -108,7 +108,7 @@ def _within(path: str, error: BadInput) -> BadInput:
 @lru_cache(maxsize=1)  # the verbs of one cycle all send the same bytes
 def _pod(data: bytes) -> Pod:
     try:
-        return parse_pod(_loads(data))
+        return parse_pod(_loads(RawPod, data))
     except BadInput as error:
         raise _within("Pod", error) from error
 
@@ -126,7 +126,7 @@ async def read_nodes_request(body: bytes) -> NodesRequest:
     nodes: list[Node] = []
     async for item in paced(items):
         try:
-            nodes.append(parse_node(_loads(memoryview(item))))
+            nodes.append(parse_node(_loads(RawNode, memoryview(item))))
         except BadInput as error:
             raise _within(f"Nodes.items[{len(nodes)}]", error) from error
     return NodesRequest(pod, [node.key for node in nodes], nodes, items)

@@ -13,9 +13,10 @@ from pathlib import Path
 import orjson
 import psutil
 
+from extender.bench.child import child
 from extender.bench.client import Connection
+from extender.bench.floor import floor_server
 from extender.bench.origins import synthetic_workload
-from extender.bench.processes import child, floor_server
 from extender.bench.synthetic import running_manifest, stored
 from extender.bench.timing import percentile
 from extender.bench.workload import as_probe, cycles

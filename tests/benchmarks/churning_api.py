@@ -11,7 +11,7 @@ import orjson
 import uvloop
 from aiohttp import web
 
-from extender.bench.processes import ANY_PORT
+from extender.bench.child import ANY_PORT
 from extender.bench.synthetic import namespace_manifest, node_manifest, running_manifest, stored
 from extender.server.listener import listening
 from tests.benchmarks.shapes import with_unique_labels

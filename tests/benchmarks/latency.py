@@ -12,7 +12,8 @@ from itertools import islice
 from statistics import median
 
 from extender.bench.client import Connection
-from extender.bench.processes import embedded_server, floor_server
+from extender.bench.embedded import embedded_server
+from extender.bench.floor import floor_server
 from extender.bench.timing import measure
 from extender.bench.workload import cycles
 from extender.model.settings import Settings

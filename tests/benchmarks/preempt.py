@@ -7,8 +7,9 @@ from itertools import chain
 from statistics import median
 
 from extender.bench.client import Connection
+from extender.bench.embedded import embedded_server
+from extender.bench.floor import floor_server
 from extender.bench.origins import filled
-from extender.bench.processes import embedded_server, floor_server
 from extender.bench.synthetic import (
     APP_REPLICAS,
     NAMESPACE,
