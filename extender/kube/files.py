@@ -4,8 +4,10 @@ import json
 import os
 import re
 import sys
+import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
+from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, TypeVar
 
@@ -15,8 +17,10 @@ from msgspec import Raw
 from extender.kube.unquoted import Unquoted, as_shape_wants
 from extender.kube.yaml_reader import Found, read_yaml
 from extender.model.errors import BadInput
+from extender.model.kinds import KINDS
 from extender.model.shape import Shape, read_shape
 from extender.model.text import quoted
+from extender.model.workload import API_VERSIONS
 
 T = TypeVar("T")
 
@@ -26,6 +30,7 @@ STANDARD_INPUT = "-"
 _LOOKS_LIKE_JSON = re.compile(rb"\s*[{\[]")
 _EMPTY_OBJECT = re.compile(rb"\{\s*\}")
 _TABLE_HEADING = re.compile(rb"\s*(NAMESPACE +)?NAME {2,}[A-Z]")
+_SPELLINGS = {name.lower(): name for name in (*API_VERSIONS, *(kind.name for kind in KINDS))}
 _RETRY_AS_YAML_UP_TO = 16 * MIB
 _SAVE_AS = "save it with `kubectl get -o json` or `-o yaml`"
 
@@ -182,10 +187,20 @@ def _item(body: object, place: str, envelope: _Type) -> Iterator[Entry]:
 def _entry(body: object, place: str, envelope: _Type, own: _Type | None = None) -> Entry:
     own = own or _type_of(body, place)
     if own.kind:
+        if meant := _misspelt(own.kind):
+            raise BadInput(f"{place}: the kind {quoted(own.kind)} should be written {meant}")
         return Entry(own.kind, own.api_version or "", body, place)
     if kind := (envelope.kind or "").removesuffix("List"):
         return Entry(kind, envelope.api_version or "", body, place)
     raise BadInput(f"{place}: has no `kind`, so it is not a Kubernetes object or is cut short")
+
+
+@lru_cache(maxsize=64)
+def _misspelt(kind: str) -> str | None:
+    """Unknown kinds are passed over, which must not happen in silence to `kind: pod`."""
+    letters = "".join(filter(str.isalnum, unicodedata.normalize("NFKC", kind))).lower()
+    meant = _SPELLINGS.get(letters, kind)
+    return None if meant == kind else meant
 
 
 def _type_of(body: object, place: str) -> _Type:
@@ -210,6 +225,8 @@ def _read(body: object, shape: type[T]) -> T:
 
 def _leniently(body: Raw) -> object:
     try:
-        return json.loads(bytes(body), parse_int=Unquoted, parse_float=Unquoted)
+        value = json.loads(bytes(body), parse_int=Unquoted, parse_float=Unquoted)
+        json.dumps(value, ensure_ascii=False).encode()  # Python lets half a surrogate pair through
     except ValueError as error:
         raise BadInput(f"is not UTF-8 or UTF-16 text: {error}") from error
+    return value

@@ -37,6 +37,8 @@ def read_yaml(data: bytes, *, unique_keys: bool = False) -> Iterator[Found]:
     except yaml.MarkedYAMLError as error:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
         cause = " ".join(filter(None, (error.problem, error.context)))
+        if "cannot start any token" in cause:
+            cause = "found a tab as indentation, or a stray character such as ` or @"
         raise BadInput(f"{line}is not valid YAML or JSON, or is cut short: {cause}") from error
     except yaml.YAMLError as error:
         raise BadInput(f"is not UTF-8 or UTF-16 text: {str(error).splitlines()[0]}") from error

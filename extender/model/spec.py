@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct, field
 
 from extender.model.container import HostPort, RawContainers, host_ports, pod_requests
+from extender.model.errors import BadInput
 from extender.model.labels import Labels, shared_labels
 from extender.model.quantity import Amounts
 from extender.model.selector import NodeTerm, RawNodeTerm, parse_node_term
@@ -109,7 +110,10 @@ def parse_spec(raw: RawSpec, namespace: str, labels: Labels) -> Spec:
     common = msgspec.structs.replace(raw, node_name=None, volumes=None, resource_claims=None)
     own_values = [labels.get(key) for key in _label_keys(raw)]
     identity = (common, namespace, own_values, sorted(sources), bool(raw.resource_claims))
-    fingerprint = blake2b(msgspec.json.encode(identity), digest_size=16).digest()
+    try:
+        fingerprint = blake2b(msgspec.json.encode(identity), digest_size=16).digest()
+    except UnicodeError as error:
+        raise BadInput("spec: holds text that is not valid Unicode") from error
     spec = _shared.get(fingerprint)
     if spec is None:
         spec = _shared[fingerprint] = _parse(raw, namespace, labels, sources)

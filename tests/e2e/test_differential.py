@@ -33,13 +33,30 @@ def test_verdicts_and_scores_are_stocks(lab, api, seed):
             expected = oracle.feasible(stored)
             for pod in (record(stored), admitted(manifest, cluster)):
                 verdict = judge(pod, cluster, Settings(), now=0)
-                assert sorted(verdict.scores) == expected, f"{json.dumps(manifest)}\n{verdict.rejected}"
+                assert as_stock_would(verdict, pod, cluster) == expected, (
+                    f"{json.dumps(manifest)}\n{verdict.rejected}"
+                )
                 assert all(verdict.rejected.values()), "a node was refused with no reason given"
             if len(expected) > 1:
                 choosy.append((manifest, pod, expected))
         for manifest, pod, nodes in choosy[: SCORED if dice.affinity else 0]:
             manifest["metadata"]["name"] += "-scored"
             check_scores(oracle.scores(manifest), pod, cluster, nodes)
+
+
+def as_stock_would(verdict, pod, cluster):
+    """Stock skips its plugin for a pod with no required term and none against it from a placed pod.
+
+    It then misses nominated pods' anti-affinity, which we honour.
+    """
+    repelled = any(held.domains for held in cluster.occupancy.repelling.selecting(pod))
+    skips = not (pod.spec.affinity or pod.spec.anti_affinity or repelled)
+    missed = [
+        node
+        for node, reasons in verdict.rejected.items()
+        if skips and all(r.rule == "podAntiAffinity" and not any(p.node for p in r.pods) for r in reasons)
+    ]
+    return sorted([*verdict.scores, *missed])
 
 
 def check_scores(stocks, pod, cluster, nodes):

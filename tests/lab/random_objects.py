@@ -60,7 +60,9 @@ class Dice(random.Random):
     def runtime_class(self, name):
         scheduling = self.labels({"nodeSelector": [{"pool": "a"}, {"pool": "b"}]}, 0.5)
         if self.chance(0.6):
-            scheduling["tolerations"] = self.some(self.toleration, 2)
+            scheduling["tolerations"] = list(
+                {t.get("key"): t for t in self.some(self.toleration, 2)}.values()
+            )
         overhead = {"cpu": "250m", "memory": "300Mi"} if self.chance(0.5) else None
         return objects.runtime_class(name, overhead=overhead, **scheduling)
 

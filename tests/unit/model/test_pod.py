@@ -3,6 +3,7 @@
 import pytest
 
 from extender.model.container import HostPort
+from extender.model.errors import BadInput
 from extender.model.pod import FLAVOR, parse_pod_outline
 from tests.lab.objects import pod, term
 from tests.lab.records import record
@@ -97,6 +98,11 @@ def test_versions_compare_as_numbers():
     )
     assert ten.is_newer_than(nine)
     assert not nine.is_newer_than(ten)
+
+
+def test_half_a_surrogate_pair_is_bad_input():
+    with pytest.raises(BadInput, match="not valid Unicode"):
+        record(pod("p", nodeSelector={"pool": "\ud800"}))
 
 
 def test_an_unreadable_pod_still_has_labels_and_a_node():
