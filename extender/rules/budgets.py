@@ -1,6 +1,6 @@
 """What evictions cost disruption budgets."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from extender.cluster.debits import Debit
 from extender.cluster.store import Cluster
@@ -20,19 +20,24 @@ class Budgets:
         self._cluster = cluster
         self._preemptor = preemptor
         self._strict = strict
-        self._selecting: dict[tuple[str, int], list[Budget]] = {}
+        self._drawn_on: dict[tuple[str, int], list[Budget]] = {}
+        """By namespace and label set, so that replicas share the answer."""
         self._allowances: dict[str, int] = {}
+        self._affordable: set[Pod] = set()
+        """The last pods found to be within budgets. So is any part of them, which is asked about next."""
 
     def drawn_on(self, pod: Pod) -> list[Budget]:
         replicas = (pod.namespace, id(pod.labels))
-        budgets = self._selecting.get(replicas)
+        budgets = self._drawn_on.get(replicas)
         if budgets is None:
-            budgets = self._selecting[replicas] = [
-                budget
-                for budget in self._cluster.budgets_of(pod)
-                if self._strict or _stock_reads(budget, pod)
-            ]
-        return [b for b in budgets if not b.disrupted or pod.name not in b.disrupted] if budgets else budgets
+            budgets = self._cluster.budgets_of(pod)
+            if not self._strict:
+                budgets = [budget for budget in budgets if _stock_reads(budget, pod)]
+            self._drawn_on[replicas] = budgets
+        for budget in budgets:
+            if budget.disrupted:
+                return [each for each in budgets if pod.name not in each.disrupted]
+        return budgets
 
     def allowance(self, budget: Budget) -> int:
         if not self._strict:
@@ -44,9 +49,9 @@ class Budgets:
             self._allowances[budget.key] = 0 if budget.outdated else budget.allowed - owed
         return self._allowances[budget.key]
 
-    def overdrafts(self, pods: Iterable[Pod]) -> dict[Pod, Budget]:
+    def overdrafts(self, pods: Collection[Pod]) -> dict[Pod, Budget]:
         """The pods that, evicted in this order, go beyond a budget."""
-        if not self._cluster.budgets:
+        if not self._cluster.budgets or self._affordable.issuperset(pods):
             return {}
         left: dict[str, int] = {}
         beyond = {}
@@ -58,6 +63,8 @@ class Budgets:
                 ) - 1
                 if remaining < 0:
                     beyond[pod] = budget
+        if not beyond:
+            self._affordable = set(pods)
         return beyond
 
     def debit(self, victims: Iterable[Pod], now: float) -> None:
@@ -65,6 +72,7 @@ class Budgets:
             for budget in self.drawn_on(victim):
                 self._cluster.debits.add(budget.key, Debit(victim, self._preemptor.uid, budget.version, now))
         self._allowances.clear()
+        self._affordable.clear()
 
 
 def settle_debits(cluster: Cluster, now: float) -> None:

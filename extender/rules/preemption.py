@@ -183,17 +183,15 @@ class _Chooser:
     def _protected(self, pods: Iterable[Pod]) -> list[Protection]:
         return protections(pods, self._pod, self._cluster, self._settings, self._now)
 
-    def _overdrafts(self, pods: Iterable[Pod]) -> Mapping[Pod, Budget]:
+    def _overdrafts(self, pods: Collection[Pod]) -> Mapping[Pod, Budget]:
         return self._budgets.overdrafts(pods) if self._enforces_budgets else {}
 
-    def _over_budget(self, pods: Iterable[Pod]) -> list[Protection]:
+    def _over_budget(self, pods: Collection[Pod]) -> list[Protection]:
         return [_by_budget(pod, budget) for pod, budget in self._overdrafts(pods).items()]
 
-    def _without_allowance(self, pods: Iterable[Pod]) -> list[Protection]:
-        if not self._enforces_budgets:
-            return []
-        budgets = self._budgets
-        return [_by_budget(pod, b) for pod in pods for b in budgets.drawn_on(pod) if budgets.allowance(b) < 1]
+    def _without_allowance(self, pods: Collection[Pod]) -> list[Protection]:
+        budgets, beyond = self._budgets, self._overdrafts(pods)
+        return [_by_budget(p, b) for p in beyond for b in budgets.drawn_on(p) if budgets.allowance(b) < 1]
 
 
 def _by_budget(pod: Pod, budget: Budget) -> Protection:

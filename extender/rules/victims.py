@@ -1,6 +1,6 @@
 """Stock's method of choosing victims on a node, and its order of nodes."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from math import inf
 from operator import le, sub
 from typing import NamedTuple
@@ -46,16 +46,28 @@ def minimal_set(shortfalls: Sequence[Shortfall], pods: Sequence[Pod], budgets: B
     spare = [sum(column) - shortfall.amount for column, shortfall in zip(freed, shortfalls, strict=True)]
     if min(spare) < 0:
         return None
-    rows: Iterable[tuple[Pod, tuple[int, ...]]] = zip(pods, zip(*freed, strict=True), strict=True)
+    order: Iterable[int] = range(len(pods))
     if beyond := budgets.overdrafts(pods):
-        rows = sorted(rows, key=lambda row: row[0] not in beyond)
-    victims = []
-    for pod, takes in rows:
-        if all(map(le, takes, spare)):
-            spare = list(map(sub, spare, takes))
-        else:
-            victims.append(pod)
+        order = sorted(order, key=lambda index: pods[index] not in beyond)
+    victims = [pods[index] for index in _not_given_back(order, freed, spare)]
     return by_importance(victims) if beyond else victims
+
+
+def _not_given_back(order: Iterable[int], freed: list[list[int]], spare: list[int]) -> Iterator[int]:
+    if len(freed) == 1:  # the usual case, and several times quicker in plain numbers
+        (column,), (left,) = freed, spare
+        for index in order:
+            if column[index] <= left:
+                left -= column[index]
+            else:
+                yield index
+        return
+    rows = list(zip(*freed, strict=True))
+    for index in order:
+        if all(map(le, rows[index], spare)):
+            spare = list(map(sub, spare, rows[index]))
+        else:
+            yield index
 
 
 def set_within_budgets(

@@ -1,8 +1,9 @@
 """Reads the scheduler's requests. Keys are Go field names, in any letter case."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 import orjson
@@ -56,6 +57,20 @@ class BindRequest:
     key: str
     uid: str
     node: str
+
+
+class _MetaPod(msgspec.Struct, rename="upper", forbid_unknown_fields=True, gc=False):
+    uid: Annotated[str, msgspec.Meta(min_length=1)]
+
+
+class _MetaVictims(msgspec.Struct, forbid_unknown_fields=True, gc=False):
+    """Exactly as the scheduler spells it. Anything else takes the slow, forgiving way."""
+
+    pods: list[_MetaPod] = msgspec.field(name="Pods")
+    violations: int = msgspec.field(name="NumPDBViolations")
+
+
+_meta_victims = msgspec.json.Decoder(_MetaVictims)
 
 
 class _Fields:
@@ -143,6 +158,10 @@ async def read_preempt_request(body: bytes) -> PreemptRequest:
 
 
 def _proposal(raw: msgspec.Raw, path: str, *, whole: bool) -> Proposal:
+    if not whole:
+        with suppress(msgspec.DecodeError, UnicodeError):
+            meta = _meta_victims.decode(raw)
+            return Proposal([pod.uid for pod in meta.pods], meta.violations)
     fields = _lowercase(_decode(_anything, raw, path), path)
     victims: list[Pod | str] = []
     for index, item in enumerate(read_shape(fields.get("pods") or [], list[Any], f"{path}.Pods")):

@@ -65,3 +65,16 @@ def test_a_tally_goes_after_a_whole_period_unused(cluster):
 def test_a_narrow_query_looks_only_at_pods_with_its_label(cluster):
     assert cluster.occupancy.census.at_most(query_of(term({"tenant": "t7"}))) == MANY // 100
     assert cluster.occupancy.census.at_most(query_of(term(None))) == 0
+
+
+def test_large_tenants_share_the_wide_tally_unless_they_span_many_nodes(monkeypatch):
+    monkeypatch.setattr(census_module, "SUBTRACT_UP_TO", 2)
+    nodes = [node(f"n{i}", zone="a") for i in range(3)]
+    pooled = [pod(f"p{i}", {"tenant": "pooled"}, node="n0") for i in range(MANY)]
+    spread = [pod(f"s{i}", {"tenant": "spread"}, node=f"n{i % 3}") for i in range(30)]
+    census = cluster_of(*nodes, *pooled, *spread).occupancy.census
+    for tenant, others, has_own_tally in (("pooled", 30, False), ("spread", MANY, True)):
+        query = query_of(term({}, expressions=[expression("tenant", "NotIn", tenant)]))
+        list(census.warm(query))
+        assert census.count(query, ZONE) == {"a": others}
+        assert (query in census._tallies) == has_own_tally
