@@ -225,8 +225,6 @@ def _read(body: object, shape: type[T]) -> T:
 
 def _leniently(body: Raw) -> object:
     try:
-        value = json.loads(bytes(body), parse_int=Unquoted, parse_float=Unquoted)
-        json.dumps(value, ensure_ascii=False).encode()  # Python lets half a surrogate pair through
+        return json.loads(bytes(body), parse_int=Unquoted, parse_float=Unquoted)
     except ValueError as error:
         raise BadInput(f"is not UTF-8 or UTF-16 text: {error}") from error
-    return value

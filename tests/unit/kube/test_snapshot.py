@@ -110,7 +110,7 @@ REFUSED = {
     "item 2: Pod: spec.priority: expected `int": AS_JSON.replace(": 7", ': "high"'),
     "the kind 'pod' should be written Pod": AS_YAML.replace("kind: Pod", "kind: pod"),
     "found a tab": "kind: Pod\nmetadata:\n\tname: x\n",
-    "surrogates not allowed": json.dumps(node("n\ud800")),
+    "invalid Unicode character": json.dumps(node("n\ud800")),
     "a key must be text": "kind: Pod\nmetadata: {{ .Values.metadata }}",
     "nests deeper than the limit of 200": "a: " + "[" * 300 + "]" * 300,
     "nests deeper than the limit": "[" * 100_000,
