@@ -21,7 +21,7 @@ import click
 import psutil
 import urllib3
 
-from tests.benchmarks.churn import Census, Churn
+from tests.benchmarks.soak_workload import Census, Churn
 from tests.lab import fault_proxy, scheduler_config
 from tests.lab.api import ApiError
 from tests.lab.control_plane import ControlPlane
