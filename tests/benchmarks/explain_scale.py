@@ -7,7 +7,6 @@ import argparse
 import os
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 
 import orjson
@@ -34,12 +33,11 @@ def write_dump(path, nodes, pods):
 
 
 def measure(*arguments):
-    """Seconds and peak MiB."""
-    started = time.perf_counter()
+    """Seconds of CPU, which other load disturbs less than the clock, and peak MiB."""
     with subprocess.Popen([KUBE_EXTENDER, *arguments], stdout=subprocess.DEVNULL) as child:
         _, status, usage = os.wait4(child.pid, 0)
     assert os.waitstatus_to_exitcode(status) in (0, 1), arguments
-    return time.perf_counter() - started, usage.ru_maxrss / 1024
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
 def main():
@@ -66,7 +64,10 @@ def main():
                 card.note(what, f"{seconds:.2f} s, {peak:,.0f} MiB")
             for what, (floor, small, large) in zip(("time", "memory"), zip(*runs, strict=True), strict=True):
                 card.at_most(
-                    f"{what}, for {SCALE} times the cluster", (large - floor) / (small - floor), LINEAR, "x"
+                    f"{what}, for {SCALE} times the cluster",
+                    (large - floor) / max(small - floor, 1e-3),
+                    LINEAR,
+                    "x",
                 )
     card.exit()
 
