@@ -98,3 +98,6 @@ class _BothTermIndexes(TermIndex):
 
     def selecting(self, pod: Pod) -> list[HeldTerm]:
         return [held for index in self._both for held in index.selecting(pod)]
+
+    def domains_selecting(self, pod: Pod) -> list[tuple[str, Mapping[str, int]]]:
+        return [part for index in self._both for part in index.domains_selecting(pod)]

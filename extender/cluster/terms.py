@@ -1,6 +1,6 @@
 """Other pods' terms, indexed so that a pod finds the ones that select it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from extender.cluster.counts import bump
@@ -23,12 +23,21 @@ class HeldTerm:
     domains: dict[str, int] = field(default_factory=dict)
 
 
+@dataclass(slots=True)
+class _Sums:
+    """The terms that select one kind of pod, added up by topology key and kept up to date."""
+
+    question: object
+    terms: set[HeldTerm]
+    by_key: dict[str, dict[str, int]]
+
+
 class TermIndex:
     def __init__(self, namespaces: Namespaces) -> None:
         self._namespaces = namespaces
         self._held: dict[Term, HeldTerm] = {}
         self._index: SelectorIndex[HeldTerm] = SelectorIndex()
-        self._last: tuple[object, list[HeldTerm]] | None = None
+        self._last: _Sums | None = None
         """Replicas come one after another, and the same terms select them all."""
 
     def change(self, pod: Pod, terms: Iterable[Term], node_labels: Labels, sign: int) -> None:
@@ -41,6 +50,8 @@ class TermIndex:
             bump(held.holders, pod, sign)
             if (domain := node_labels.get(term.topology_key)) is not None:
                 bump(held.domains, domain, sign)
+                if self._last and held in self._last.terms:
+                    bump(self._last.by_key[term.topology_key], domain, sign)
             if not held.holders:
                 del self._held[term]
                 self._index.remove(held)
@@ -50,13 +61,21 @@ class TermIndex:
         return self._index.candidates(pod)
 
     def selecting(self, pod: Pod) -> list[HeldTerm]:
+        selects = self._namespaces.selects
+        return [held for held in self._index.candidates(pod) if selects(held.term.selector, pod)]
+
+    def domains_selecting(self, pod: Pod) -> list[tuple[str, Mapping[str, int]]]:
+        """Topology keys and counts by domain that add up to those of the terms that select the pod."""
         if not self._held:
             return []
         question = (pod.namespace, pod.labels, self._namespaces.get(pod.namespace))
-        if self._last and self._last[0] == question:
-            return self._last[1].copy()
-        selects = self._namespaces.selects
-        found = [held for held in self._index.candidates(pod) if selects(held.term.selector, pod)]
-        if len(found) >= REMEMBER_FROM:
-            self._last = (question, found.copy())
-        return found
+        if self._last is None or self._last.question != question:
+            found = self.selecting(pod)
+            if len(found) < REMEMBER_FROM:
+                return [(held.term.topology_key, held.domains) for held in found]
+            self._last = _Sums(question, set(found), {})
+            for held in found:
+                sums = self._last.by_key.setdefault(held.term.topology_key, {})
+                for domain, count in held.domains.items():
+                    bump(sums, domain, count)
+        return list(self._last.by_key.items())

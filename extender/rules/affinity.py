@@ -160,8 +160,8 @@ class RequiredAffinity:
     def _others_ceilings(self) -> list[Ceiling]:
         by_key: dict[str, list[Mapping[str, int]]] = {}
         for index in (self._occupancy.repelling, self._occupancy.pending_repelling):
-            for held in index.selecting(self._pod):
-                by_key.setdefault(held.term.topology_key, []).append(held.domains)
+            for key, counts in index.domains_selecting(self._pod):
+                by_key.setdefault(key, []).append(counts)
         return [
             Ceiling(REPELLED, key, summed(parts), 0, partial(self._terms_against_us, key), None)
             for key, parts in by_key.items()

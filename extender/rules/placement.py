@@ -24,8 +24,12 @@ def warm_up(pod: Pod, cluster: Cluster) -> Iterator[None]:
     census = cluster.occupancy.census
     for query in required_queries(pod):
         yield from census.warm(query)
+    yield from warm_up_scores(pod, cluster)
+
+
+def warm_up_scores(pod: Pod, cluster: Cluster) -> Iterator[None]:
     for term in pod.spec.preferences:
-        yield from census.warm((term.selector,))
+        yield from cluster.occupancy.census.warm((term.selector,))
 
 
 class OwnRules:

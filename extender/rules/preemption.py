@@ -153,8 +153,10 @@ class _Chooser:
         needs = _left_after(needs, leaving)
         if not needs:
             return NOTHING
+        lower = [pod for pod in residents.values() if pod.spec.priority < priority]
         # A reserved pod may never reach the node, and naming it would fail the whole attempt.
-        lower = [p for p in residents.values() if p.spec.priority < priority and p.uid not in reserved]
+        if not reserved.keys().isdisjoint(residents.keys()):
+            lower = [pod for pod in lower if pod.uid not in reserved]
         lower = by_importance(set(lower).difference(fixed) if fixed else lower)
         spared = self._protected(lower) + self._without_allowance(lower)
         safe = {protection.pod for protection in spared}

@@ -46,8 +46,8 @@ def _totals_in_units(
     merged: dict[str, dict[str, int]] = {}
     for key, counts, weight in weighted:
         factor = weight // unit
-        # Walk whichever is shorter: the term's domains, or the nodes.
-        if len(counts) * 2 > len(names) or len(weighted) == 1:
+        # A column costs a pass over the nodes, so many small ones are added up first.
+        if len(counts) * 2 > len(names) or len(weighted) <= 2:
             columns.append((key, counts, factor))
         else:
             sums = merged.setdefault(key, {})

@@ -1,5 +1,6 @@
 """The routes, and the one place where failures become replies."""
 
+import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from time import perf_counter
@@ -58,6 +59,10 @@ def _handler(
     # The scheduler drops the body of any other status, and shows the Error of these two to the user.
     bad_request_status = 200 if verb in ("filter", "bind") else 400
 
+    def record(outcome: str, seconds: float) -> None:
+        duration.observe(seconds)
+        counters[outcome].inc()
+
     async def handle(http: web.Request) -> web.Response:
         started = decoded = perf_counter()
         outcome, status = "ok", 200
@@ -81,8 +86,7 @@ def _handler(
         judged = perf_counter()
         body = msgspec.json.encode(answer)
         done = perf_counter()
-        duration.observe(done - started)
-        counters[outcome].inc()
+        asyncio.get_running_loop().call_soon(record, outcome, done - started)  # once the reply is sent
         timing = (
             f"decode;dur={(decoded - started) * 1e3:.3f}, judge;dur={(judged - decoded) * 1e3:.3f}, "
             f"encode;dur={(done - judged) * 1e3:.3f}"

@@ -5,7 +5,7 @@ from contextlib import nullcontext
 from msgspec import Struct
 
 from extender.kube.pacing import finish
-from extender.rules.placement import warm_up
+from extender.rules.placement import warm_up_scores
 from extender.rules.score import affinity_scores
 from extender.server.service import Service
 from extender.server.wire import NodesRequest
@@ -20,7 +20,7 @@ class _HostPriority(Struct, rename="pascal", gc=False):
 
 async def prioritize(service: Service, request: NodesRequest) -> object:
     pod, cluster = request.pod, service.cluster
-    await finish(warm_up(pod, cluster))
+    await finish(warm_up_scores(pod, cluster))
     with cluster.with_nodes(request.nodes) if request.nodes else nullcontext(), cluster.without(pod):
         scores = affinity_scores(pod, cluster, service.settings.affinity, request.names)
     return list(map(_HostPriority, request.names, scores))

@@ -22,7 +22,7 @@ from extender.bench.timing import percentile
 from extender.bench.workload import as_probe, cycles
 from extender.model.spec import REQUIRED
 from tests.benchmarks import churning_api
-from tests.benchmarks.scorecard import Scorecard, ms
+from tests.benchmarks.scorecard import Scorecard
 from tests.benchmarks.shapes import with_unique_labels
 from tests.lab.objects import term
 from tests.lab.process import Process, free_port
@@ -107,7 +107,7 @@ def judge(card, pairs):
         f"p99 of {len(pairs):,} real answers", percentile(ours, 99), percentile(floor, 99), MAX_P99_RATIO
     )
     for name, percent in (("median", 50), ("slowest", 100)):
-        card.note(name, f"{ms(percentile(ours, percent))} against {ms(percentile(floor, percent))}")
+        card.compared(name, percentile(ours, percent), percentile(floor, percent))
 
 
 def steady(card, server, control, sampler, options):
@@ -140,7 +140,7 @@ def relist(card, control, sampler):
     if found["error"]:
         ours, floor = (percentile(side, 99) for side in zip(*found["error"], strict=True))
         card.note("the verbs answered Error", f"from {answered_for:.1f} s on, so nothing was scheduled")
-        card.note(f"p99 of {len(found['error']):,} Error replies", f"{ms(ours)} against {ms(floor)}")
+        card.compared(f"p99 of {len(found['error']):,} Error replies", ours, floor)
 
 
 def check_memory(card, what, server, pods):

@@ -14,7 +14,7 @@ from statistics import median
 from extender.bench.client import Connection
 from extender.bench.embedded import embedded_server
 from extender.bench.floor import floor_server
-from extender.bench.timing import measure
+from extender.bench.timing import measure, percentile
 from extender.bench.workload import cycles
 from extender.model.settings import Settings
 from tests.benchmarks import shapes
@@ -71,7 +71,8 @@ def compare(card, urls, workload, options):
         raise SystemExit("the server passed no node, or did not know some, so the probes prove nothing")
     card.ratio("median against the floor", median(large), median(floor), MAX_RATIO)
     card.ratio(f"median against {options.pods // 10:,} pods", median(large), median(small), MAX_GROWTH)
-    card.note("slowest", ms(max(large)))
+    for name, percent in (("fastest tenth", 10), ("slowest", 100)):
+        card.compared(name, percentile(large, percent), percentile(floor, percent))
     card.note("nodes that filter passed", f"{timings[0].passed / timings[0].offered:.1%}")
     phases = (f"{verb} {phase} {median(s) * 1e3:.2f}" for (verb, phase), s in timings[0].phases.items())
     card.note("inside the server, ms", ", ".join(phase for phase in phases if "bind" not in phase))

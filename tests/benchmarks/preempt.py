@@ -51,9 +51,9 @@ def main():
                 ours, theirs = exchange([server.url, floor], offered, options.requests)
             for reply in ours:
                 check_chosen_again(reply, allowed, nodes=1 if budgets == "strict" else options.nodes)
-            card.ratio(
-                title, *(median(reply.seconds for reply in side) for side in (ours, theirs)), MAX_RATIO
-            )
+            ours, theirs = ([reply.seconds for reply in side] for side in (ours, theirs))
+            card.ratio(title, median(ours), median(theirs), MAX_RATIO)
+            card.compared("  fastest", min(ours), min(theirs))
     card.exit()
 
 

@@ -13,6 +13,9 @@ class Scorecard:
     def note(self, what, figure):
         print(f"  {what:<52}{figure}", flush=True)
 
+    def compared(self, what, seconds, reference):
+        self.note(what, f"{seconds / reference:.2f}x  ({ms(seconds)} against {ms(reference)})")
+
     def at_most(self, what, value, limit, unit, detail=""):
         met = value <= limit
         self._misses += not met
