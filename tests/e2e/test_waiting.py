@@ -1,0 +1,89 @@
+"""Offload loses nothing: waking, volumes and bursts, on releases that wake pods differently."""
+
+from collections import Counter
+
+import pytest
+
+from tests.lab import scheduler_config, volumes
+from tests.lab.fault_proxy import FaultProxy, hold, is_watch
+from tests.lab.objects import ZONE, node, pod, preferred, runtime_class, term
+from tests.lab.waiting import stays, wait_for
+
+pytestmark = pytest.mark.parametrize("kubernetes_version", ["1.31", "1.34"])
+
+CAP = "kube-extender.dev/max-per-domain"
+
+
+def test_a_pod_refused_on_a_lagging_cache_is_woken_when_it_catches_up(lab, api, plane):
+    api.create(node("n1"))
+    with FaultProxy(plane) as proxy:
+        extender = lab.extender(kubeconfig=proxy.kubeconfig())
+        lab.scheduler(scheduler_config.ours("offload", extender.url))
+        with proxy.inject(hold, when=lambda call: is_watch(call) and call.path.endswith("/pods")) as lag:
+            proxy.cut_watches()
+            wait_for(lambda: lag.hits)
+            api.create(pod("db", {"app": "db"}, node="n1"))
+            api.create(pod("web", near=[term({"app": "db"})]))
+            assert "didn't match pod affinity rules" in wait_for(lambda: api.why_pending("web"))
+        assert wait_for(lambda: api.node_of("web")) == "n1"
+
+
+def test_a_waiting_pod_is_still_woken_after_a_restart(lab, api):
+    # The scheduler does not watch RuntimeClasses, so only we can wake this pod.
+    api.create_all([node("n1"), runtime_class("kata")])
+    api.create(pod("web", runtimeClassName="kata"))
+    api.patch("RuntimeClass", "kata", {"scheduling": {"nodeSelector": {"pool": "none"}}})
+    extender, scheduler = lab.start()
+    wait_for(lambda: "RuntimeClass kata" in api.why_pending("web"))
+    wait_for(lambda: scheduler.metric("scheduler_pending_pods", queue="unschedulable"))
+    stays(lambda: "RuntimeClass kata" in api.why_pending("web"))
+    extender.kill()
+    api.patch("RuntimeClass", "kata", {"scheduling": None})
+    extender.start()
+    assert wait_for(lambda: api.node_of("web")) == "n1"
+
+
+def test_pods_that_repel_each_other_get_their_volumes_in_three_zones(lab, api):
+    zones = {f"{zone}{index}": zone for zone in "abc" for index in range(2)}
+    # One zone is by far the most attractive.
+    api.create_all([node(name, zone=zone, cpu=64 if zone == "a" else 2) for name, zone in zones.items()])
+    names = ["db-0", "db-1", "db-2"]
+    api.create_all([volumes.storage_class("late"), *(volumes.claim(name, "late") for name in names)])
+    apart = [term({"app": "db"}, ZONE)]
+    api.create_all([pod(name, {"app": "db"}, cpu=1, claims=[name], apart=apart) for name in names])
+    lab.start()
+    chosen = {name: wait_for(lambda name=name: volumes.selected_node(api, name)) for name in names}
+    assert sorted(zones[name] for name in chosen.values()) == ["a", "b", "c"]
+    for name in names:
+        volumes.provision(api, name, ZONE, zones[chosen[name]])
+    wait_for(lambda: api.placements() == chosen)
+
+
+def test_a_burst_of_replicas_wastes_few_binds(lab, api):
+    # The larger a node, the more the scheduler wants it, so each pod is drawn to its predecessor's.
+    api.create_all([node(f"n{index}", cpu=2 + index) for index in range(200)])
+    apart = [term({"app": "web"})]
+    api.create_all([pod(f"web-{index}", {"app": "web"}, cpu="500m", apart=apart) for index in range(200)])
+    extender, _ = lab.start()
+    wait_for(lambda: len(api.placements()) == 200, timeout=90)
+    assert len(set(api.placements().values())) == 200
+    refused = extender.metric("kube_extender_binds_total", outcome="refused")
+    assert refused < 0.02 * extender.metric("kube_extender_binds_total")
+
+
+def test_fourteen_pods_capped_at_three_a_zone_place_nine_and_a_freed_place_is_taken(lab, api):
+    api.create_all([node(f"{zone}{index}", zone=zone) for zone in "abc" for index in range(2)])
+    capped = {"annotations": {CAP: "3"}, "apart": [preferred(term({"app": "web"}, ZONE))]}
+    api.create_all([pod(f"web-{index}", {"app": "web"}, **capped) for index in range(14)])
+    lab.start()
+
+    def settled(waiting):
+        nodes = {each["metadata"]["name"]: each["spec"].get("nodeName") for each in api.list("Pod")}
+        by_zone = Counter(name[0] for name in nodes.values() if name)
+        pending = [name for name, on in nodes.items() if not on]
+        assert max(by_zone.values(), default=0) <= 3
+        return len(pending) == waiting and all(CAP in api.why_pending(name) for name in pending) and by_zone
+
+    assert wait_for(lambda: settled(5)) == {"a": 3, "b": 3, "c": 3}
+    api.delete("Pod", next(iter(api.placements())))
+    assert wait_for(lambda: settled(4)) == {"a": 3, "b": 3, "c": 3}
