@@ -22,11 +22,20 @@ class Budgets:
         self._strict = strict
         self._drawn_on: dict[tuple[str, int], list[Budget]] = {}
         """By namespace and label set, so that replicas share the answer."""
-        self._allowances: dict[str, int] = {}
+        self._paid_for = {
+            debit.victim.uid
+            for debits in cluster.debits.values()
+            for debit in debits.values()
+            if debit.preemptor_uid == preemptor.uid and not _has_left(debit, cluster)
+        }
+        """A preemptor that tries again is not charged twice for the same victim."""
         self._affordable: set[Pod] = set()
         """The last pods found to be within budgets. So is any part of them, which is asked about next."""
 
     def drawn_on(self, pod: Pod) -> list[Budget]:
+        return [] if self._paid_for and pod.uid in self._paid_for else self._covering(pod)
+
+    def _covering(self, pod: Pod) -> list[Budget]:
         replicas = (pod.namespace, id(pod.labels))
         budgets = self._drawn_on.get(replicas)
         if budgets is None:
@@ -42,12 +51,7 @@ class Budgets:
     def allowance(self, budget: Budget) -> int:
         if not self._strict:
             return budget.allowed
-        if budget.key not in self._allowances:
-            debits = self._cluster.debits.get(budget.key, {}).values()
-            # A preemptor that tries again replaces its own plan; evictions that happened stay counted.
-            owed = sum(d.preemptor_uid != self._preemptor.uid or _has_left(d, self._cluster) for d in debits)
-            self._allowances[budget.key] = 0 if budget.outdated else budget.allowed - owed
-        return self._allowances[budget.key]
+        return 0 if budget.outdated else budget.allowed - len(self._cluster.debits.get(budget.key, ()))
 
     def overdrafts(self, pods: Collection[Pod]) -> dict[Pod, Budget]:
         """The pods that, evicted in this order, go beyond a budget."""
@@ -69,9 +73,8 @@ class Budgets:
 
     def debit(self, victims: Iterable[Pod], now: float) -> None:
         for victim in victims:
-            for budget in self.drawn_on(victim):
+            for budget in self._covering(victim):
                 self._cluster.debits.add(budget.key, Debit(victim, self._preemptor.uid, budget.version, now))
-        self._allowances.clear()
         self._affordable.clear()
 
 

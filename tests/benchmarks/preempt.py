@@ -78,7 +78,7 @@ def load(nodes, per_node, *, with_budgets):
 
 
 def exchange(urls, offered, requests):
-    """One preemptor that tries again and again, so that its debits replace each other."""
+    """One preemptor that tries again and again, so that its debits do not pile up."""
     manifest = probe_manifest(0)
     manifest["spec"]["priority"] = 1000
     manifest["spec"]["containers"][0]["resources"]["requests"]["cpu"] = f"{100 * VICTIMS}m"

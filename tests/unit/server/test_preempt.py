@@ -152,6 +152,7 @@ async def test_a_budget_is_debited_until_its_status_has_caught_up(serve):
     offers = {name: [f"web-{name}"] for name in "abc"}
     assert await verbs.preempt(urgent("first"), **offers) == {"a": ["web-a"]}
     assert await verbs.preempt(urgent("first"), **offers) == {"a": ["web-a"]}, "a retry is not charged twice"
+    assert await verbs.preempt(urgent("first"), b=["web-b"]) == {"a": ["web-a"]}, "nor gets a second victim"
     assert await verbs.preempt(urgent("second"), **offers) == {}
     verbs.cluster.delete(PODS, "default/web-a")
     put(verbs.cluster, pod("first", node="a", cpu=4, priority=100), budget(1, version="2", currentHealthy=3))
