@@ -72,8 +72,12 @@ async def _serve(service: Service, listeners: Listeners, jobs: list[Job]) -> Non
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    upkeep.keep_collections_short()
-    chores = [upkeep.sweep(service), upkeep.drop_idle_tallies(service), upkeep.measure_lag()]
+    chores = [
+        upkeep.collect_garbage(),
+        upkeep.sweep(service),
+        upkeep.drop_idle_tallies(service),
+        upkeep.measure_lag(),
+    ]
     # The jobs outlast the listeners: binds that are being finished still need the cache.
     async with _running([*jobs, *chores]) as tasks, AsyncExitStack() as stack:
         if listeners.probes:

@@ -14,7 +14,10 @@ from extender.server.service import Service
 SWEEP_SECONDS = 1.0
 TALLY_IDLE_SECONDS = 600.0
 LAG_SAMPLE_SECONDS = 0.1
-SLOW_COLLECTION = 0.002
+COLLECT_SECONDS = 2.0
+FREEZE_FROM = 5000
+"""Objects that survive a collection. Visiting this many takes about a millisecond."""
+THAW_SECONDS = 24 * 3600
 
 
 async def sweep(service: Service) -> None:
@@ -44,20 +47,17 @@ async def measure_lag() -> None:
         metrics.EVENT_LOOP_LAG.observe(max(0, time.perf_counter() - due))
 
 
-def keep_collections_short() -> None:
-    """After a slow garbage collection, exempt its survivors from later ones.
+async def collect_garbage() -> None:
+    """Often, so that dead connections give back their buffers; and never over the whole cache.
 
-    They are nearly all cache, which has no cycles and is freed by reference counting regardless.
+    Many survivors are cache, which has no cycles and is freed by reference counting even when frozen.
     """
-    started = 0.0
-
-    def on_collection(phase: str, info: dict[str, int]) -> None:
-        nonlocal started
-        if phase == "start":
-            started = time.thread_time()
-        elif info["generation"] == 2 and time.thread_time() - started > SLOW_COLLECTION:
-            gc.freeze()
-
-    gc.collect()
-    gc.freeze()
-    gc.callbacks.append(on_collection)
+    while True:
+        gc.unfreeze()  # the few connections that were frozen along with it
+        gc.collect()
+        gc.freeze()
+        for _ in range(round(THAW_SECONDS / COLLECT_SECONDS)):
+            await asyncio.sleep(COLLECT_SECONDS)
+            gc.collect()
+            if len(gc.get_objects()) > FREEZE_FROM:
+                gc.freeze()
