@@ -74,6 +74,7 @@ async def _serve(service: Service, listeners: Listeners, jobs: list[Job]) -> Non
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     chores = [
         upkeep.collect_garbage(),
+        upkeep.return_free_memory(),
         upkeep.sweep(service),
         upkeep.drop_idle_tallies(service),
         upkeep.measure_lag(),

@@ -1,7 +1,9 @@
 """Chores that time alone makes due."""
 
 import asyncio
+import ctypes
 import gc
+import sys
 import time
 from contextlib import suppress
 
@@ -18,6 +20,7 @@ COLLECT_SECONDS = 2.0
 FREEZE_FROM = 5000
 """Objects that survive a collection. Visiting this many takes about a millisecond."""
 THAW_SECONDS = 24 * 3600
+TRIM_SECONDS = 10.0
 
 
 async def sweep(service: Service) -> None:
@@ -61,3 +64,11 @@ async def collect_garbage() -> None:
             gc.collect()
             if len(gc.get_objects()) > FREEZE_FROM:
                 gc.freeze()
+
+
+async def return_free_memory() -> None:
+    """glibc keeps the buffers of a burst of connections, so resident memory would only ever rise."""
+    trim = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
+    while trim:
+        await asyncio.sleep(TRIM_SECONDS)
+        trim(0)

@@ -6,7 +6,7 @@ import pytest
 
 from tests.lab import scheduler_config, volumes
 from tests.lab.fault_proxy import FaultProxy, hold, is_watch
-from tests.lab.objects import ZONE, node, pod, preferred, runtime_class, term
+from tests.lab.objects import ZONE, expression, node, node_affinity, pod, preferred, runtime_class, term
 from tests.lab.waiting import stays, wait_for
 
 pytestmark = pytest.mark.parametrize("kubernetes_version", ["1.31", "1.34"])
@@ -41,6 +41,30 @@ def test_a_waiting_pod_is_still_woken_after_a_restart(lab, api):
     api.patch("RuntimeClass", "kata", {"scheduling": None})
     extender.start()
     assert wait_for(lambda: api.node_of("web")) == "n1"
+
+
+def test_a_nomination_that_fails_for_a_reason_we_cannot_see_is_withdrawn(lab, api):
+    api.create_all(
+        [node("taken"), node("barred", {"barred": "yes"}), pod("old", {"app": "web"}, node="taken")]
+    )
+    extender = lab.extender()
+    config = scheduler_config.ours("offload", extender.url)
+    unseen = node_affinity([expression("barred", "DoesNotExist")])["nodeAffinity"]
+    config["profiles"][0]["pluginConfig"] = [{"name": "NodeAffinity", "args": {"addedAffinity": unseen}}]
+    lab.scheduler(config)
+    api.create(pod("web", apart=[term({"app": "web"})]))
+
+    def writes():
+        return extender.metric("kube_extender_controller_writes_total", controller="waiting", outcome="ok")
+
+    def unmarked():
+        web = api.get("Pod", "web")
+        return not web["metadata"].get("annotations") and not web["status"].get("nominatedNodeName")
+
+    wait_for(lambda: writes() >= 2 and unmarked())
+    settled = writes()
+    stays(lambda: unmarked() and writes() == settled, seconds=2)
+    assert settled <= 4
 
 
 def test_pods_that_repel_each_other_get_their_volumes_in_three_zones(lab, api):
