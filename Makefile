@@ -15,7 +15,8 @@ demo: .venv/.runtime
 
 # Every check. The first run downloads etcd, Kubernetes and Helm into the user's cache folder.
 test: lint
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+	$(BIN)/python -m compileall -q extender  # the tests start it hundreds of times
+	$(BIN)/pytest --numprocesses 3 --dist worksteal
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

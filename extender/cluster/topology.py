@@ -14,6 +14,8 @@ MAX_REMEMBERED = 16
 class Topology:
     def __init__(self) -> None:
         self.nodes: dict[str, Node] = {}
+        self.names: set[str] = set()
+        """The keys of `nodes` again, as a set checks many names in half the time."""
         self._domains: dict[str, dict[str, str]] = {}
         self._members: dict[str, dict[str, set[str]]] = {}
         """The other way round, for the keys that `within` was asked about."""
@@ -51,6 +53,14 @@ class Topology:
                 return set(names) - _nodes_of(members, others)
         return set(compress(names, map(domains.__contains__, self.domains_of(names, key))))
 
+    def outside(self, names: Sequence[str], key: str, domains: Mapping[str, object]) -> set[str]:
+        """Those of the nodes, all known, that are in none of the domains."""
+        members = self._members.get(key)
+        all_have_key = len(self.domains(key)) == len(self.nodes)
+        if members and all_have_key and len(members) <= len(names) and members.keys() <= domains.keys():
+            return set()
+        return set(names) - self.within(names, key, domains)
+
     def _index_members(self, key: str) -> dict[str, set[str]]:
         members = self._members[key] = {}
         for name, domain in self._domains[key].items():
@@ -85,8 +95,10 @@ class Topology:
                     self._members.pop(key, None)
         if node is None:
             self.nodes.pop(name, None)
+            self.names.discard(name)
             return
         self.nodes[name] = node
+        self.names.add(name)
         for key, value in node.labels.items():
             self._domains.setdefault(key, {})[name] = value
             bump(self._self_named, key, int(value == name))

@@ -105,9 +105,12 @@ class RequiredAffinity:
         # The first pod of a group that matches its own terms may start it anywhere.
         first = not any(self.companions.values()) and self._is_companion(self._pod)
         for key, counts in self.companions.items():
-            good = topology.domains(key).keys() & names if first else topology.within(names, key, counts)
-            if len(good) < len(names):
-                yield NO_COMPANION, set(names) - good
+            lonely = (
+                set(names).difference(topology.domains(key))
+                if first
+                else topology.outside(names, key, counts)
+            )
+            yield NO_COMPANION, lonely
         nominated = (
             self._occupancy.nominees.keys() & names if self.ceilings and self._occupancy.nominees else ()
         )

@@ -47,7 +47,7 @@ class OwnRules:
             return
         yield from self.runtime.refused(self.cluster, names)
         nodes = self.cluster.nodes
-        if not all(map(nodes.__contains__, names)):
+        if not self.cluster.occupancy.topology.names.issuperset(names):
             yield UNKNOWN_NODE, [name for name in names if name not in nodes]
             names = [name for name in names if name in nodes]
         yield from self.affinity.refused(names)

@@ -1,9 +1,11 @@
 """Preferred pod affinity and anti-affinity, in both directions."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import repeat
 from math import gcd
-from operator import add, mul
+from operator import add, itemgetter, mul
+from typing import cast
 
 from extender.cluster.store import Cluster
 from extender.model.pod import Pod
@@ -22,7 +24,7 @@ def affinity_scores(
         return [0] * len(names)
     low, high = min(totals.values()), max(totals.values())
     scaled = {multiple: round(MAX_SCORE * (total - low) / (high - low)) for multiple, total in totals.items()}
-    return list(map(scaled.__getitem__, multiples))
+    return list(itemgetter(*multiples)(scaled))
 
 
 def affinity_totals(
@@ -35,7 +37,7 @@ def affinity_totals(
 
 def _totals_in_units(
     pod: Pod, cluster: Cluster, settings: AffinitySettings, names: Sequence[str]
-) -> tuple[int, list[int]]:
+) -> tuple[int, Sequence[int]]:
     """The weights are often all the same, and then nothing need be multiplied for each node."""
     weighted = [part for part in _weighted_counts(pod, cluster, settings) if part[1]]
     if not weighted:
@@ -56,14 +58,28 @@ def _totals_in_units(
     columns += [(key, sums, 1) for key, sums in merged.items()]
     domains_of = cluster.occupancy.topology.domains_of
     domains = {key: domains_of(names, key) for key in {key for key, _, _ in columns}}
-    totals: list[int] = []
+    by_factor: dict[int, list[Iterable[int]]] = {}
     for key, counts, factor in columns:
-        # A node that lacks the key looks up None, which is no domain.
-        column: Iterator[int] = map(counts.get, domains[key], repeat(0))  # type: ignore[arg-type]
-        if factor != 1:
-            column = map(mul, column, repeat(factor))
-        totals = list(map(add, totals, column) if totals else column)
-    return unit, totals
+        by_factor.setdefault(factor, []).append(_look_up(counts, domains[key]))
+    parts = (
+        _added(alike) if factor == 1 else map(mul, _added(alike), repeat(factor))
+        for factor, alike in by_factor.items()
+    )
+    return unit, tuple(_added(list(parts)))
+
+
+def _added(columns: list[Iterable[int]]) -> Iterable[int]:
+    if len(columns) > 2:
+        return map(sum, zip(*columns, strict=True))
+    return map(add, *columns) if len(columns) == 2 else columns[0]
+
+
+def _look_up(counts: Mapping[str, int], domains: Sequence[str | None]) -> Iterable[int]:
+    """A node that lacks the key looks up None, which is no domain."""
+    if len(domains) > 1:
+        with suppress(KeyError):  # twice as quick where a wide selector has left no domain empty
+            return cast("tuple[int, ...]", itemgetter(*domains)(counts))
+    return map(counts.get, domains, repeat(0))  # type: ignore[arg-type]
 
 
 def _weighted_counts(

@@ -24,7 +24,7 @@ MAX_POD_BYTES = 4 * 2**20
 
 _object = msgspec.json.Decoder(dict[str, msgspec.Raw] | None)
 _array = msgspec.json.Decoder(list[msgspec.Raw] | None)
-_strings = msgspec.json.Decoder(list[str] | None)
+_strings = msgspec.json.Decoder(list[str])
 _string = msgspec.json.Decoder(str | None)
 _anything: msgspec.json.Decoder[Any] = msgspec.json.Decoder()
 
@@ -128,10 +128,16 @@ def _pod(data: bytes) -> Pod:
         raise _within("Pod", error) from error
 
 
+@lru_cache(maxsize=1)  # unless a node was refused; and these strings are already hashed
+def _names(data: bytes) -> list[str]:
+    return _decode(_strings, data, "NodeNames")
+
+
 async def read_nodes_request(body: bytes) -> NodesRequest:
     fields = _Fields(body)
     pod = fields.pod()
-    names = fields.get("NodeNames", _strings)
+    listed = fields.raw("NodeNames")
+    names = None if listed is None else _names(bytes(listed))
     whole = fields.raw("Nodes")
     items = None if whole is None else _Fields(whole, "Nodes").get("items", _array) or []
     if names is not None and not items:
