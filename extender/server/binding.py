@@ -1,5 +1,6 @@
 """Writes a Binding, and moves the pod's reservation on by what can be known of the outcome."""
 
+import asyncio
 import time
 from contextlib import suppress
 
@@ -31,6 +32,8 @@ async def write_binding(api: Api, cluster: Cluster, reservation: Reservation, *,
     }
     deadline = {"timeout": f"{BIND_TIMEOUT:g}s"}
     try:
+        # A filter that waited for this bind holds the scheduler up, and the write does not.
+        await asyncio.sleep(0)
         await api.send("POST", pod_path(pod, "binding"), binding, params=deadline, timeout=BIND_TIMEOUT)
         reservation.enter(State.BOUND, time.monotonic())
     except KubeError as error:

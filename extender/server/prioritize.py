@@ -1,6 +1,7 @@
 """The `prioritize` verb."""
 
 from contextlib import nullcontext
+from itertools import compress
 
 from msgspec import Struct
 
@@ -9,6 +10,9 @@ from extender.rules.placement import warm_up_scores
 from extender.rules.score import affinity_scores
 from extender.server.service import Service
 from extender.server.wire import NodesRequest
+
+LIST_ALL_UP_TO = 100
+"""A longer reply leaves out the zeros, which add nothing and which the scheduler is slow to decode."""
 
 
 class _HostPriority(Struct, rename="pascal", gc=False):
@@ -23,4 +27,6 @@ async def prioritize(service: Service, request: NodesRequest) -> object:
     await finish(warm_up_scores(pod, cluster))
     with cluster.with_nodes(request.nodes) if request.nodes else nullcontext(), cluster.without(pod):
         scores = affinity_scores(pod, cluster, service.settings.affinity, request.names)
-    return list(map(_HostPriority, request.names, scores))
+    if len(scores) <= LIST_ALL_UP_TO:
+        return list(map(_HostPriority, request.names, scores))
+    return list(map(_HostPriority, compress(request.names, scores), filter(None, scores)))

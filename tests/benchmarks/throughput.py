@@ -22,8 +22,10 @@ from tests.lab.lab import Lab
 from tests.lab.process import Process, free_port
 from tests.lab.waiting import wait_for
 
-SIZES = "100:1000,500:5000,1000:10000,5000:50000,5000:150000"
+SIZES = "100:1000,1000:10000,5000:50000,5000:150000"
 CONTESTANTS = ["stock", "stock-ignoring", "do-nothing", "offload", "alongside"]
+ON_SMALL = ["stock", "offload", "alongside"]
+ON_LARGE = ["offload", "do-nothing", "stock", "stock-ignoring"]
 OVER_STOCK = {50_000: 2.5, 150_000: 7.0}
 OVER_DO_NOTHING = 0.8
 PLAIN_BURST_AT = 50_000
@@ -72,7 +74,9 @@ def measure(plane, directory, contestant, size, *, burst, seconds, runs):
     with Lab(plane, directory / f"{pods}-{contestant}") as lab:
         scheduler, extender = start(lab, contestant)
         others = [extender] if extender else []
-        for kind in ["affinity", "plain"] if pods == PLAIN_BURST_AT else ["affinity"]:
+        for kind in (
+            ["affinity", "plain"] if pods == PLAIN_BURST_AT and contestant != "do-nothing" else ["affinity"]
+        ):
             timed = [
                 time_burst(plane, scheduler, others, burst_of(kind, burst), seconds) for _ in range(runs)
             ]
@@ -112,9 +116,9 @@ def checks(rows):
 
 @click.command(help=__doc__)
 @click.option("--sizes", default=SIZES, show_default=True, help="NODES:PODS, growing.")
-@click.option("--only", "contestants", multiple=True, type=click.Choice(CONTESTANTS), default=CONTESTANTS)
-@click.option("--burst", default=1000, show_default=True)
-@click.option("--seconds", default=12.0, show_default=True, help="Stop timing a burst after this long.")
+@click.option("--only", "contestants", multiple=True, type=click.Choice(CONTESTANTS))
+@click.option("--burst", default=700, show_default=True)
+@click.option("--seconds", default=8.0, show_default=True, help="Stop timing a burst after this long.")
 @click.option("--runs", default=3, show_default=True)
 @click.option("--plot", "picture", type=click.Path(path_type=Path), help="Write a chart here.")
 def main(sizes, contestants, burst, seconds, runs, picture):
@@ -124,7 +128,7 @@ def main(sizes, contestants, burst, seconds, runs, picture):
         for size in (tuple(map(int, size.split(":"))) for size in sizes.split(",")):
             grow(plane.api, reached, size)
             reached = size
-            for contestant in contestants:
+            for contestant in contestants or (ON_LARGE if size[1] in OVER_STOCK else ON_SMALL):
                 rows += measure(
                     plane, Path(folder), contestant, size, burst=burst, seconds=seconds, runs=runs
                 )

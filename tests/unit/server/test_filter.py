@@ -151,6 +151,13 @@ async def test_prioritize_scales_over_the_nodes_offered(serve):
     assert scores == [{"Host": "a", "Score": 0}, {"Host": "b", "Score": 5}, {"Host": "c", "Score": 10}]
 
 
+async def test_a_long_list_of_scores_leaves_out_the_zeros(serve):
+    names = [f"n{index}" for index in range(101)]
+    verbs = await serve(*map(node, names), pod("old", WEB, node="n7"))
+    request = {"Pod": pod("new", near=[preferred(term(WEB))]), "NodeNames": names}
+    assert await verbs.post("prioritize", request) == [{"Host": "n7", "Score": 10}]
+
+
 async def test_bind_rechecks_what_filter_passed(serve):
     verbs = await serve(node("a"), node("b"))
     first, second = (pod(name, WEB, apart=APART) for name in ("first", "second"))
