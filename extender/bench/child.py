@@ -10,8 +10,8 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from extender.kube.errors import KubeError
-from extender.model.errors import BadInput
 from extender.server.listener import Address
+from extender.util.errors import BadInput
 
 ANY_PORT = Address("127.0.0.1", 0)
 

@@ -11,8 +11,8 @@ from urllib.parse import urlsplit
 
 import orjson
 
-from extender.model.errors import BadInput
-from extender.model.text import quoted
+from extender.util.errors import BadInput
+from extender.util.text import quoted
 
 TIMEOUT_SECONDS = 30.0
 MAX_HEAD_BYTES, MAX_REPLY_BYTES = 2**16, 2**26

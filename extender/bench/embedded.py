@@ -11,8 +11,8 @@ import uvloop
 from extender.bench.child import ANY_PORT, Announce, child
 from extender.bench.origins import Loaded
 from extender.bench.workload import Workload
-from extender.model.settings import Settings
-from extender.server.lifecycle import Listeners, serve_snapshot
+from extender.config import Settings
+from extender.runtime.wiring import Listeners, serve_snapshot
 
 
 class Embedded(NamedTuple):

@@ -11,11 +11,11 @@ import orjson
 from extender.bench.synthetic import Json, cluster_objects, node_name, probe_manifest, stored
 from extender.bench.workload import Workload
 from extender.cluster.store import Cluster
+from extender.files.snapshot import load_snapshot
 from extender.kube.client import connect
 from extender.kube.listing import load_once, pages, read_record
-from extender.kube.snapshot import load_snapshot
-from extender.model.errors import BadInput
 from extender.model.kinds import KINDS, PODS
+from extender.util.errors import BadInput
 
 MAX_PROBES = 5000
 """Distinct ones. A longer run goes through them again under new names."""

@@ -5,8 +5,8 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from extender.bench.timing import Timings
-from extender.kube.files import naming
-from extender.model.errors import BadInput
+from extender.files.documents import naming
+from extender.util.errors import BadInput
 
 FORMATS = (".png", ".svg", ".pdf")
 

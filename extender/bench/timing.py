@@ -11,9 +11,9 @@ import orjson
 
 from extender.bench.client import Connection, Reply
 from extender.bench.workload import Cycle
-from extender.model.errors import BadInput
-from extender.model.text import quoted
-from extender.rules.placement import UNKNOWN_NODE
+from extender.scheduling.placement import UNKNOWN_NODE
+from extender.util.errors import BadInput
+from extender.util.text import quoted
 
 PERCENTILES = {"p50": 50, "p90": 90, "p99": 99, "max": 100}
 

@@ -8,11 +8,11 @@ import click
 from extender.cli.options import Source, config_option, output_option, source_options
 from extender.cli.reading import read_cluster, warn
 from extender.cli.terminal import BAD, GOOD, Line, counted, listed, show, show_json
-from extender.model.settings import Settings
-from extender.rules import dependence
-from extender.rules.audit import Violation, audit
-from extender.rules.neighbours import MAX_NAMED
-from extender.rules.refusal import Rule
+from extender.config import Settings
+from extender.explain import dependence
+from extender.explain.audit import Violation, audit
+from extender.scheduling.neighbours import MAX_NAMED
+from extender.scheduling.refusal import Rule
 
 MAX_OTHERS = 3
 

@@ -21,8 +21,8 @@ from extender.bench.workload import Cycle, cycles
 from extender.cli.options import Source, config_option, output_option, source_options
 from extender.cli.reading import warn
 from extender.cli.terminal import Line, counted, show, show_json
-from extender.kube.files import STANDARD_INPUT
-from extender.model.settings import Settings
+from extender.config import Settings
+from extender.files.documents import STANDARD_INPUT
 
 DEFAULT_NODES, DEFAULT_PODS = 1000, 30_000
 WARM_UP_CYCLES = 20

@@ -12,15 +12,15 @@ from extender.cli.explain_text import as_text
 from extender.cli.options import Source, config_option, output_option, source_options
 from extender.cli.reading import PodName, Reading, read_cluster, warn
 from extender.cli.terminal import Line, listed, show, show_json
-from extender.kube.files import STANDARD_INPUT
-from extender.kube.manifests import read_manifests
-from extender.model.errors import BadInput
+from extender.config import Settings
+from extender.explain import dependence
+from extender.explain.explanation import Explanation, admitted, explain
+from extender.files.documents import STANDARD_INPUT
+from extender.files.manifests import read_manifests
 from extender.model.kinds import PODS, Kind
 from extender.model.pod import Pod, pod_from
-from extender.model.settings import Settings
-from extender.model.workload import Workload, stored_pod
-from extender.rules import dependence
-from extender.rules.explanation import Explanation, admitted, explain
+from extender.simulate.workloads import Workload, stored_pod
+from extender.util.errors import BadInput
 
 
 @click.command("explain")

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from extender.rules.blame import Reason
-from extender.rules.explanation import Explanation
-from extender.rules.rehearsal import Outcome
-from extender.rules.verdict import Prospect, Verdict
+from extender.explain.explanation import Explanation
+from extender.explain.reasons import Reason
+from extender.explain.verdict import Prospect, Verdict
+from extender.simulate.scheduler import Outcome
 
 Json = dict[str, object]
 

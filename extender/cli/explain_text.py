@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Iterator
 
 from extender.cli.terminal import BAD, CAUTION, GOOD, Line, counted, listed
+from extender.explain.explanation import Explanation
+from extender.explain.reasons import Reason
+from extender.explain.verdict import Prospect, Verdict
 from extender.model.pod import Pod
-from extender.rules.blame import Reason
-from extender.rules.explanation import Explanation
-from extender.rules.flavors import FlavorChoice
-from extender.rules.neighbours import MAX_NAMED
-from extender.rules.rehearsal import Outcome
-from extender.rules.rollout import Rollout
-from extender.rules.verdict import Prospect, Verdict
+from extender.scheduling.flavors.choice import FlavorChoice
+from extender.scheduling.neighbours import MAX_NAMED
+from extender.simulate.rollout import Rollout
+from extender.simulate.scheduler import Outcome
 
 REASON_LINES = 14
 """Shared between the reasons. With the rest, a pod's answer fits a terminal of 24 lines."""

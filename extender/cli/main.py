@@ -8,8 +8,8 @@ from importlib import import_module
 import click
 
 from extender.kube.errors import KubeError
-from extender.model.errors import BadInput
-from extender.model.text import printable
+from extender.util.errors import BadInput
+from extender.util.text import printable
 
 BAD_INPUT = 2
 

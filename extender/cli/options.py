@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from extender.kube.settings_file import load_settings
+from extender.files.settings import load_settings
 
 Command = Callable[..., Any]
 

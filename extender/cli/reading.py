@@ -11,14 +11,14 @@ import click
 
 from extender.cli.options import Source
 from extender.cluster.store import Cluster
+from extender.config import Settings, kinds_needed
+from extender.files.snapshot import FULL_SNAPSHOT, OnProgress, load_snapshot
 from extender.kube.errors import NotFound
-from extender.kube.snapshot import FULL_SNAPSHOT, OnProgress, load_snapshot
-from extender.model.errors import BadInput
-from extender.model.kinds import NODES, Kind, kinds_needed
+from extender.model.kinds import NODES, Kind
 from extender.model.pod import RawPod
-from extender.model.settings import Settings
 from extender.model.shape import read_shape
-from extender.model.text import printable
+from extender.util.errors import BadInput
+from extender.util.text import printable
 
 
 class PodName(NamedTuple):
@@ -89,7 +89,7 @@ def _read_live(
 
     from extender.kube.client import connect, namespaced_path
     from extender.kube.listing import load_once
-    from extender.observe.logs import configure_logs
+    from extender.runtime.logs import configure_logs
 
     async def read() -> Reading:
         async with connect(source.kubeconfig, source.context) as api:

@@ -7,7 +7,7 @@ import click
 import yaml
 
 from extender.cli.options import config_option
-from extender.model.settings import Settings
+from extender.config import Settings
 
 WEIGHT = 2
 """An extender's score counts 10 x weight, and InterPodAffinity's default weight is 2."""

@@ -9,14 +9,14 @@ import uvloop
 
 from extender.cli.options import Source, config_option, source_options
 from extender.cluster.store import Cluster
-from extender.kube.snapshot import load_snapshot
-from extender.model.errors import BadInput
+from extender.config import Settings
+from extender.files.snapshot import load_snapshot
 from extender.model.flavor import flavor_from
-from extender.model.settings import Settings
-from extender.observe.logs import configure_logs
-from extender.server.lifecycle import Lease, Listeners, serve_live, serve_snapshot
+from extender.runtime.logs import configure_logs
+from extender.runtime.wiring import Lease, Listeners, serve_live, serve_snapshot
 from extender.server.listener import Address
 from extender.server.tls import RotatingTls
+from extender.util.errors import BadInput
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import click
 import orjson
 
-from extender.model.text import printable
+from extender.util.text import printable
 
 GOOD, BAD, CAUTION = "green", "red", "yellow"
 

@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from typing import Any
 
 from extender.cluster.debits import Debits
-from extender.cluster.namespaces import Namespaces
-from extender.cluster.occupancy import Occupancy
-from extender.cluster.reservation import Reservation, State
-from extender.cluster.selector_index import SelectorIndex
+from extender.cluster.index.namespaces import Namespaces
+from extender.cluster.index.occupancy import Occupancy
+from extender.cluster.index.selector_index import SelectorIndex
+from extender.cluster.reservations import Reservation, State
 from extender.model.budget import Budget
 from extender.model.flavor import Flavor
 from extender.model.kinds import Kind, Record
@@ -155,7 +155,7 @@ class Cluster:
         else:
             table[key] = after
         if record_type is Namespace:
-            self.occupancy.census.namespace_relabelled(key, namespace_labels, self.namespaces.labels_of(key))
+            self.occupancy.matches.namespace_relabelled(key, namespace_labels, self.namespaces.labels_of(key))
         if isinstance(before, Budget):
             self._budget_index.remove(before)
         if isinstance(after, Budget):

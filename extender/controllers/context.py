@@ -5,10 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from extender.cluster.store import Cluster
-from extender.controllers.events import Events
-from extender.controllers.writer import Writer
-from extender.kube.mirror import Mirror
-from extender.model.settings import Settings
+from extender.config import Settings
+from extender.kube.events import Events
+from extender.kube.informers import Informers
+from extender.kube.writes import Writer
 
 STANDBY_POLL = 0.1
 
@@ -17,13 +17,13 @@ STANDBY_POLL = 0.1
 class Context:
     cluster: Cluster
     settings: Settings
-    mirror: Mirror
+    informers: Informers
     writer: Writer
     events: Events
     leads: Callable[[], bool]
 
     def may_write(self) -> bool:
-        return self.leads() and self.mirror.problem() is None
+        return self.leads() and self.informers.problem() is None
 
     async def until_writable(self) -> None:
         while not self.may_write():  # noqa: ASYNC110 - both conditions also change with time alone

@@ -4,10 +4,10 @@ from collections.abc import Coroutine, Iterator
 from typing import Any
 
 from extender.controllers.context import Context
-from extender.controllers.gates import Gates
-from extender.controllers.runtime_classes import RuntimeClasses
-from extender.controllers.waiting import WaitingPods
-from extender.controllers.waitlist import Waitlist
+from extender.controllers.flavors.controller import Gates
+from extender.controllers.pending.controller import WaitingPods
+from extender.controllers.pending.registry import Waitlist
+from extender.controllers.tolerations import RuntimeClasses
 
 
 def controllers(context: Context, waitlist: Waitlist) -> Iterator[Coroutine[Any, Any, None]]:

@@ -1,1 +1,1 @@
-"""The outside: the API server and files."""
+"""The API server."""

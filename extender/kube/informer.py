@@ -16,10 +16,10 @@ from extender.kube.client import Api
 from extender.kube.errors import ApiError, Expired, KubeError, NotFound, Unreachable, api_error
 from extender.kube.freshness import PROBE_SECONDS, STALE_AFTER, WATCH_SECONDS, Freshness
 from extender.kube.listing import RawHead, pages, read_record, report_unreadable, selection
-from extender.kube.pacing import paced
 from extender.model.kinds import Kind, Record
 from extender.model.pod import Pod
-from extender.observe import metrics
+from extender.runtime import metrics
+from extender.util.pacing import paced
 
 log = logging.getLogger(__name__)
 

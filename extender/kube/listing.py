@@ -10,12 +10,12 @@ import msgspec
 from extender.cluster.store import Cluster
 from extender.kube.client import REQUEST_TIMEOUT, Api
 from extender.kube.errors import NotFound, Unreachable
-from extender.model.errors import BadInput
 from extender.model.kinds import PODS, Kind, Record
 from extender.model.pod import parse_pod_outline
 from extender.model.priority_class import PriorityClass
 from extender.model.shape import Shape, decode_for
-from extender.observe import metrics
+from extender.runtime import metrics
+from extender.util.errors import BadInput
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,6 @@ from extender.model.node import Namespace, Node, RawNamespace, RawNode, parse_na
 from extender.model.pod import Pod, RawPod, parse_pod
 from extender.model.priority_class import PriorityClass, RawPriorityClass, parse_priority_class
 from extender.model.runtime_class import RawRuntimeClass, RuntimeClass, parse_runtime_class
-from extender.model.settings import Settings
 from extender.model.shape import Shape
 
 Record = Pod | Node | Namespace | RuntimeClass | PriorityClass | Budget | Flavor
@@ -55,8 +54,3 @@ FLAVORS = Kind(
 
 KINDS = (NODES, NAMESPACES, RUNTIME_CLASSES, PRIORITY_CLASSES, BUDGETS, FLAVORS, PODS)
 """Nodes come before pods, which are then indexed only once."""
-
-
-def kinds_needed(settings: Settings) -> list[Kind]:
-    reads_flavors = not all(flavor.inline for flavor in settings.flavors)
-    return [kind for kind in KINDS if kind is not FLAVORS or reads_flavors]

@@ -5,7 +5,7 @@ from msgspec import Struct
 from extender.model.quantity import parse_integer
 from extender.model.shape import RawMetadata, Shape, read_shape
 from extender.model.spec import PreemptionPolicy
-from extender.model.text import quoted
+from extender.util.text import quoted
 
 _PREFIX = "preemption-toleration.scheduling.x-k8s.io/"
 MINIMUM_PRIORITY = _PREFIX + "minimum-preemptable-priority"

@@ -7,8 +7,8 @@ from functools import lru_cache
 
 from kubernetes.utils.quantity import parse_quantity
 
-from extender.model.errors import BadInput
-from extender.model.text import quoted
+from extender.util.errors import BadInput
+from extender.util.text import quoted
 
 RawQuantities = dict[str, str | int | float]
 Amounts = Mapping[str, int]

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from extender.model.errors import BadInput
 from extender.model.labels import Labels
 from extender.model.quantity import parse_integer
 from extender.model.shape import Shape
-from extender.model.text import quoted
+from extender.util.errors import BadInput
+from extender.util.text import quoted
 
 
 class Operator(enum.StrEnum):

@@ -10,7 +10,7 @@ from typing import TypeVar
 import msgspec
 import orjson
 
-from extender.model.errors import BadInput
+from extender.util.errors import BadInput
 
 T = TypeVar("T")
 

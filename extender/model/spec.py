@@ -9,7 +9,6 @@ import msgspec
 from msgspec import Struct, field
 
 from extender.model.container import HostPort, RawContainers, host_ports, pod_requests
-from extender.model.errors import BadInput
 from extender.model.labels import Labels, shared_labels
 from extender.model.quantity import Amounts
 from extender.model.selector import NodeTerm, RawNodeTerm, parse_node_term
@@ -25,6 +24,7 @@ from extender.model.term import (
     parse_weighted_term,
 )
 from extender.model.toleration import RawToleration, Toleration, parse_tolerations
+from extender.util.errors import BadInput
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"

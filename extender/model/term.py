@@ -4,10 +4,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from extender.model.errors import BadInput
 from extender.model.labels import Labels
 from extender.model.selector import IN, NOT_IN, Operator, RawSelector, Requirement, Selector, parse_selector
 from extender.model.shape import Shape
+from extender.util.errors import BadInput
 
 
 class RawTerm(Shape):

@@ -10,16 +10,16 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from extender.model.errors import BadInput
-from extender.model.text import printable
-from extender.observe import metrics
+from extender.runtime import metrics
 from extender.server import wire
-from extender.server.bind import bind
-from extender.server.filter import filter_nodes
-from extender.server.preempt import preempt
-from extender.server.prioritize import prioritize
 from extender.server.probes import probe_routes
 from extender.server.service import Service, VerbError
+from extender.server.verbs.bind import bind
+from extender.server.verbs.filter import filter_nodes
+from extender.server.verbs.preempt import preempt
+from extender.server.verbs.prioritize import prioritize
+from extender.util.errors import BadInput
+from extender.util.text import printable
 
 log = logging.getLogger(__name__)
 

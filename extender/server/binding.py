@@ -4,12 +4,12 @@ import asyncio
 import time
 from contextlib import suppress
 
-from extender.cluster.reservation import BIND_TIMEOUT, Reservation, State
+from extender.cluster.reservations import BIND_TIMEOUT, Reservation, State
 from extender.cluster.store import Cluster
 from extender.kube.client import Api, namespaced_path, pod_path
 from extender.kube.errors import ApiError, Conflict, KubeError, NotFound
-from extender.model.errors import BadInput
 from extender.model.pod import Pod, parse_pod
+from extender.util.errors import BadInput
 
 READ_TIMEOUT = 2.0
 """With the write's own timeout, still within the `httpTimeout` that `scheduler-config` sets."""

@@ -10,7 +10,7 @@ from collections import OrderedDict
 
 from extender.cluster.store import Cluster
 from extender.model.pod import Pod
-from extender.rules.affinity import interact
+from extender.scheduling.rules.pod_affinity import interact
 
 MAX_WAIT = 0.05
 """A bind call comes a median 3 ms after the scores."""

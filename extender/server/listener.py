@@ -10,8 +10,8 @@ from typing import NamedTuple
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
-from extender.model.errors import BadInput
-from extender.model.text import quoted
+from extender.util.errors import BadInput
+from extender.util.text import quoted
 
 log = logging.getLogger(__name__)
 

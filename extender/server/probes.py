@@ -3,9 +3,9 @@
 from aiohttp import web
 from prometheus_client import generate_latest
 
-from extender.model.kinds import kinds_needed
-from extender.observe import metrics
-from extender.rules.refusal import FILTER_RULES
+from extender.config import kinds_needed
+from extender.runtime import metrics
+from extender.scheduling.refusal import FILTER_RULES
 from extender.server.service import Service
 
 _METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"

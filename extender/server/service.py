@@ -1,11 +1,11 @@
 """What the verbs share."""
 
-from extender.cluster.reservation import State
+from extender.cluster.reservations import State
 from extender.cluster.store import Cluster
+from extender.config import Settings
 from extender.controllers.context import Context
-from extender.controllers.waitlist import Waitlist
+from extender.controllers.pending.registry import Waitlist
 from extender.model.pod import Pod
-from extender.model.settings import Settings
 from extender.server.brake import Brake
 from extender.server.in_flight import InFlight
 
@@ -25,7 +25,7 @@ class Service:
         self.brake = Brake()
 
     def problem(self) -> str | None:
-        return self.live.mirror.problem() if self.live else None
+        return self.live.informers.problem() if self.live else None
 
     def end_hold(self, pod: Pod) -> None:
         """A new scheduling cycle for the pod shows that the one for which we held a node has failed."""

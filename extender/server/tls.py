@@ -4,7 +4,7 @@ import logging
 import ssl
 from pathlib import Path
 
-from extender.model.errors import BadInput
+from extender.util.errors import BadInput
 
 log = logging.getLogger(__name__)
 

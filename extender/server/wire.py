@@ -8,12 +8,12 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 import orjson
 
-from extender.kube.pacing import paced
-from extender.model.errors import BadInput
 from extender.model.node import Node, RawNode, parse_node
 from extender.model.pod import Pod, RawPod, parse_pod
 from extender.model.shape import Shape, decode_for, mismatch, read_shape
-from extender.model.text import printable
+from extender.util.errors import BadInput
+from extender.util.pacing import paced
+from extender.util.text import printable
 
 T = TypeVar("T")
 

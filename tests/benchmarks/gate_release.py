@@ -19,7 +19,7 @@ from pathlib import Path
 import psutil
 import uvloop
 
-from extender.controllers.gates import CONCURRENT_PATCHES
+from extender.controllers.flavors.controller import CONCURRENT_PATCHES
 from extender.kube.client import MERGE_PATCH, connect
 from tests.lab.api import path_of
 from tests.lab.control_plane import ControlPlane

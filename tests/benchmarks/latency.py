@@ -16,7 +16,7 @@ from extender.bench.embedded import embedded_server
 from extender.bench.floor import floor_server
 from extender.bench.timing import measure, percentile
 from extender.bench.workload import cycles
-from extender.model.settings import Settings
+from extender.config import Settings
 from tests.benchmarks import shapes
 from tests.benchmarks.scorecard import Scorecard, ms
 

@@ -20,7 +20,7 @@ from extender.bench.synthetic import (
     stored,
 )
 from extender.bench.workload import Workload, as_probe, preempt_body
-from extender.model.settings import PreemptionSettings, Settings
+from extender.config import PreemptionSettings, Settings
 from tests.benchmarks.scorecard import Scorecard
 from tests.lab.objects import disruption_budget
 

@@ -5,7 +5,7 @@ import json
 import pytest
 from msgspec.structs import asdict
 
-from extender.model.errors import BadInput
+from extender.util.errors import BadInput
 from tests.lab.api import ApiError
 from tests.lab.objects import IMAGE, pod, priority_class, runtime_class, term
 from tests.lab.random_objects import Dice

@@ -5,9 +5,9 @@ import os
 
 import pytest
 
-from extender.model.settings import Settings
-from extender.rules.score import affinity_scores, affinity_totals
-from extender.rules.verdict import judge
+from extender.config import Settings
+from extender.explain.verdict import judge
+from extender.scheduling.scores.pod_affinity import affinity_scores, affinity_totals
 from tests.lab.api import ApiError, concurrently
 from tests.lab.oracle import Oracle
 from tests.lab.random_objects import POD_LABELS, Dice

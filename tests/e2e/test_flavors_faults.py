@@ -4,16 +4,16 @@ import asyncio
 from contextlib import asynccontextmanager
 
 from extender.cluster.store import Cluster
-from extender.controllers import gates
+from extender.config import kinds_needed, parse_settings
 from extender.controllers.context import Context
-from extender.controllers.events import Events
-from extender.controllers.runtime_classes import RuntimeClasses
-from extender.controllers.writer import Writer
+from extender.controllers.flavors import controller as gates
+from extender.controllers.tolerations import RuntimeClasses
 from extender.kube.client import connect
 from extender.kube.errors import Conflict, Unreachable
-from extender.kube.mirror import Mirror
-from extender.model.kinds import FLAVORS, kinds_needed
-from extender.model.settings import parse_settings
+from extender.kube.events import Events
+from extender.kube.informers import Informers
+from extender.kube.writes import Writer
+from extender.model.kinds import FLAVORS
 from tests.lab.flavors import choices, flavor, gated, gates_of, pool_node, told
 from tests.lab.objects import pod, runtime_class, toleration
 from tests.lab.waiting import stays, wait_for
@@ -44,10 +44,12 @@ class MeddledWriter(Writer):
 async def controllers(plane, flavors=(), *, meddle=lambda *_: None, leads=lambda: True, unwatched=None):
     cluster, settings = Cluster(), parse_settings({"flavors": list(flavors)})
     async with connect(plane.kubeconfig(), None) as api, asyncio.TaskGroup() as group:
-        mirror = Mirror(api, cluster, [kind for kind in kinds_needed(settings) if kind is not unwatched])
+        informers = Informers(
+            api, cluster, [kind for kind in kinds_needed(settings) if kind is not unwatched]
+        )
         writer = MeddledWriter(api, cluster, meddle)
-        context = Context(cluster, settings, mirror, writer, Events(writer), leads)
-        parts = [gates.Gates(context), RuntimeClasses(context), context.events, mirror]
+        context = Context(cluster, settings, informers, writer, Events(writer), leads)
+        parts = [gates.Gates(context), RuntimeClasses(context), context.events, informers]
         tasks = [group.create_task(part.run()) for part in parts]
         yield context
         for task in tasks:
@@ -123,7 +125,7 @@ async def test_a_standby_writes_nothing_until_it_leads_and_then_retries(plane, a
     leading = []
 
     async with controllers(plane, RESERVED_THEN_SPOT, meddle=fail, leads=lambda: bool(leading)) as context:
-        await until(lambda: context.mirror.problem() is None)
+        await until(lambda: context.informers.problem() is None)
         await asyncio.to_thread(stays, lambda: not context.writer.attempts, seconds=0.3)
         leading.append(True)
         await until(lambda: choices(api) == {"job": "reserved"})

@@ -6,7 +6,7 @@ from collections import Counter
 
 from extender.model.pod import parse_pod
 from extender.model.spec import PREFERRED, REQUIRED
-from extender.rules.narrowing import narrowing_problem
+from extender.scheduling.flavors.narrowing import narrowing_problem
 from tests.lab.api import ApiError, path_of
 from tests.lab.objects import pod
 from tests.lab.random_placement import (

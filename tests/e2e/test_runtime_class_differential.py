@@ -6,13 +6,13 @@ from collections import Counter
 from msgspec.structs import replace
 
 from extender.cluster.store import Cluster
+from extender.config import RuntimeClassSettings
 from extender.kube.client import MERGE_PATCH
 from extender.model.pod import parse_pod
 from extender.model.runtime_class import parse_runtime_class
-from extender.model.settings import RuntimeClassSettings
 from extender.model.toleration import Taint
-from extender.rules.narrowing import narrowing_patch
-from extender.rules.runtime_class import caught_up_tolerations, merge_tolerations, runtime_of
+from extender.scheduling.flavors.narrowing import narrowing_patch
+from extender.scheduling.rules.runtime_class import caught_up_tolerations, merge_tolerations, runtime_of
 from tests.lab.api import ApiError, path_of
 from tests.lab.objects import pod, runtime_class
 from tests.lab.random_placement import random_labels, random_tolerations

@@ -4,7 +4,7 @@ from extender.cluster.store import Cluster
 from extender.model.kinds import KINDS
 from extender.model.pod import RawPod
 from extender.model.shape import read_shape
-from extender.rules.admission import admit
+from extender.simulate.admission import admit
 
 _BY_NAME = {kind.name: kind for kind in KINDS}
 

@@ -13,8 +13,8 @@ from extender.bench.client import Connection
 from extender.bench.timing import measure
 from extender.bench.workload import Workload, cycles
 from extender.cli.main import main
-from extender.model.errors import BadInput
-from extender.rules.placement import UNKNOWN_NODE
+from extender.scheduling.placement import UNKNOWN_NODE
+from extender.util.errors import BadInput
 from tests.lab.objects import pod
 
 

@@ -8,12 +8,12 @@ from extender.bench.origins import filled, from_snapshot
 from extender.bench.synthetic import cluster_objects, probe_manifest, stored
 from extender.bench.timing import percentile
 from extender.bench.workload import Workload, cycles
-from extender.model.errors import BadInput
+from extender.config import Settings
 from extender.model.pod import MAX_PER_DOMAIN, NOMINATION, parse_pod
-from extender.model.settings import Settings
-from extender.server.filter import filter_nodes
 from extender.server.service import Service
+from extender.server.verbs.filter import filter_nodes
 from extender.server.wire import read_nodes_request
+from extender.util.errors import BadInput
 from tests.lab.objects import node, pod, term
 
 

@@ -5,8 +5,8 @@ import yaml
 from click.testing import CliRunner
 
 from extender.cli.main import main
-from extender.kube.settings_file import load_settings
-from extender.model.settings import Settings
+from extender.config import Settings
+from extender.files.settings import load_settings
 
 CONFIG = Path(__file__).parents[3] / "config"
 URL = ["--url", "http://127.0.0.1:8888/"]

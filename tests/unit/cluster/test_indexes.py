@@ -6,8 +6,8 @@ from collections import Counter
 
 import pytest
 
-from extender.cluster import census
-from extender.cluster.reservation import State
+from extender.cluster.index import match_counts as matches
+from extender.cluster.reservations import State
 from extender.cluster.store import Cluster
 from extender.model import labels, spec, toleration
 from extender.model.kinds import KINDS, NAMESPACES, NODES, PODS
@@ -31,7 +31,7 @@ def low_thresholds(monkeypatch):
         "WARM_SLICE": 2,
         "MAX_TALLIES": 9,
     }.items():
-        monkeypatch.setattr(census, name, value)
+        monkeypatch.setattr(matches, name, value)
 
 
 class World:
@@ -51,7 +51,7 @@ class World:
     def step(self):
         events = [self.put_pod] * 8 + [self.put_node, self.warm] * 3 + [self.put_namespace, self.reserve] * 2
         events += [self.delete_pod, self.delete_node, self.delete_namespace, self.release, self.put_budget]
-        self.dice.choice([*events, self.cluster.occupancy.census.drop_unused, self.borrow])()
+        self.dice.choice([*events, self.cluster.occupancy.matches.drop_unused, self.borrow])()
 
     def put_pod(self):
         dice, number = self.dice, self.dice.randrange(30)
@@ -115,7 +115,7 @@ class World:
     def warm(self):
         """Start a warm-up, or take one more slice of one, so that other events fall between slices."""
         if not self.warming or self.dice.chance(0.4):
-            self.warming.append(self.cluster.occupancy.census.warm(self.dice.choice(self.queries)))
+            self.warming.append(self.cluster.occupancy.matches.warm(self.dice.choice(self.queries)))
         next(self.dice.choice(self.warming[-3:]), None)
 
     def borrow(self):
@@ -124,7 +124,7 @@ class World:
         with self.cluster.with_nodes([stand_in]):
             for pod in list(self.pods.values())[:1]:
                 with self.cluster.without(pod):
-                    self.cluster.occupancy.census.count(self.dice.choice(self.queries), ZONE)
+                    self.cluster.occupancy.matches.count(self.dice.choice(self.queries), ZONE)
 
     def placed(self):
         where = ((pod, self.reserved.get(key, [pod.node])[0]) for key, pod in self.pods.items())
@@ -141,11 +141,11 @@ class World:
         counted = [(pod, node) for pod, node in placed if node in self.nodes]
         for query in self.dice.sample(self.queries, 2):
             found = [(pod, node) for pod, node in counted if all(self.selects(each, pod) for each in query)]
-            assert sorted(p.key for p in occupancy.census.matching(query)) == sorted(p.key for p, _ in found)
-            assert occupancy.census.count(query, None) == dict(Counter(node for _, node in found))
+            assert sorted(p.key for p in occupancy.matches.matching(query)) == sorted(p.key for p, _ in found)
+            assert occupancy.matches.count(query, None) == dict(Counter(node for _, node in found))
             for key in (HOSTNAME, ZONE):
                 domains = Counter(self.nodes[node][key] for _, node in found if key in self.nodes[node])
-                assert occupancy.census.count(query, key) == dict(domains)
+                assert occupancy.matches.count(query, key) == dict(domains)
         self._check_terms(counted, record(self.dice.pod("probe")))
         for name in self.dice.node_names:
             residents = [pod for pod, node in placed if node == name]

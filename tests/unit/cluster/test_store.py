@@ -3,7 +3,7 @@
 import pytest
 
 from extender.cluster.debits import Debit, Debits
-from extender.cluster.reservation import BIND_TIMEOUT, State
+from extender.cluster.reservations import BIND_TIMEOUT, State
 from extender.model.kinds import PODS
 from tests.lab.objects import node, pod
 from tests.lab.records import cluster_of, record

@@ -4,7 +4,7 @@ import msgspec
 import pytest
 import yaml
 
-from extender.model.settings import Settings, parse_settings
+from extender.config import Settings, parse_settings
 from tests.lab import chart, scheduler_config
 from tests.lab.binaries import binary, run
 from tests.lab.chart import NAME, one

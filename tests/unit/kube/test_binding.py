@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from extender.cluster.reservation import State
+from extender.cluster.reservations import State
 from extender.cluster.store import Cluster
 from extender.model.kinds import PODS
 from extender.model.pod import parse_pod

@@ -5,11 +5,12 @@ import itertools
 import pytest
 
 from extender.cluster.store import Cluster
-from extender.kube import informer, listing, pacing
+from extender.kube import informer, listing
 from extender.kube.informer import Informer
-from extender.kube.mirror import Mirror
+from extender.kube.informers import Informers
 from extender.model.kinds import FLAVORS, NODES, PODS
-from extender.observe.metrics import REGISTRY
+from extender.runtime.metrics import REGISTRY
+from extender.util import pacing
 from tests.lab.fault_proxy import expired_in_stream, hold, is_list, is_watch, status, watch_sends
 from tests.lab.objects import pod, term
 from tests.lab.waiting import eventually
@@ -84,12 +85,12 @@ async def test_not_ready_until_every_kind_is_whole(api, client, cluster, proxy, 
     api.create_all(map(pod, "abc"))
     proxy.inject(status(500), when=lambda call: "kueue" in call.path)  # optional, so it does not count
     with proxy.inject(hold, when=is_later_page) as fault:
-        mirror = run(Mirror(client, cluster, [NODES, FLAVORS, PODS]))
-        await eventually(lambda: fault.hits and mirror.problem() == "the cache of pods is not synced yet")
+        informers = run(Informers(client, cluster, [NODES, FLAVORS, PODS]))
+        await eventually(lambda: fault.hits and informers.problem() == "the cache of pods is not synced yet")
         assert names(cluster) == ""
-    await eventually(lambda: mirror.problem() is None)
+    await eventually(lambda: informers.problem() is None)
     assert names(cluster) == "abc"
-    assert not mirror.is_fresh(FLAVORS)
+    assert not informers.is_fresh(FLAVORS)
 
 
 async def test_an_absent_custom_resource_is_fresh_and_empty(client, cluster, run):

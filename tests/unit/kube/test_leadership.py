@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from extender.controllers import leadership
-from extender.controllers.leadership import Leadership
+from extender.kube import leadership
+from extender.kube.leadership import Leadership
 from tests.lab.fault_proxy import anything, status
 from tests.lab.waiting import eventually
 

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from extender.model.errors import BadInput
 from extender.model.quantity import as_scheduled, format_amount, parse_amounts, parse_integer, thousandths
+from extender.util.errors import BadInput
 
 SUFFIXES = {"n": Fraction(1, 10**9), "u": Fraction(1, 10**6), "m": Fraction(1, 1000), "": 1, "e3": 1000}
 SUFFIXES |= {"E-2": Fraction(1, 100)} | {letter: 1000**power for power, letter in enumerate("kMGTPE", 1)}

@@ -2,11 +2,11 @@
 
 import pytest
 
-from extender.model.kinds import FLAVORS, kinds_needed
+from extender.config import kinds_needed, parse_settings
+from extender.model.kinds import FLAVORS
 from extender.model.priority_class import MINIMUM_PRIORITY, TOLERATION_SECONDS, PreemptionToleration
-from extender.model.settings import parse_settings
-from extender.model.text import printable, quoted
 from extender.model.toleration import Taint, Toleration, untolerated
+from extender.util.text import printable, quoted
 from tests.lab.objects import disruption_budget, namespace, node, priority_class, taint
 from tests.lab.records import record
 

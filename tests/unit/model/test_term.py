@@ -1,6 +1,6 @@
 import pytest
 
-from extender.model.errors import BadInput
+from extender.util.errors import BadInput
 from tests.lab.objects import expression, pod, preferred, term
 from tests.lab.records import record
 

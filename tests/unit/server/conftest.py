@@ -1,6 +1,6 @@
 import pytest
 
-from extender.model.settings import parse_settings
+from extender.config import parse_settings
 from extender.server.app import verbs_app
 from extender.server.service import Service
 from tests.lab.records import cluster_of

@@ -6,9 +6,9 @@ import ssl
 import pytest
 from aiohttp import web
 
-from extender.model.errors import BadInput
 from extender.server.listener import Address, listening
 from extender.server.tls import RotatingTls
+from extender.util.errors import BadInput
 from tests.lab.certificates import Authority
 
 

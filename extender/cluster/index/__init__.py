@@ -1,0 +1,1 @@
+"""The indexes over nodes and pods."""

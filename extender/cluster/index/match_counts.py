@@ -1,0 +1,186 @@
+"""How many placed pods match a query, by node and by domain.
+
+A narrow query is counted on the spot from the label index. A wide one gets a tally that pod events
+keep up to date, and that is dropped when it goes unused.
+"""
+
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from msgspec.structs import replace
+
+from extender.cluster.index.counts import bump
+from extender.cluster.index.namespaces import Namespaces
+from extender.cluster.index.pod_index import PodIndex
+from extender.cluster.index.selector_index import SelectorIndex
+from extender.cluster.index.topology import Topology
+from extender.model.labels import Labels
+from extender.model.pod import Pod
+from extender.model.selector import IN, NOT_IN, Selector
+from extender.model.term import PodSelector
+
+Query = tuple[PodSelector, ...]
+"""The pods that match all of these."""
+
+COUNT_ON_THE_SPOT = 24
+"""Up to this many candidates, counting them costs less than keeping a tally."""
+SUBTRACT_UP_TO = 512
+"""Nodes. Pods on more than this take too long to subtract on every request."""
+WARM_SLICE = 200
+"""Pods counted between two turns of the event loop: about half a millisecond."""
+MAX_TALLIES = 1024
+
+
+@dataclass(slots=True, eq=False)
+class _Tally:
+    query: Query
+    uncounted: list[Pod]
+    """Candidates as of the tally's creation. Later events apply on top, so order does not matter."""
+    by_node: dict[str, int] = field(default_factory=dict)
+    by_domain: dict[str, dict[str, int]] = field(default_factory=dict)
+    used: bool = True
+
+
+class MatchCounts:
+    def __init__(self, topology: Topology, namespaces: Namespaces) -> None:
+        self._topology = topology
+        self._namespaces = namespaces
+        self._pods = PodIndex()
+        self._tallies: OrderedDict[Query, _Tally] = OrderedDict()
+        self._tallies_by_pod: SelectorIndex[_Tally] = SelectorIndex()
+
+    def change(self, pod: Pod, node_labels: Labels, sign: int) -> None:
+        self._pods.change(pod, sign)
+        for tally in self._tallies_by_pod.candidates(pod):
+            if self._matches(tally.query, pod):
+                bump(tally.by_node, pod.node, sign)
+                for key, counts in tally.by_domain.items():
+                    if (domain := node_labels.get(key)) is not None:
+                        bump(counts, domain, sign)
+        if not self._pods:
+            self._drop(self._tallies.values())
+
+    def matching(self, query: Query) -> list[Pod]:
+        """Takes time in proportion to the candidates; a verb uses the counts."""
+        return [pod for pod in self._candidates(query)[1] if self._matches(query, pod)]
+
+    def at_most(self, query: Query) -> int:
+        """How many pods `matching` would look at."""
+        return self._candidates(query)[0]
+
+    def count(self, query: Query, topology_key: str | None) -> Mapping[str, int]:
+        """By domain, or with no key by node. Valid until the cluster next changes."""
+        size, candidates = self._candidates(query)
+        if size <= COUNT_ON_THE_SPOT:
+            by_node: dict[str, int] = {}
+            self._count_into(by_node, query, candidates)
+            return by_node if topology_key is None else self._by_domain(by_node, topology_key)
+        if (split := _as_difference(query)) and self._on_few_nodes(split[1]):
+            counts = dict(self.count(split[0], topology_key))
+            for place, amount in self.count(split[1], topology_key).items():
+                bump(counts, place, -amount)
+            return counts
+        tally = self._tally(query, candidates)
+        self._count_into(tally.by_node, query, tally.uncounted)
+        tally.uncounted = []
+        if topology_key is None:
+            return tally.by_node
+        if topology_key not in tally.by_domain:
+            tally.by_domain[topology_key] = self._by_domain(tally.by_node, topology_key)
+        return tally.by_domain[topology_key]
+
+    def warm(self, query: Query) -> Iterator[None]:
+        """Do the first count of a wide query in slices. The cluster may change between them."""
+        size, candidates = self._candidates(query)
+        if size <= WARM_SLICE:
+            return
+        if split := _as_difference(query):
+            yield from self.warm(split[1])
+            if self._on_few_nodes(split[1]):
+                yield from self.warm(split[0])
+                return
+            _, candidates = self._candidates(query)  # the index may have changed meanwhile
+        tally = self._tally(query, candidates)
+        while tally.uncounted:
+            self._count_into(tally.by_node, query, tally.uncounted[-WARM_SLICE:])
+            del tally.uncounted[-WARM_SLICE:]
+            yield
+
+    def unknown_namespaces(self) -> tuple[str, ...]:
+        """Those that hold placed pods and have no record."""
+        return tuple(sorted(self._pods.namespaces - self._namespaces.keys()))
+
+    def namespace_relabelled(self, name: str, before: Labels, after: Labels) -> None:
+        # An unfinished tally may yet count pods that have since left the namespace.
+        populated = name in self._pods.namespaces
+        self._drop(
+            tally
+            for tally in self._tallies.values()
+            if populated or tally.uncounted
+            for selector in tally.query
+            if (picks := selector.namespace_selector) and picks.matches(before) != picks.matches(after)
+        )
+
+    def drop_unused(self) -> None:
+        """Drop the tallies that nobody asked for since the last call."""
+        self._drop(tally for tally in self._tallies.values() if not tally.used)
+        for tally in self._tallies.values():
+            tally.used = False
+
+    def _matches(self, query: Query, pod: Pod) -> bool:
+        for selector in query:  # noqa: SIM110 - all() takes twice as long
+            if not self._namespaces.selects(selector, pod):
+                return False
+        return True
+
+    def _candidates(self, query: Query) -> tuple[int, Iterable[Pod]]:
+        if len(query) == 1:
+            return self._pods.candidates(query[0])
+        return min(map(self._pods.candidates, query), key=lambda found: found[0])
+
+    def _count_into(self, by_node: dict[str, int], query: Query, pods: Iterable[Pod]) -> None:
+        for pod in pods:
+            if self._matches(query, pod):
+                bump(by_node, pod.node, 1)
+
+    def _by_domain(self, by_node: Mapping[str, int], topology_key: str) -> dict[str, int]:
+        domains = self._topology.domains(topology_key)
+        counts: dict[str, int] = {}
+        for node, amount in by_node.items():
+            if (domain := domains.get(node)) is not None:
+                counts[domain] = counts.get(domain, 0) + amount
+        return counts
+
+    def _on_few_nodes(self, query: Query) -> bool:
+        return self.at_most(query) <= SUBTRACT_UP_TO or len(self.count(query, None)) <= SUBTRACT_UP_TO
+
+    def _tally(self, query: Query, candidates: Iterable[Pod]) -> _Tally:
+        tally = self._tallies.get(query)
+        if tally is None:
+            if len(self._tallies) >= MAX_TALLIES:
+                self._drop([next(iter(self._tallies.values()))])
+            tally = self._tallies[query] = _Tally(query, list(candidates))
+            self._tallies_by_pod.add(tally, query[0])
+        self._tallies.move_to_end(query)
+        tally.used = True
+        return tally
+
+    def _drop(self, tallies: Iterable[_Tally]) -> None:
+        for tally in set(tallies):
+            del self._tallies[tally.query]
+            self._tallies_by_pod.remove(tally)
+
+
+@lru_cache(maxsize=1)  # one request asks several times
+def _as_difference(query: Query) -> tuple[Query, Query] | None:
+    """`tenant NotIn (a)` as everyone less those in `a`, so that all tenants share one wide tally."""
+    first, rest = query[0], query[1:]
+    requirements = first.labels.requirements if first.labels else ()
+    excluding = [requirement for requirement in requirements if requirement.operator is NOT_IN]
+    if len(excluding) != 1:  # each more would double the parts
+        return None
+    others = [requirement for requirement in requirements if requirement.operator is not NOT_IN]
+    few = replace(first, labels=Selector.of([*others, replace(excluding[0], operator=IN)]))
+    return (replace(first, labels=Selector.of(others)), *rest), (few, *rest)

@@ -1,0 +1,1 @@
+"""Gets the pods that we refused onto nodes."""

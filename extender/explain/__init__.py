@@ -1,0 +1,1 @@
+"""Answers for people: verdicts, audits and warnings."""

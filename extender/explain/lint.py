@@ -1,0 +1,35 @@
+"""Warnings about rules that are valid and do not do what they seem to."""
+
+from collections.abc import Iterator
+
+from extender.cluster.store import Cluster
+from extender.model.labels import Labels
+from extender.model.pod import RawPod
+from extender.model.spec import PREFERRED, REQUIRED
+from extender.model.term import RawSpread, RawTerm
+from extender.simulate.admission import selecting_terms
+
+
+def idle_terms(raw: RawPod, cluster: Cluster) -> Iterator[str]:
+    for path, term in selecting_terms(raw.spec):
+        name = path.removeprefix("spec.").removeprefix("affinity.").removesuffix(".podAffinityTerm")
+        name = name.replace(REQUIRED, "required").replace(PREFERRED, "preferred")
+        for problem in _problems(term, raw.metadata.labels or {}, cluster):
+            yield f"{name}: {problem}"
+
+
+def _problems(term: RawTerm | RawSpread, labels: Labels, cluster: Cluster) -> Iterator[str]:
+    selector = term.label_selector
+    if selector is None:
+        yield "has no labelSelector, so it selects no pods"
+    elif isinstance(term, RawSpread) and not (
+        selector.match_labels or selector.match_expressions or labels.keys() & (term.match_label_keys or ())
+    ):
+        yield "has an empty labelSelector, so it counts no pods"
+    mismatch = term.mismatch_label_keys if isinstance(term, RawTerm) else None
+    for field, keys in (("matchLabelKeys", term.match_label_keys), ("mismatchLabelKeys", mismatch)):
+        for key in keys or ():
+            if key not in labels:
+                yield f"the pod has no label {key}, so that entry of {field} is skipped"
+    if not cluster.occupancy.topology.domains(term.topology_key or ""):
+        yield f"no node has the topology key {term.topology_key}"

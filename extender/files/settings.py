@@ -1,0 +1,28 @@
+"""Reads the configuration file."""
+
+from pathlib import Path
+
+from extender.config import Settings, parse_settings
+from extender.files.documents import MIB, naming, read_text
+from extender.files.unquoted import as_shape_wants
+from extender.files.yaml_reader import read_yaml
+from extender.util.errors import BadInput
+
+MAX_SETTINGS_BYTES = MIB
+
+
+def load_settings(path: Path | str | None) -> Settings:
+    """No file, or an empty one, gives the defaults. Documents in one file may each set other keys."""
+    if path is None:
+        return Settings()
+    merged: dict[str, object] = {}
+    with naming(path):
+        for document, line, _ in read_yaml(read_text(path, MAX_SETTINGS_BYTES), unique_keys=True):
+            if document is None:
+                continue
+            if not isinstance(document, dict):
+                raise BadInput(f"line {line}: expected settings such as `schedulerNames: [...]`")
+            if repeated := sorted(merged.keys() & document.keys()):
+                raise BadInput(f"line {line}: an earlier document already sets {', '.join(repeated)}")
+            merged |= document
+        return parse_settings(as_shape_wants(merged, Settings))

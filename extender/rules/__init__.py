@@ -1,1 +1,0 @@
-"""Pure functions of a pod, the cluster and the time."""

@@ -1,0 +1,1 @@
+"""The process: wiring, memory, metrics and logs."""

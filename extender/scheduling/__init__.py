@@ -1,0 +1,1 @@
+"""Where a pod may go, where it should go, and whom it may evict."""

@@ -1,0 +1,115 @@
+"""Which flavor a gated pod gets: the first that agrees with it and has room."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from extender.cluster.overlay import Holds
+from extender.cluster.store import Cluster
+from extender.config import FlavorSettings, Settings
+from extender.model.flavor import Flavor, flavor_from
+from extender.model.labels import Labels
+from extender.model.pod import FLAVOR, Pod
+from extender.model.selector import NodeTerm
+from extender.model.toleration import untolerated
+from extender.scheduling.choice import NodeSearch, Steps, result_of
+from extender.scheduling.rules.runtime_class import Runtime, missing_tolerations, runtime_of
+
+
+class FlavorChoice(NamedTuple):
+    flavor: str | None
+    passed_over: dict[str, str]
+    """In order, each earlier flavor and why not; every flavor, if none was chosen."""
+    released: Pod | None = None
+    """The pod as the choice leaves it: narrowed to the flavor, and without our gate."""
+    node: str | None = None
+    """One that has room. An autoscaled flavor may have none."""
+
+    @property
+    def reasons(self) -> str:
+        listed = "; ".join(f"{name}: {reason}" for name, reason in self.passed_over.items())
+        return listed or "no flavors are configured"
+
+
+def awaits_flavor(pod: Pod) -> bool:
+    return FLAVOR in pod.spec.gates and not pod.terminating
+
+
+def was_released(pod: Pod) -> bool:
+    """It has its flavor and no node yet, so it counts against room."""
+    return FLAVOR in pod.annotations and not (pod.node or pod.terminating or FLAVOR in pod.spec.gates)
+
+
+def needs_hold(pod: Pod) -> bool:
+    """A nomination holds room by itself."""
+    return was_released(pod) and not pod.nominated_node
+
+
+def choose_flavor(pod: Pod, cluster: Cluster, settings: Settings) -> FlavorChoice:
+    """The choice for one pod, after the pods already released have found room."""
+    holds = Holds(cluster)
+    search = NodeSearch(holds.cluster, settings)
+    for released in filter(needs_hold, cluster.occupancy.pending.values()):
+        if released.uid != pod.uid and (node := result_of(search.find(released)).node):
+            holds.add(released.on(node))
+    return result_of(choosing(pod, holds.cluster, settings, settings.flavors, search))
+
+
+def choosing(
+    pod: Pod, cluster: Cluster, settings: Settings, flavors: Sequence[FlavorSettings], search: NodeSearch
+) -> Steps[FlavorChoice]:
+    passed_over: dict[str, str] = {}
+    for configured in flavors:
+        name, flavor = configured.name, flavor_of(configured, cluster)
+        if flavor is None:
+            passed_over[name] = "there is no ResourceFlavor of this name"
+        elif objection := _objection(pod, runtime_of(pod, cluster, settings.runtime_classes), flavor):
+            passed_over[name] = objection
+        else:
+            released = _released(pod, flavor)
+            found = yield from search.find(released)
+            if found.node or configured.autoscaled:
+                return FlavorChoice(name, passed_over, released, found.node)
+            passed_over[name] = found.reason
+    return FlavorChoice(None, passed_over)
+
+
+def flavor_of(configured: FlavorSettings, cluster: Cluster) -> Flavor | None:
+    if configured.inline:
+        return flavor_from(configured.name, configured)
+    return cluster.flavors.get(configured.name)
+
+
+def _objection(pod: Pod, runtime: Runtime, flavor: Flavor) -> str | None:
+    """What rules the flavor out, whatever nodes it has."""
+    if runtime.problem:
+        return runtime.problem.message
+    for key, value in flavor.node_labels.items():
+        if (wanted := runtime.node_selector.get(key, value)) != value:
+            whose = f"the pod and its RuntimeClass {runtime.name}" if runtime.name else "the pod"
+            return f"its label {key}={value} conflicts with {key}={wanted} in the node selector of {whose}"
+    terms = pod.spec.node_affinity
+    if terms is not None and not any(_agrees(term, flavor.node_labels) for term in terms):
+        return "its labels do not match the pod's required node affinity"
+    if taint := untolerated(flavor.taints, runtime.tolerations + flavor.tolerations):
+        return f"its taint {taint} is not tolerated"
+    return None
+
+
+def _agrees(term: NodeTerm, labels: Labels) -> bool:
+    """On the flavor's own keys only: its nodes may carry any others. An empty term matches no node."""
+    relevant = (requirement for requirement in term.expressions if requirement.key in labels)
+    return bool(term.expressions or term.fields) and all(each.holds(labels) for each in relevant)
+
+
+def _released(pod: Pod, flavor: Flavor) -> Pod:
+    spec = pod.spec
+    narrowed = replace(
+        spec,
+        node_selector={**spec.node_selector, **flavor.node_labels},
+        # Last, so that the pod's own tolerationSeconds still decide: the first match does.
+        tolerations=spec.tolerations + missing_tolerations(spec.tolerations, flavor.tolerations),
+        gates=tuple(gate for gate in spec.gates if gate != FLAVOR),
+    )
+    return replace(pod, spec=narrowed, annotations={**pod.annotations, FLAVOR: flavor.key})

@@ -1,0 +1,65 @@
+"""Names the pods in a domain that match a query, where the matches only counts them."""
+
+from collections.abc import Iterable
+from itertools import islice
+
+from extender.cluster.index.match_counts import Query
+from extender.cluster.store import Cluster
+from extender.model.pod import Pod
+
+MAX_NAMED = 20
+"""Pods named for one reason. A zone may hold thousands that match."""
+
+
+def by_domain(pods: Iterable[Pod], cluster: Cluster, topology_key: str) -> dict[str, list[Pod]]:
+    domains = cluster.occupancy.topology.domains(topology_key)
+    groups: dict[str, list[Pod]] = {}
+    for pod in pods:
+        if (domain := domains.get(pod.node)) is not None:
+            groups.setdefault(domain, []).append(pod)
+    return groups
+
+
+class Neighbours:
+    """Valid until the cluster next changes."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._nodes: dict[str, dict[str, list[str]]] = {}
+        self._sizes: dict[tuple[str, str], int] = {}
+        self._found: dict[tuple[Query, str], dict[str, list[Pod]]] = {}
+        self._complete: set[tuple[Query, str]] = set()
+
+    def matching(self, query: Query, topology_key: str, domain: str) -> list[Pod]:
+        """Up to `MAX_NAMED` and one more, so that a caller may leave a pod out."""
+        asked, occupancy = (query, topology_key), self._cluster.occupancy
+        found = self._found.setdefault(asked, {})
+        if domain not in found and asked not in self._complete:
+            # Walk whichever is shorter: the pods that may match, or those in the domain.
+            if occupancy.matches.at_most(query) <= self._size(topology_key, domain):
+                pods = sorted(occupancy.matches.matching(query), key=lambda pod: pod.key)
+                found.update(by_domain(pods, self._cluster, topology_key))
+                self._complete.add(asked)
+            else:
+                found[domain] = self._scan(query, self._nodes_in(topology_key, domain))
+        return found.get(domain, [])[: MAX_NAMED + 1]
+
+    def _scan(self, query: Query, nodes: list[str]) -> list[Pod]:
+        residents = self._cluster.occupancy.residents
+        pods: Iterable[Pod] = (pod for node in nodes for pod in residents(node).values())
+        selects = self._cluster.namespaces.selects
+        hits = (pod for pod in pods if all(selects(selector, pod) for selector in query))
+        return sorted(islice(hits, MAX_NAMED + 1), key=lambda pod: pod.key)
+
+    def _size(self, topology_key: str, domain: str) -> int:
+        if (topology_key, domain) not in self._sizes:
+            residents = map(self._cluster.occupancy.residents, self._nodes_in(topology_key, domain))
+            self._sizes[topology_key, domain] = sum(map(len, residents))
+        return self._sizes[topology_key, domain]
+
+    def _nodes_in(self, topology_key: str, domain: str) -> list[str]:
+        if topology_key not in self._nodes:
+            groups = self._nodes[topology_key] = {}
+            for node, value in self._cluster.occupancy.topology.domains(topology_key).items():
+                groups.setdefault(value, []).append(node)
+        return self._nodes[topology_key].get(domain, [])

@@ -1,0 +1,1 @@
+"""What the API server, the controllers and the scheduler would do with manifests."""

@@ -1,0 +1,211 @@
+"""The planner with its queue and held room, driven as the watch and the API server would."""
+
+import itertools
+from collections import Counter
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from extender.cluster.reservations import State
+from extender.config import parse_settings
+from extender.model.kinds import NODES, PODS
+from extender.scheduling.flavors.planner import GatePlanner, Release, Wait
+from tests.lab.flavors import GATE, flavor, gated, pool_node
+from tests.lab.objects import ZONE, pod, runtime_class, selector, term
+from tests.lab.records import cluster_of, record
+
+WEB = {"app": "web"}
+SPREAD = {"maxSkew": 1, "topologyKey": ZONE, "labelSelector": selector(WEB)}
+
+
+class World:
+    def __init__(self, *objects, flavors=None):
+        self.cluster = cluster_of()
+        self.settings = parse_settings({"flavors": flavors or [flavor("a"), flavor("b")]})
+        self.versions = itertools.count(1)
+        self.told = []
+        self.restart()
+        self.put(*objects)
+
+    def restart(self):
+        self.planner = GatePlanner(self.cluster, self.settings)
+        self.cluster.listeners[:] = [self.planner.observe]
+
+    def put(self, *objects):
+        for each in objects:
+            each["metadata"]["resourceVersion"] = str(next(self.versions))
+            self.cluster.put(record(each))
+
+    def update(self, name, **fields):
+        self.cluster.put(
+            replace(self.cluster.pods[f"default/{name}"], version=str(next(self.versions)), **fields)
+        )
+
+    def delete(self, name):
+        self.cluster.delete(PODS, f"default/{name}")
+
+    def run(self, *, patch=True, reconsider=True):
+        """The pods released, in order, with their flavors."""
+        chosen = {}
+        if reconsider and self.planner.outdated:
+            self.planner.reconsider()
+        for action in self.planner.plan():
+            if isinstance(action, Release):
+                released = action.released
+                chosen[released.name] = released.annotations[GATE]
+                if patch:
+                    self.update(released.name, spec=released.spec, annotations=released.annotations)
+            elif isinstance(action, Wait):
+                self.told.append((action.pod.name, action.reason))
+        return chosen
+
+
+@pytest.mark.parametrize("patch", [True, False])
+@pytest.mark.parametrize(
+    ("spec", "in_first"),
+    [
+        ({"cpu": 1}, 6),
+        ({"apart": [term(WEB)]}, 3),
+        ({"apart": [term(WEB, ZONE)]}, 2),
+        ({"containers": [{"name": "main", "ports": [{"hostPort": 80}]}]}, 3),
+        ({"cpu": 1, "topologySpreadConstraints": [SPREAD]}, 5),
+        ({"cpu": 1, "near": [term(WEB)]}, 2),
+    ],
+)
+def test_a_burst_counts_against_itself_before_and_after_its_patches(spec, in_first, patch):
+    nodes = [pool_node(f"a{index}", "a", cpu=2, zone=zone) for index, zone in enumerate("xxy")]
+    world = World(*nodes, *(gated(f"p{index}", WEB, **spec) for index in range(10)))
+    assert world.run(patch=patch) == {f"p{index}": "a" for index in range(in_first)}
+    assert (world.planner.waiting, len(world.told)) == (10 - in_first, 10 - in_first)
+    assert not world.cluster.occupancy.used("a0")
+
+
+def test_priority_then_age_and_one_that_cannot_fit_blocks_nobody():
+    older = gated("older", cpu=1)
+    pods = [gated("first", cpu=1), gated("second", cpu=1), older, gated("urgent", cpu=1, priority=5)]
+    for each in pods:
+        each["metadata"]["creationTimestamp"] = f"2026-01-0{1 if each is older else 2}T00:00:00Z"
+    world = World(pool_node("a1", "a", cpu=3), gated("huge", cpu=9, priority=9), *pods)
+    world.update("first")  # an edit costs no place
+    assert list(world.run()) == ["urgent", "older", "first"]
+
+
+def test_room_that_comes_free_goes_to_a_parked_pod_before_a_newcomer():
+    world = World(pool_node("a1", "a", cpu=2), pod("leaving", node="a1", cpu=2), gated("patient", cpu=2))
+    assert world.run() == {}
+    world.delete("leaving")
+    world.put(gated("newcomer", cpu=1))
+    assert world.run(reconsider=False) == {"patient": "a"}
+
+
+@pytest.mark.parametrize("spec", [{"cpu": 4}, {"apart": [term(WEB, ZONE)]}])
+def test_a_pod_that_lands_on_anothers_place_frees_nothing(spec):
+    nodes = [pool_node("x1", "a", zone="x"), pool_node("y1", "a", zone="y")]
+    spare = [] if "cpu" in spec else [pool_node("y2", "a", zone="y")]
+    world = World(*nodes, *spare, *(gated(name, WEB, **spec) for name in ("one", "two", "three")))
+    assert list(world.run()) == ["one", "two"]
+    world.update("one", node="y2" if spare else "y1")
+    assert world.run() == {}
+
+
+def test_a_refused_bind_returns_the_pod_to_its_hold():
+    world = World(pool_node("a1", "a", cpu=1), gated("one", cpu=1), gated("two", cpu=1))
+    world.run()
+    reservation = world.cluster.reserve(world.cluster.pods["default/one"], "a1", State.BINDING, 0)
+    assert world.run() == {}
+    world.cluster.release(reservation)
+    assert world.run() == {}
+
+
+def test_a_released_pod_that_fits_nowhere_holds_nothing_but_has_first_call():
+    world = World(pool_node("a1", "a"), gated("big", cpu=4))
+    world.run()
+    world.put(pod("intruder", node="a1", cpu=2), gated("small", cpu=1))
+    assert world.run() == {"small": "a"}
+    world.delete("small")
+    world.delete("intruder")
+    world.put(gated("urgent", cpu=1, priority=9))
+    assert world.run(reconsider=False) == {}
+
+
+def test_a_nominated_pod_counts_once():
+    world = World(pool_node("a1", "a", cpu=2), gated("one", cpu=1))
+    world.run()
+    world.update("one", nominated_node="a1")
+    world.put(gated("two", cpu=1), gated("three", cpu=1))
+    assert world.run() == {"two": "a"}
+
+
+def test_only_a_pod_that_the_scheduler_keeps_refusing_is_written_off():
+    world = World(pool_node("a1", "a", cpu=1), gated("stuck", cpu=1), gated("next", cpu=1))
+    world.run()
+    for failure in ("Scheduling is blocked due to non-empty scheduling gates",) * 2 + ("unbound claim",):
+        world.update("stuck", scheduling_failure=failure)
+        world.planner.review()
+        assert world.run() == {}
+    world.planner.review()
+    assert world.run() == {"next": "a"}
+
+
+@pytest.mark.parametrize(
+    ("spec", "change"),
+    [
+        ({"cpu": 8}, pool_node("a1", "a", cpu=8)),
+        ({"near": [term({"app": "db"})]}, pod("db", {"app": "db"}, node="a1")),
+        ({"apart": [term(WEB)]}, pod("resident", {"app": "other"}, node="a1")),
+        ({"runtimeClassName": "late"}, runtime_class("late")),
+    ],
+)
+def test_a_relevant_change_brings_a_parked_pod_back(spec, change):
+    world = World(pool_node("a1", "a"), pod("resident", WEB, node="a1"), gated("p", **spec))
+    assert world.run() == world.run() == {}
+    world.put(change)
+    assert world.run() == {"p": "a"}
+
+
+def test_the_work_for_an_event_does_not_grow_with_the_replicas_that_wait():
+    def steps_after_a_deletion(replicas):
+        waiting = (gated(f"p{index}", cpu=9) for index in range(replicas))
+        world = World(pool_node("a1", "a"), pod("resident", node="a1"), *waiting)
+        world.run()
+        world.update("resident", ready=True)
+        world.put(pod("arrival", node="a1"))
+        assert (world.planner.outdated, world.planner.has_work) == (False, False)
+        world.delete("resident")
+        world.planner.reconsider()
+        return list(world.planner.plan())
+
+    assert steps_after_a_deletion(500) == steps_after_a_deletion(1) != []
+
+
+def test_pods_that_are_not_ours_are_ignored():
+    world = World(pool_node("a1", "a"))
+    for other in (pod("plain"), pod("other-gate", gates=["x"]), gated("foreign", schedulerName="another")):
+        assert world.planner.observe(None, record(other)) is False
+
+
+@given(st.lists(st.tuples(st.sampled_from("gggbbdrnN"), st.integers(0, 99)), max_size=60))
+def test_the_first_flavor_is_never_overfilled_and_never_left_with_room(events):
+    world = World(*(pool_node(f"a{index}", "a", cpu=2) for index in range(3)))
+    cluster = world.cluster
+    for serial, (action, pick) in enumerate(events):
+        pods = list(cluster.pods.values())
+        unbound = [each for each in pods if not (each.node or each.spec.gates)]
+        roomy = [name for name in cluster.nodes if len(cluster.occupancy.residents(name)) < 2]
+        if action == "g":
+            world.put(gated(f"p{serial}", {"id": str(pick % 3)}, cpu=1, priority=pick % 2))
+        elif action == "b" and unbound and roomy:
+            world.update(unbound[pick % len(unbound)].name, node=roomy[pick // 7 % len(roomy)])
+        elif action == "d" and pods:
+            world.delete(pods[pick % len(pods)].name)
+        elif action == "r":
+            world.restart()
+        elif action == "n" and not cluster.occupancy.residents(f"a{pick % 4}"):
+            cluster.delete(NODES, f"a{pick % 4}")
+        elif action == "N":
+            world.put(pool_node(f"a{pick % 4}", "a", cpu=2))
+        before = Counter(bool(each.spec.gates) for each in cluster.pods.values())
+        room = max(0, 2 * len(cluster.nodes) - before[False])
+        assert len(world.run()) == min(room, before[True])

@@ -1,0 +1,96 @@
+import pytest
+
+from extender.config import Settings
+from extender.model.pod import MAX_PER_DOMAIN
+from extender.scheduling.placement import UNKNOWN_NODE, OwnRules
+from extender.scheduling.rules.pod_affinity import (
+    AT_CAP,
+    NO_COMPANION,
+    REPELLED,
+    REPELS,
+    UNKNOWN_NAMESPACE,
+    RequiredAffinity,
+)
+from tests.lab.objects import ZONE, expression, namespace, node, pod, preferred, term
+from tests.lab.records import cluster_of, record
+
+NODES = [node("a1", zone="a"), node("a2", zone="a"), node("blank", zone=""), node("bare")]
+NAMES = ["a1", "a2", "blank", "bare"]
+WEB, DB = {"app": "web"}, {"app": "db"}
+
+
+def refusals(incoming, *others, names=NAMES):
+    return OwnRules(record(incoming), cluster_of(*NODES, *others), Settings()).first_refusals(names)
+
+
+def test_anti_affinity_holds_both_ways_across_a_domain():
+    apart = [term(WEB, ZONE)]
+    assert refusals(pod("new", apart=apart), pod("old", WEB, node="a1")) == {"a1": REPELS, "a2": REPELS}
+    assert refusals(pod("new", WEB), pod("old", node="a1", apart=apart)) == {"a1": REPELLED, "a2": REPELLED}
+
+
+def test_an_empty_label_is_a_domain_and_a_missing_one_is_not():
+    others = pod("x", WEB, node="blank"), pod("y", WEB, node="bare")
+    assert refusals(pod("new", apart=[term(WEB, ZONE)]), *others) == {"blank": REPELS}
+
+
+def test_affinity_needs_one_pod_that_matches_every_term():
+    incoming = pod("new", near=[term(DB, ZONE), term({"tier": "back"}, ZONE)])
+    halves = pod("x", DB, node="a1"), pod("y", {"tier": "back"}, node="a1")
+    whole = pod("z", DB | {"tier": "back"}, node="blank")
+    assert refusals(incoming, *halves, whole) == dict.fromkeys(["a1", "a2", "bare"], NO_COMPANION)
+
+
+def test_only_the_first_of_a_group_may_go_anywhere():
+    incoming = pod("new", WEB, near=[term(WEB, ZONE)])
+    assert refusals(incoming).keys() == {"bare"}
+    assert refusals(incoming, pod("old", WEB, node="a1")).keys() == {"bare", "blank"}
+
+
+@pytest.mark.parametrize(("priority", "refused"), [(0, {"a1": REPELS}), (1, {})])
+def test_a_nominated_pod_counts_on_its_node_against_equals_and_lessers(priority, refused):
+    nominee = pod("next", WEB, status={"nominatedNodeName": "a1"})
+    assert refusals(pod("new", priority=priority, apart=[term(WEB, ZONE)]), nominee) == refused
+
+
+def test_a_nominated_pod_is_no_companion():
+    nominee = pod("next", DB, status={"nominatedNodeName": "a1"})
+    assert refusals(pod("new", near=[term(DB)]), nominee).keys() == set(NAMES)
+
+
+def test_a_negative_namespace_selector_means_what_it_says():
+    outside_prod = term(WEB, namespaceSelector={"matchExpressions": [expression("env", "NotIn", "prod")]})
+    spaces = namespace("live", {"env": "prod"}), namespace("test")
+    pods = pod("x", WEB, namespace="live", node="a1"), pod("y", WEB, namespace="test", node="a2")
+    assert refusals(pod("new", apart=[outside_prod]), *spaces, *pods) == {"a2": REPELS}
+
+
+def test_what_is_not_known_cannot_pass_a_required_rule():
+    in_prod = term(WEB, namespaceSelector={"matchLabels": {"env": "prod"}})
+    stranger = pod("x", WEB, namespace="unseen", node="a1")
+    assert refusals(pod("new", apart=[in_prod]), stranger) == dict.fromkeys(NAMES, UNKNOWN_NAMESPACE)
+    assert refusals(pod("new", apart=[term(WEB)]), names=["new-node"]) == {"new-node": UNKNOWN_NODE}
+    assert refusals(pod("new"), names=["new-node"]) == {}
+
+
+@pytest.mark.parametrize(("labels", "cap", "full"), [(WEB, "2", True), (WEB, "3", False), (DB, "2", False)])
+def test_max_per_domain_counts_the_pod_itself_if_it_matches(labels, cap, full):
+    incoming = pod("new", labels, annotations={MAX_PER_DOMAIN: cap}, apart=[preferred(term(WEB, ZONE))])
+    others = pod("x", WEB, node="a1"), pod("y", WEB, node="a2")
+    assert refusals(incoming, *others) == ({"a1": AT_CAP, "a2": AT_CAP} if full else {})
+
+
+@pytest.mark.parametrize(
+    ("cap", "apart", "words"),
+    [("0", [preferred(term(WEB))], "not a positive integer"), ("2", [term(WEB)], "no preferred")],
+)
+def test_a_max_per_domain_that_cannot_apply_refuses_every_node(cap, apart, words):
+    found = refusals(pod("new", annotations={MAX_PER_DOMAIN: cap}, apart=apart))
+    assert [words in found[name].message for name in NAMES] == [True] * 4
+
+
+def test_evicting_the_only_companion_breaks_affinity():
+    cluster = cluster_of(*NODES, pod("db", DB, node="a1"))
+    affinity = RequiredAffinity(record(pod("new", near=[term(DB, ZONE)])), cluster)
+    assert affinity.has_companions("a1")
+    assert not affinity.has_companions("a1", [cluster.pods["default/db"]])
