@@ -7,8 +7,9 @@ from msgspec import Meta, field
 
 from extender.model.flavor import RawFlavorSpec
 from extender.model.kinds import FLAVORS, KINDS, Kind
-from extender.model.shape import Shape, read_shape
+from extender.model.shape import Shape
 from extender.model.toleration import RawTaint, RawToleration
+from extender.util.codec import read_shape
 from extender.util.errors import BadInput
 from extender.util.text import quoted
 

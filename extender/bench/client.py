@@ -9,8 +9,7 @@ from time import perf_counter
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-import orjson
-
+from extender.util.codec import NotJson, loads
 from extender.util.errors import BadInput
 from extender.util.text import quoted
 
@@ -31,8 +30,8 @@ class Reply(NamedTuple):
     @property
     def document(self) -> Any:
         try:
-            return orjson.loads(self.body)
-        except orjson.JSONDecodeError as error:
+            return loads(self.body)
+        except NotJson as error:
             raise BadInput(f"the server's reply is not JSON: {quoted(self.body)}") from error
 
     @property

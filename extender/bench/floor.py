@@ -9,7 +9,6 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
 
-import orjson
 import uvloop
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -17,6 +16,7 @@ from aiohttp.typedefs import Handler
 from extender.bench.child import ANY_PORT, Announce, child
 from extender.server.listener import Address, listening
 from extender.server.wire import MAX_BODY_BYTES
+from extender.util.codec import dumps, loads
 
 
 def _filter(request: Any) -> object:
@@ -37,7 +37,7 @@ def _bind(_: Any) -> object:
 
 def _handler(answer: Callable[[Any], object]) -> Handler:
     async def handle(http: web.Request) -> web.Response:
-        body = orjson.dumps(answer(orjson.loads(await http.read())))
+        body = dumps(answer(loads(await http.read())))
         return web.Response(body=body, headers={"Content-Type": "application/json"})
 
     return handle

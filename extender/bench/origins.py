@@ -5,9 +5,6 @@ import random
 from collections.abc import Iterable
 from pathlib import Path
 
-import msgspec
-import orjson
-
 from extender.bench.synthetic import Json, cluster_objects, node_name, probe_manifest, stored
 from extender.bench.workload import Workload
 from extender.cluster.store import Cluster
@@ -15,6 +12,7 @@ from extender.files.snapshot import load_snapshot
 from extender.kube.client import connect
 from extender.kube.listing import load_once, pages, read_record
 from extender.model.kinds import KINDS, PODS
+from extender.util.codec import dump_structs, loads
 from extender.util.errors import BadInput
 
 MAX_PROBES = 5000
@@ -83,4 +81,4 @@ class _Sample:
         if not self._kept:
             raise BadInput("the cluster has no pods to use as probes")
         self._random.shuffle(self._kept)
-        return Workload.of(cluster, orjson.loads(msgspec.json.encode(self._kept)))
+        return Workload.of(cluster, loads(dump_structs(self._kept)))

@@ -10,9 +10,8 @@ from hashlib import blake2b
 from typing import Any
 from uuid import UUID
 
-import orjson
-
 from extender.model.spec import PREFERRED, REQUIRED
+from extender.util.codec import dumps, loads
 
 Json = dict[str, Any]
 
@@ -100,7 +99,7 @@ def _replica(app: str, replica: int) -> Json:
 
 def stored(manifest: Json, version: int = 1) -> Json:
     """A copy with what the API server adds: identity, defaults, merged label keys and a status."""
-    document: Json = orjson.loads(orjson.dumps(manifest))
+    document: Json = loads(dumps(manifest))
     metadata = document["metadata"]
     written = {key: value for key, value in manifest.items() if key not in ("apiVersion", "kind")}
     metadata |= {

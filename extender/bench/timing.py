@@ -7,11 +7,10 @@ from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 
-import orjson
-
 from extender.bench.client import Connection, Reply
 from extender.bench.workload import Cycle
 from extender.scheduling.placement import UNKNOWN_NODE
+from extender.util.codec import dumps
 from extender.util.errors import BadInput
 from extender.util.text import quoted
 
@@ -63,7 +62,7 @@ def _run_cycle(connection: Connection, cycle: Cycle, timings: Timings) -> None:
         raise BadInput(f"{connection.url} did not answer filter as an extender does")
     if cycle.binding and passing:
         node = passing[timings.passed % len(passing)]
-        replies["bind"] = connection.post("bind", orjson.dumps(cycle.binding | {"Node": node}))
+        replies["bind"] = connection.post("bind", dumps(cycle.binding | {"Node": node}))
     for verb, reply in replies.items():
         if error := reply.error:
             raise BadInput(f"{connection.url} answered {verb} with the error {quoted(error, 300)}")

@@ -6,11 +6,10 @@ from itertools import cycle, islice
 from typing import NamedTuple
 from uuid import uuid4
 
-import orjson
-
 from extender.bench.synthetic import Json
 from extender.cluster.store import Cluster
 from extender.model.pod import MAX_PER_DOMAIN
+from extender.util.codec import dumps
 
 PROBE_SCHEDULER = "kube-extender-bench"
 """The controllers leave other schedulers' pods alone, so a refused probe does not become a waiter."""
@@ -56,7 +55,7 @@ def cycles(workload: Workload, names: int, *, binds: bool = False, preempts: boo
         uid = str(uuid4()) if binds else uid
         pod = as_probe(template, f"bench-{run}-{number}", uid)
         offered = list(islice(ring, min(names, len(workload.nodes))))
-        body = orjson.dumps({"Pod": pod, "Nodes": None, "NodeNames": offered})
+        body = dumps({"Pod": pod, "Nodes": None, "NodeNames": offered})
         bodies = {"filter": body, "prioritize": body}
         if preempts:
             candidates = islice(filter(workload.victims.__contains__, offered), PREEMPTION_CANDIDATES)
@@ -72,7 +71,7 @@ def preempt_body(pod: Json, victims: dict[str, list[str]]) -> bytes:
         node: {"Pods": [{"UID": uid} for uid in uids], "NumPDBViolations": 0}
         for node, uids in victims.items()
     }
-    return orjson.dumps({"Pod": pod, "NodeNameToVictims": None, "NodeNameToMetaVictims": offers})
+    return dumps({"Pod": pod, "NodeNameToVictims": None, "NodeNameToMetaVictims": offers})
 
 
 def as_probe(pod: Json, name: str, uid: str) -> Json:

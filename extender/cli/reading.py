@@ -16,7 +16,7 @@ from extender.files.snapshot import FULL_SNAPSHOT, OnProgress, load_snapshot
 from extender.kube.errors import NotFound
 from extender.model.kinds import NODES, Kind
 from extender.model.pod import RawPod
-from extender.model.shape import read_shape
+from extender.util.codec import read_shape
 from extender.util.errors import BadInput
 from extender.util.text import printable
 

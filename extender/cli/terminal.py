@@ -1,13 +1,12 @@
 """Lines for people. Text is made harmless here, as it is printed."""
 
-import json
 import os
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import click
-import orjson
 
+from extender.util.codec import dump_for_terminal
 from extender.util.text import printable
 
 GOOD, BAD, CAUTION = "green", "red", "yellow"
@@ -28,11 +27,7 @@ def show(lines: Iterable[Line]) -> None:
 
 
 def show_json(document: object) -> None:
-    encoded = orjson.dumps(document, option=orjson.OPT_INDENT_2)
-    if not encoded.isascii():
-        # Escaped, or a C1 control character in a label could still act on a terminal.
-        encoded = json.dumps(document, indent=2).encode()
-    click.echo(encoded)
+    click.echo(dump_for_terminal(document))
 
 
 def counted(count: int, noun: str) -> str:

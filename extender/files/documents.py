@@ -1,6 +1,5 @@
 """Reads snapshots, manifests and configuration as people save them."""
 
-import json
 import os
 import re
 import sys
@@ -11,14 +10,13 @@ from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, TypeVar
 
-import msgspec
-from msgspec import Raw
-
 from extender.files.unquoted import Unquoted, as_shape_wants
 from extender.files.yaml_reader import Found, read_yaml
 from extender.model.kinds import KINDS
-from extender.model.shape import Shape, read_shape
+from extender.model.shape import Shape
 from extender.simulate.workloads import API_VERSIONS
+from extender.util import codec
+from extender.util.codec import NotJson, Raw, read_shape
 from extender.util.errors import BadInput
 from extender.util.text import quoted
 
@@ -84,7 +82,7 @@ def read_text(path: Path | str, max_bytes: int) -> bytes:
     """The file as UTF-8."""
     with nullcontext(sys.stdin.buffer) if str(path) == STANDARD_INPUT else open(path, "rb") as file:
         data = _read_up_to(file, max_bytes, os.stat(path).st_size if file is not sys.stdin.buffer else 0)
-    encoding = json.detect_encoding(data)
+    encoding = codec.encoding_of(data)
     try:
         return data if encoding == "utf-8" else data.decode(encoding).encode()
     except UnicodeError as error:
@@ -122,19 +120,19 @@ def _json_documents(data: bytes) -> list[Raw] | None:
     if not _LOOKS_LIKE_JSON.match(data):
         return None
     try:
-        return msgspec.json.Decoder(Raw).decode_lines(data)
-    except msgspec.DecodeError as error:
-        if "truncated" in str(error):
+        return codec.split_documents(data)
+    except NotJson as error:
+        if error.truncated:
             raise BadInput("is cut short: the JSON ends in the middle of a value") from error
         if len(data) > _RETRY_AS_YAML_UP_TO and b"\n---" not in data:
-            raise BadInput(str(error)) from error
+            raise
         return None  # YAML's flow style, or JSON with comments or `---`
 
 
 def _json_entries(document: Raw, place: str) -> Iterator[Entry]:
     try:
-        found = msgspec.json.decode(document, type=_Envelope | list[Raw] | None)
-    except (msgspec.DecodeError, UnicodeError):
+        found = codec.decode(document, _Envelope | list[Raw] | None)
+    except BadInput:
         yield _entry(document, place, _UNTYPED)
         return
     if isinstance(found, list):
@@ -217,14 +215,7 @@ def _type_of(body: object, place: str) -> _Type:
 def _read(body: object, shape: type[T]) -> T:
     if isinstance(body, Raw):
         try:
-            return msgspec.json.decode(body, type=shape)
-        except (msgspec.DecodeError, UnicodeError):
-            body = _leniently(body)
+            return codec.decode(body, shape)
+        except BadInput:
+            body = codec.loads_with_numbers_as(Unquoted, body)
     return read_shape(as_shape_wants(body, shape), shape)
-
-
-def _leniently(body: Raw) -> object:
-    try:
-        return json.loads(bytes(body), parse_int=Unquoted, parse_float=Unquoted)
-    except ValueError as error:
-        raise BadInput(f"is not UTF-8 or UTF-16 text: {error}") from error

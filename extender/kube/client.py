@@ -10,12 +10,12 @@ from typing import Any
 from urllib.parse import quote
 
 import aiohttp
-import orjson
 
 from extender.kube.credentials import Credentials, load_credentials
 from extender.kube.errors import KubeError, Unreachable, api_error
 from extender.model.pod import Pod
 from extender.model.quantity import parse_integer
+from extender.util.codec import NotJson, dumps, loads
 
 log = logging.getLogger(__name__)
 
@@ -72,11 +72,11 @@ class Api:
         timeout: float = REQUEST_TIMEOUT,
     ) -> Any:
         limits = aiohttp.ClientTimeout(total=timeout, sock_connect=CONNECT_TIMEOUT)
-        data = None if body is None else orjson.dumps(body)
+        data = None if body is None else dumps(body)
         async with self._open(method, path, params, limits, data, content_type) as response:
             try:
-                return orjson.loads(await response.read())
-            except orjson.JSONDecodeError as error:
+                return loads(await response.read())
+            except NotJson as error:
                 raise Unreachable(f"{self.host} did not answer {method} {path} with JSON") from error
 
     @asynccontextmanager
@@ -155,8 +155,8 @@ class Api:
 
 async def _failure(action: str, response: aiohttp.ClientResponse) -> KubeError:
     body = None
-    with suppress(orjson.JSONDecodeError):
-        body = orjson.loads(await response.read())
+    with suppress(NotJson):
+        body = loads(await response.read())
     retry_after = parse_integer(response.headers.get("Retry-After", "")) or 0
     return api_error(action, response.status, body, retry_after)
 

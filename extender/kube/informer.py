@@ -6,10 +6,9 @@ import random
 import time
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
+from typing import Any
 
 import aiohttp
-import msgspec
-import orjson
 
 from extender.cluster.store import Cluster
 from extender.kube.client import Api
@@ -18,7 +17,10 @@ from extender.kube.freshness import PROBE_SECONDS, STALE_AFTER, WATCH_SECONDS, F
 from extender.kube.listing import RawHead, pages, read_record, report_unreadable, selection
 from extender.model.kinds import Kind, Record
 from extender.model.pod import Pod
+from extender.model.shape import Shape
 from extender.runtime import metrics
+from extender.util.codec import Raw, decode, read_shape
+from extender.util.errors import BadInput
 from extender.util.pacing import paced
 
 log = logging.getLogger(__name__)
@@ -31,7 +33,10 @@ ABSENT_POLL = 2.0
 APPLY_AT_ONCE = 500
 """A relist with more changes than this is applied in turns, during which the cache is not ready."""
 
-_head = msgspec.json.Decoder(RawHead)
+
+class _RawEvent(Shape):
+    type: str
+    object: Raw
 
 
 @dataclass
@@ -104,12 +109,12 @@ class Informer:
         self.freshness.listed(as_of=started)
         return position
 
-    def _if_changed(self, item: msgspec.Raw, unseen: dict[str, Record]) -> Record | None:
+    def _if_changed(self, item: Raw, unseen: dict[str, Record]) -> Record | None:
         known = None
         if unseen:
             try:
-                identity = _head.decode(item).metadata
-            except msgspec.DecodeError:
+                identity = decode(item, RawHead).metadata
+            except BadInput:
                 return read_record(self._kind, item)
             known = unseen.pop(identity.key, None)
             if isinstance(known, Pod) and (known.uid, known.version) == (
@@ -163,18 +168,13 @@ class Informer:
     def _handle(self, line: bytes, position: _Position) -> None:
         document = None
         try:
-            event = orjson.loads(line)
-            action, document = event["type"], event["object"]
+            event = decode(line, _RawEvent)
+            action, document = event.type, event.object
             if action == "ERROR":
-                raise api_error(f"watch {position.path}", document.get("code") or 500, document)
-            identity = msgspec.convert(document, RawHead).metadata
-        except (
-            orjson.JSONDecodeError,
-            msgspec.ValidationError,
-            AttributeError,
-            KeyError,
-            TypeError,
-        ) as error:
+                status = decode(document, dict[str, Any])
+                raise api_error(f"watch {position.path}", read_shape(status.get("code") or 500, int), status)
+            identity = decode(document, RawHead).metadata
+        except BadInput as error:
             report_unreadable(self._kind, document, error)
             position.missed_event = True
             return

@@ -5,16 +5,15 @@ from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
-import msgspec
-
 from extender.cluster.store import Cluster
 from extender.kube.client import REQUEST_TIMEOUT, Api
 from extender.kube.errors import NotFound, Unreachable
 from extender.model.kinds import PODS, Kind, Record
 from extender.model.pod import parse_pod_outline
 from extender.model.priority_class import PriorityClass
-from extender.model.shape import Shape, decode_for
+from extender.model.shape import Shape
 from extender.runtime import metrics
+from extender.util.codec import Raw, decode, read_shape
 from extender.util.errors import BadInput
 
 log = logging.getLogger(__name__)
@@ -43,16 +42,16 @@ class _RawListMetadata(Shape, rename={"resource_version": "resourceVersion", "ne
     next: str = ""
 
 
-class _RawPage(msgspec.Struct):
+class _RawPage(Shape):
     metadata: _RawListMetadata
-    items: list[msgspec.Raw] | None = None
+    items: list[Raw] | None = None
 
 
 @dataclass(frozen=True)
 class Page:
     path: str
     version: str
-    items: list[msgspec.Raw]
+    items: list[Raw]
     """Still JSON, so that the reader decides how much to decode at a time."""
 
 
@@ -82,16 +81,14 @@ async def _fetch(api: Api, path: str, params: dict[str, str | int]) -> _RawPage:
     async with api.stream(path, {**params, "limit": PAGE_SIZE}, silence=REQUEST_TIMEOUT) as body:
         content = await body.read()
     try:
-        return msgspec.json.decode(content, type=_RawPage)
-    except (msgspec.DecodeError, RecursionError) as error:
+        return decode(content, _RawPage)
+    except BadInput as error:
         raise Unreachable(f"{api.host} did not answer GET {path} with a list: {error}") from error
 
 
 def read_record(kind: Kind, document: object) -> Record | None:
     """An unreadable object is logged and counted. Of such a pod, the labels and node are kept."""
     try:
-        if isinstance(document, msgspec.Raw):
-            document = decode_for(kind.shape, memoryview(document))
         record = kind.parse(document)
     except Exception as error:  # even a fault in our parser: a restart would meet the same object
         report_unreadable(kind, document, error)
@@ -105,8 +102,8 @@ def read_record(kind: Kind, document: object) -> Record | None:
 
 def report_unreadable(kind: Kind, document: object, error: Exception) -> None:
     name = "(unnamed)"
-    with suppress(msgspec.ValidationError):
-        name = msgspec.convert(document, RawHead).metadata.key
+    with suppress(BadInput):
+        name = read_shape(document, RawHead).metadata.key
     log.warning("cannot read %s %s: %s", kind.name, name, error)
     metrics.UNREADABLE_OBJECTS.labels(kind.name).inc()
 

@@ -3,8 +3,9 @@
 from msgspec import Struct
 
 from extender.model.selector import RawSelector, parse_selector
-from extender.model.shape import RawMetadata, Shape, read_shape
+from extender.model.shape import RawMetadata, Shape
 from extender.model.term import PodSelector
+from extender.util.codec import read_shape
 
 
 class RawBudgetSpec(Shape):

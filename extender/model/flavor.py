@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from extender.model.labels import Labels
-from extender.model.shape import RawMetadata, Shape, read_shape
+from extender.model.shape import RawMetadata, Shape
 from extender.model.toleration import (
     RawTaint,
     RawToleration,
@@ -14,6 +14,7 @@ from extender.model.toleration import (
     parse_taints,
     parse_tolerations,
 )
+from extender.util.codec import read_shape
 
 
 class RawFlavorSpec(Shape):

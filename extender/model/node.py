@@ -6,8 +6,9 @@ from msgspec import Struct
 
 from extender.model.labels import Labels, shared_text
 from extender.model.quantity import Amounts, RawQuantities, as_scheduled, parse_amounts
-from extender.model.shape import RawMetadata, Shape, read_shape
+from extender.model.shape import RawMetadata, Shape
 from extender.model.toleration import RawTaint, Taint, parse_taints
+from extender.util.codec import read_shape
 
 NAMESPACE_NAME_LABEL = "kubernetes.io/metadata.name"
 

@@ -9,8 +9,9 @@ from msgspec.structs import replace
 from extender.model.container import RawContainerStatus, RawResources, pod_requests
 from extender.model.labels import Labels, shared_labels, shared_text
 from extender.model.quantity import Amounts, parse_integer
-from extender.model.shape import RawMetadata, Shape, read_shape, seconds
+from extender.model.shape import RawMetadata, Shape, seconds
 from extender.model.spec import RawSpec, Spec, parse_spec
+from extender.util.codec import read_shape
 
 ANNOTATION_PREFIX = "kube-extender.dev/"
 MAX_PER_DOMAIN = ANNOTATION_PREFIX + "max-per-domain"

@@ -3,8 +3,9 @@
 from msgspec import Struct
 
 from extender.model.quantity import parse_integer
-from extender.model.shape import RawMetadata, Shape, read_shape
+from extender.model.shape import RawMetadata, Shape
 from extender.model.spec import PreemptionPolicy
+from extender.util.codec import read_shape
 from extender.util.text import quoted
 
 _PREFIX = "preemption-toleration.scheduling.x-k8s.io/"

@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Mapping
-from decimal import ROUND_CEILING
+from fractions import Fraction
 from functools import lru_cache
-
-from kubernetes.utils.quantity import parse_quantity
+from math import ceil
 
 from extender.util.errors import BadInput
 from extender.util.text import quoted
@@ -16,21 +15,29 @@ Amounts = Mapping[str, int]
 
 UNIT = 1000
 
-# The library also takes NaN, underscores and exponents that need minutes to expand.
+# The bounds keep out exponents that would take minutes to expand.
 _GRAMMAR = re.compile(
-    r"[+-]?(\d{1,40}(\.\d{0,40})?|\.\d{1,40})([eE][+-]?\d{1,2}|[KMGTPE]i|[numkMGTPE])?", re.A
+    r"(?P<number>[+-]?(\d{1,40}(\.\d{0,40})?|\.\d{1,40}))"
+    r"([eE](?P<exponent>[+-]?\d{1,2})|(?P<suffix>[KMGTPE]i|[numkMGTPE]))?",
+    re.ASCII,
 )
+_SCALES = {
+    **{suffix: Fraction(1000) ** power for power, suffix in enumerate([*"num", "", *"kMGTPE"], -3)},
+    **{f"{letter}i": Fraction(1024) ** power for power, letter in enumerate("KMGTPE", 1)},
+}
 
 
 @lru_cache(maxsize=4096)
 def thousandths(quantity: str) -> int:
-    """Rounded up, as the API server stores it."""
-    if not _GRAMMAR.fullmatch(quantity):
+    """Exact, and then rounded up, as the API server stores it."""
+    parts = _GRAMMAR.fullmatch(quantity)
+    if not parts:
         raise BadInput(f"{quoted(quantity)} is not a quantity such as 500m, 2 or 1Gi")
-    value = parse_quantity(quantity) * UNIT
+    scale = _SCALES[parts["suffix"] or ""] * Fraction(10) ** int(parts["exponent"] or 0)
+    value = Fraction(parts["number"]) * scale * UNIT
     if value < 0:
         raise BadInput(f"{quoted(quantity)} is negative")
-    return int(value.to_integral_value(ROUND_CEILING))
+    return ceil(value)
 
 
 def parse_amounts(raw: RawQuantities | None, path: str) -> dict[str, int]:

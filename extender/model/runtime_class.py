@@ -4,8 +4,9 @@ from msgspec import Struct
 
 from extender.model.labels import Labels
 from extender.model.quantity import Amounts, RawQuantities, parse_amounts
-from extender.model.shape import RawMetadata, Shape, read_shape
+from extender.model.shape import RawMetadata, Shape
 from extender.model.toleration import RawToleration, Toleration, parse_tolerations
+from extender.util.codec import read_shape
 
 
 class RawScheduling(Shape):

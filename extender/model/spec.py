@@ -24,6 +24,7 @@ from extender.model.term import (
     parse_weighted_term,
 )
 from extender.model.toleration import RawToleration, Toleration, parse_tolerations
+from extender.util.codec import dump_structs
 from extender.util.errors import BadInput
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -111,7 +112,7 @@ def parse_spec(raw: RawSpec, namespace: str, labels: Labels) -> Spec:
     own_values = [labels.get(key) for key in _label_keys(raw)]
     identity = (common, namespace, own_values, sorted(sources), bool(raw.resource_claims))
     try:
-        fingerprint = blake2b(msgspec.json.encode(identity), digest_size=16).digest()
+        fingerprint = blake2b(dump_structs(identity), digest_size=16).digest()
     except UnicodeError as error:
         raise BadInput("spec: holds text that is not valid Unicode") from error
     spec = _shared.get(fingerprint)

@@ -4,8 +4,7 @@ import logging
 import sys
 from datetime import UTC, datetime
 
-import orjson
-
+from extender.util.codec import dumps
 from extender.util.text import printable
 
 
@@ -24,7 +23,7 @@ class _OneLine(logging.Formatter):
                 "logger": record.name,
                 "message": message,
             }
-            return orjson.dumps(fields).decode()
+            return dumps(fields).decode()
         return f"{time} {record.levelname:<7} {message}"
 
 

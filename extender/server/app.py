@@ -6,7 +6,6 @@ from collections.abc import Awaitable, Callable
 from time import perf_counter
 from typing import TypeVar
 
-import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
@@ -18,6 +17,7 @@ from extender.server.verbs.bind import bind
 from extender.server.verbs.filter import filter_nodes
 from extender.server.verbs.preempt import preempt
 from extender.server.verbs.prioritize import prioritize
+from extender.util.codec import dump_structs, dumps
 from extender.util.errors import BadInput
 from extender.util.text import printable
 
@@ -35,7 +35,9 @@ class _Stale(Exception):
 def verbs_app(service: Service) -> web.Application:
     app = web.Application(client_max_size=wire.MAX_BODY_BYTES)
     app.router.add_post("/filter", _handler(service, "filter", wire.read_nodes_request, filter_nodes))
-    app.router.add_post("/prioritize", _handler(service, "prioritize", wire.read_nodes_request, prioritize))
+    app.router.add_post(
+        "/prioritize", _handler(service, "prioritize", wire.read_nodes_request, prioritize, dump_structs)
+    )
     app.router.add_post("/preempt", _handler(service, "preempt", wire.read_preempt_request, preempt))
     app.router.add_post("/bind", _handler(service, "bind", wire.read_bind_request, bind))
     app.add_routes(probe_routes(service))
@@ -53,6 +55,7 @@ def _handler(
     verb: str,
     read: Callable[[bytes], Awaitable[R]],
     judge: Callable[[Service, R], Awaitable[object]],
+    encode: Callable[[object], bytes] = dumps,
 ) -> Handler:
     duration = metrics.REQUEST_DURATION.labels(verb)
     counters = {name: metrics.REQUESTS.labels(verb, name) for name in ("ok", "error", "bad_request", "stale")}
@@ -84,7 +87,7 @@ def _handler(
             log.exception("%s failed", verb)
             outcome, answer = "error", {"Error": f"kube-extender failed in {verb}; its log says how"}
         judged = perf_counter()
-        body = msgspec.json.encode(answer)
+        body = encode(answer)
         done = perf_counter()
         asyncio.get_running_loop().call_soon(record, outcome, done - started)  # once the reply is sent
         timing = (

@@ -6,11 +6,10 @@ from functools import lru_cache
 from typing import Annotated, Any, TypeVar
 
 import msgspec
-import orjson
 
-from extender.model.node import Node, RawNode, parse_node
-from extender.model.pod import Pod, RawPod, parse_pod
-from extender.model.shape import Shape, decode_for, mismatch, read_shape
+from extender.model.node import Node, parse_node
+from extender.model.pod import Pod, parse_pod
+from extender.util.codec import Raw, decode, read_shape
 from extender.util.errors import BadInput
 from extender.util.pacing import paced
 from extender.util.text import printable
@@ -22,11 +21,7 @@ MAX_BODY_BYTES = 256 * 2**20
 MAX_POD_BYTES = 4 * 2**20
 """The API server stores no object this large."""
 
-_object = msgspec.json.Decoder(dict[str, msgspec.Raw] | None)
-_array = msgspec.json.Decoder(list[msgspec.Raw] | None)
-_strings = msgspec.json.Decoder(list[str])
-_string = msgspec.json.Decoder(str | None)
-_anything: msgspec.json.Decoder[Any] = msgspec.json.Decoder()
+_OBJECT = dict[str, Raw] | None
 
 
 @dataclass(slots=True)
@@ -36,7 +31,7 @@ class NodesRequest:
     pod: Pod
     names: list[str]
     nodes: list[Node] | None = None
-    node_json: list[msgspec.Raw] | None = None
+    node_json: list[Raw] | None = None
 
 
 @dataclass(slots=True)
@@ -70,23 +65,22 @@ class _MetaVictims(msgspec.Struct, forbid_unknown_fields=True, gc=False):
     violations: int = msgspec.field(name="NumPDBViolations")
 
 
-_meta_victims = msgspec.json.Decoder(_MetaVictims)
-
-
 class _Fields:
     """A JSON object whose values are decoded only when asked for."""
 
-    def __init__(self, data: bytes | msgspec.Raw, path: str = "") -> None:
+    def __init__(self, data: bytes | Raw, path: str = "") -> None:
         self._path = path
-        self._values = {key.lower(): raw for key, raw in (_decode(_object, data, path) or {}).items()}
+        self._values = {
+            key.lower(): raw for key, raw in (decode(data, _OBJECT, path or "body") or {}).items()
+        }
 
-    def raw(self, name: str) -> msgspec.Raw | None:
+    def raw(self, name: str) -> Raw | None:
         raw = self._values.get(name.lower())
         return None if raw is None or (len(raw) == len(b"null") and bytes(raw) == b"null") else raw
 
-    def get(self, name: str, decoder: "msgspec.json.Decoder[T]") -> T | None:
+    def get(self, name: str, shape: type[T]) -> T | None:
         raw = self.raw(name)
-        return None if raw is None else _decode(decoder, raw, f"{self._path}.{name}".lstrip("."))
+        return None if raw is None else decode(raw, shape, f"{self._path}.{name}".lstrip("."))
 
     def pod(self) -> Pod:
         raw = self.raw("Pod")
@@ -97,24 +91,6 @@ class _Fields:
         return _pod(bytes(raw))
 
 
-def _decode(decoder: "msgspec.json.Decoder[T]", data: bytes | msgspec.Raw, path: str) -> T:
-    try:
-        return decoder.decode(data)
-    except msgspec.ValidationError as error:
-        raise mismatch(error, path or "body") from error
-    except (msgspec.DecodeError, UnicodeError) as error:
-        raise BadInput(f"{path or 'body'}: is not JSON: {error}") from error
-    except RecursionError as error:
-        raise BadInput(f"{path or 'body'}: is nested too deeply") from error
-
-
-def _loads(shape: type[Shape], data: bytes | memoryview) -> object:
-    try:
-        return decode_for(shape, data)
-    except orjson.JSONDecodeError as error:
-        raise BadInput(f"is not JSON: {error}") from error
-
-
 def _within(path: str, error: BadInput) -> BadInput:
     names_a_field = " " not in str(error).partition(": ")[0]
     return BadInput(f"{printable(path)}{'.' if names_a_field else ': '}{error}")
@@ -123,14 +99,14 @@ def _within(path: str, error: BadInput) -> BadInput:
 @lru_cache(maxsize=1)  # the verbs of one cycle all send the same bytes
 def _pod(data: bytes) -> Pod:
     try:
-        return parse_pod(_loads(RawPod, data))
+        return parse_pod(Raw(data))
     except BadInput as error:
         raise _within("Pod", error) from error
 
 
 @lru_cache(maxsize=1)  # unless a node was refused; and these strings are already hashed
 def _names(data: bytes) -> list[str]:
-    return _decode(_strings, data, "NodeNames")
+    return decode(data, list[str], "NodeNames")
 
 
 async def read_nodes_request(body: bytes) -> NodesRequest:
@@ -139,7 +115,7 @@ async def read_nodes_request(body: bytes) -> NodesRequest:
     listed = fields.raw("NodeNames")
     names = None if listed is None else _names(bytes(listed))
     whole = fields.raw("Nodes")
-    items = None if whole is None else _Fields(whole, "Nodes").get("items", _array) or []
+    items = None if whole is None else _Fields(whole, "Nodes").get("items", list[Raw]) or []
     if names is not None and not items:
         return NodesRequest(pod, names)
     if items is None:
@@ -147,7 +123,7 @@ async def read_nodes_request(body: bytes) -> NodesRequest:
     nodes: list[Node] = []
     async for item in paced(items):
         try:
-            nodes.append(parse_node(_loads(RawNode, memoryview(item))))
+            nodes.append(parse_node(item))
         except BadInput as error:
             raise _within(f"Nodes.items[{len(nodes)}]", error) from error
     return NodesRequest(pod, [node.key for node in nodes], nodes, items)
@@ -158,17 +134,17 @@ async def read_preempt_request(body: bytes) -> PreemptRequest:
     pod = fields.pod()
     proposals = {}
     for name, whole in (("NodeNameToMetaVictims", False), ("NodeNameToVictims", True)):
-        async for node, raw in paced((fields.get(name, _object) or {}).items()):
+        async for node, raw in paced((fields.get(name, dict[str, Raw]) or {}).items()):
             proposals[node] = _proposal(raw, f"{name}.{node}", whole=whole)
     return PreemptRequest(pod, proposals)
 
 
-def _proposal(raw: msgspec.Raw, path: str, *, whole: bool) -> Proposal:
+def _proposal(raw: Raw, path: str, *, whole: bool) -> Proposal:
     if not whole:
-        with suppress(msgspec.DecodeError, UnicodeError):
-            meta = _meta_victims.decode(raw)
+        with suppress(BadInput):
+            meta = decode(raw, _MetaVictims)
             return Proposal([pod.uid for pod in meta.pods], meta.violations)
-    fields = _lowercase(_decode(_anything, raw, path), path)
+    fields = _lowercase(decode(raw, Any, path), path)
     victims: list[Pod | str] = []
     for index, item in enumerate(read_shape(fields.get("pods") or [], list[Any], f"{path}.Pods")):
         try:
@@ -194,7 +170,7 @@ async def read_bind_request(body: bytes) -> BindRequest:
     fields = _Fields(body)
 
     def required(name: str) -> str:
-        if value := fields.get(name, _string):
+        if value := fields.get(name, str):
             return value
         raise BadInput(f"{name}: is required")
 

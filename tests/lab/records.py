@@ -3,8 +3,8 @@
 from extender.cluster.store import Cluster
 from extender.model.kinds import KINDS
 from extender.model.pod import RawPod
-from extender.model.shape import read_shape
 from extender.simulate.admission import admit
+from extender.util.codec import read_shape
 
 _BY_NAME = {kind.name: kind for kind in KINDS}
 

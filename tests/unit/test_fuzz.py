@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from extender.cli.main import main
 from extender.model.quantity import thousandths
 from extender.model.selector import RawSelector, parse_selector
-from extender.model.shape import read_shape
+from extender.util.codec import read_shape
 from extender.util.errors import BadInput
 from tests.lab.objects import deployment, disruption_budget, expression
 from tests.lab.random_objects import Dice

@@ -11,8 +11,8 @@ from extender.cluster.reservations import State
 from extender.cluster.store import Cluster
 from extender.model import labels, spec, toleration
 from extender.model.kinds import KINDS, NAMESPACES, NODES, PODS
-from extender.model.shape import read_shape
 from extender.model.term import PodSelector, RawTerm, parse_term
+from extender.util.codec import read_shape
 from tests.lab import objects, random_objects
 from tests.lab.objects import HOSTNAME, ZONE
 from tests.lab.random_objects import NAMESPACE_LABELS, POD_LABELS, Dice

@@ -5,8 +5,8 @@ import pytest
 from extender.config import parse_settings
 from extender.explain.explanation import admitted, explain
 from extender.model.pod import FLAVOR
-from extender.model.shape import read_shape
 from extender.simulate.workloads import TEMPLATE_HASH, RawPodManifest, RawWorkload, single_pod, workload_from
+from extender.util.codec import read_shape
 from extender.util.errors import BadInput
 from tests.lab.objects import HOSTNAME, deployment, expression, node, pod, priority_class, taint, term
 from tests.lab.records import cluster_of

@@ -200,7 +200,8 @@ async def test_an_unreadable_pod_is_counted_and_keeps_its_place(api, cluster, pr
 
 async def test_a_fault_in_our_parser_does_not_stop_the_informer(api, cluster, watch_pods):
     def parse(document):
-        return 1 / 0 if document["metadata"]["name"] == "a" else PODS.parse(document)
+        parsed = PODS.parse(document)
+        return 1 / 0 if parsed.name == "a" else parsed
 
     await watch_pods(dataclasses.replace(PODS, parse=parse))
     api.create(pod("a"))

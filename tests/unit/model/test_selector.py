@@ -1,7 +1,7 @@
 import pytest
 
 from extender.model.selector import RawNodeTerm, RawSelector, parse_node_term, parse_selector
-from extender.model.shape import read_shape
+from extender.util.codec import read_shape
 from extender.util.errors import BadInput
 from tests.lab.objects import expression, selector
 

@@ -1,7 +1,7 @@
 import pytest
 
-from extender.model.shape import read_shape
 from extender.simulate.workloads import TEMPLATE_HASH, Pace, RawWorkload, workload_from
+from extender.util.codec import read_shape
 from extender.util.errors import BadInput
 from tests.lab.objects import deployment, pod
 from tests.lab.records import record

@@ -1,0 +1,120 @@
+"""All JSON goes through here.
+
+orjson reads and writes plain values. msgspec does what orjson cannot: it decodes straight into a
+declared shape, skipping the fields that we do not read, leaves parts of a document undecoded, and
+writes structs.
+"""
+
+import json
+from collections.abc import Callable
+from functools import cache
+from typing import Any, TypeVar, overload
+
+import msgspec
+import orjson
+
+from extender.util.errors import BadInput
+
+T = TypeVar("T")
+
+Raw = msgspec.Raw
+"""A value that is still JSON. It refers to its document and is no copy."""
+Data = bytes | memoryview | Raw
+
+
+class NotJson(BadInput):
+    def __init__(self, cause: Exception, path: str = "") -> None:
+        super().__init__(f"{path}{': ' if path else ''}is not JSON: {cause}")
+        # msgspec has no other way to say so.
+        self.truncated = "truncated" in str(cause)
+
+
+def dumps(value: object) -> bytes:
+    return orjson.dumps(value, default=_verbatim)
+
+
+def dump_structs(value: object) -> bytes:
+    """Raises UnicodeError for a lone surrogate."""
+    return msgspec.json.encode(value)
+
+
+def dump_for_terminal(value: object) -> bytes:
+    """Indented, and in ASCII: a C1 control character in a label could act on a terminal."""
+    encoded = orjson.dumps(value, option=orjson.OPT_INDENT_2)
+    return encoded if encoded.isascii() else json.dumps(value, indent=2).encode()
+
+
+def loads(data: Data) -> Any:
+    try:
+        return orjson.loads(memoryview(data) if isinstance(data, Raw) else data)
+    except orjson.JSONDecodeError as error:
+        raise NotJson(error) from error
+
+
+def loads_with_numbers_as(number: Callable[[str], object], data: Raw) -> object:
+    """Gives `number` each number as it is spelt."""
+    try:
+        return json.loads(bytes(data), parse_int=number, parse_float=number)
+    except ValueError as error:
+        raise BadInput(f"is not UTF-8 or UTF-16 text: {error}") from error
+
+
+def encoding_of(data: bytes) -> str:
+    return json.detect_encoding(data)
+
+
+@overload
+def decode(data: Data, shape: type[T], path: str = "") -> T: ...
+@overload
+def decode(data: Data, shape: object, path: str = "") -> Any: ...
+def decode(data: Data, shape: object, path: str = "") -> Any:
+    """Raises BadInput that names the field, counting from `path`."""
+    try:
+        return _decoder(shape).decode(data)
+    except msgspec.ValidationError as error:
+        raise _mismatch(error, path) from error
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise NotJson(error, path) from error
+    except RecursionError as error:
+        raise BadInput(f"{path}{': ' if path else ''}is nested too deeply") from error
+
+
+def split_documents(data: bytes) -> list[Raw]:
+    try:
+        documents: list[Raw] = _decoder(Raw).decode_lines(data)
+    except msgspec.DecodeError as error:
+        raise NotJson(error) from error
+    return documents
+
+
+def read_shape(value: object, shape: type[T], path: str = "") -> T:
+    """Like `decode`, for a value that may be decoded already."""
+    if isinstance(value, Raw):
+        return decode(value, shape, path)
+    try:
+        return msgspec.convert(value, shape)
+    except msgspec.ValidationError as error:
+        raise _mismatch(error, path) from error
+    except UnicodeError as error:
+        raise BadInput(f"{path or 'a string'}: is not valid Unicode") from error
+
+
+@cache
+def _decoder(shape: Any) -> "msgspec.json.Decoder[Any]":
+    return msgspec.json.Decoder(shape)
+
+
+def _verbatim(value: object) -> orjson.Fragment:
+    if isinstance(value, Raw):
+        return orjson.Fragment(bytes(value))
+    raise TypeError(type(value))
+
+
+def _mismatch(error: msgspec.ValidationError, path: str) -> BadInput:
+    """msgspec's complaint with the field first, as in all our messages."""
+    cause, found, place = str(error).rpartition(" - at `")
+    if not found:
+        cause, place = place, ""
+    field = (path + place.partition("$")[2].rstrip("`")).lstrip(".")
+    cause = cause[:1].lower() + cause[1:200]
+    return BadInput(f"{field}: {cause}" if field else cause)
