@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, field
 
 from extender.model.flavor import RawFlavorSpec
-from extender.model.kinds import FLAVORS, KINDS, Kind
+from extender.model.kinds import FLAVORS, KINDS, AnyKind
 from extender.model.shape import Shape
 from extender.model.toleration import RawTaint, RawToleration
 from extender.util.codec import read_shape
@@ -76,6 +76,6 @@ def parse_settings(document: object) -> Settings:
     return settings
 
 
-def kinds_needed(settings: Settings) -> list[Kind]:
+def kinds_needed(settings: Settings) -> list[AnyKind]:
     reads_flavors = not all(flavor.inline for flavor in settings.flavors)
     return [kind for kind in KINDS if kind is not FLAVORS or reads_flavors]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from extender.bench.synthetic import Json, cluster_objects, node_name, probe_manifest, stored
 from extender.bench.workload import Workload
-from extender.cluster.store import Cluster
+from extender.cluster.store import Store
 from extender.files.snapshot import load_snapshot
 from extender.kube.client import connect
 from extender.kube.listing import load_once, pages, read_record
@@ -18,11 +18,11 @@ from extender.util.errors import BadInput
 MAX_PROBES = 5000
 """Distinct ones. A longer run goes through them again under new names."""
 
-Loaded = tuple[Cluster, Workload]
+Loaded = tuple[Store, Workload]
 
 
-def filled(documents: Iterable[Json]) -> Cluster:
-    cluster, kinds = Cluster(), {kind.name: kind for kind in KINDS}
+def filled(documents: Iterable[Json]) -> Store:
+    cluster, kinds = Store(), {kind.name: kind for kind in KINDS}
     for document in documents:
         cluster.put(kinds[document["kind"]].parse(document))
     return cluster
@@ -39,13 +39,13 @@ def from_synthetic(nodes: int, pods: int) -> Loaded:
 
 
 def from_snapshot(paths: Iterable[Path]) -> Loaded:
-    cluster, sample = Cluster(), _Sample()
+    cluster, sample = Store(), _Sample()
     load_snapshot(paths, cluster, on_pod=sample.offer)
     return cluster, sample.workload(cluster)
 
 
 def from_live(kubeconfig: Path | None, context: str | None) -> Loaded:
-    cluster, sample = Cluster(), _Sample()
+    cluster, sample = Store(), _Sample()
 
     async def read() -> None:
         async with connect(kubeconfig, context) as api:
@@ -75,7 +75,7 @@ class _Sample:
         elif (place := self._random.randrange(self._seen)) < MAX_PROBES:
             self._kept[place] = pod
 
-    def workload(self, cluster: Cluster) -> Workload:
+    def workload(self, cluster: Store) -> Workload:
         if not cluster.nodes:
             raise BadInput("the cluster has no nodes to offer")
         if not self._kept:

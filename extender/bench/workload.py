@@ -7,12 +7,12 @@ from typing import NamedTuple
 from uuid import uuid4
 
 from extender.bench.synthetic import Json
-from extender.cluster.store import Cluster
+from extender.cluster.store import Store
 from extender.model.pod import MAX_PER_DOMAIN
 from extender.util.codec import dumps
 
 PROBE_SCHEDULER = "kube-extender-bench"
-"""The controllers leave other schedulers' pods alone, so a refused probe does not become a waiter."""
+"""The controllers leave other schedulers' pods alone, so a refused probe is never woken."""
 PREEMPTOR_PRIORITY = 1_000_000_000
 PREEMPTION_CANDIDATES = 100
 """The fewest that the scheduler collects."""
@@ -27,7 +27,7 @@ class Workload:
     """For each node that has one, the UID of a pod to offer for preemption."""
 
     @classmethod
-    def of(cls, cluster: Cluster, probes: list[Json]) -> "Workload":
+    def of(cls, cluster: Store, probes: list[Json]) -> "Workload":
         victims = {
             pod.node: pod.uid
             for pod in cluster.pods.values()

@@ -12,7 +12,7 @@ from extender.config import Settings
 from extender.explain import dependence
 from extender.explain.audit import Violation, audit
 from extender.scheduling.neighbours import MAX_NAMED
-from extender.scheduling.refusal import Rule
+from extender.scheduling.rules.pod_affinity import ANTI_AFFINITY
 
 MAX_OTHERS = 3
 
@@ -64,5 +64,5 @@ def _lines(violations: list[Violation], checked: int) -> Iterator[Line]:
         yield Line(f"{pod.key} on {pod.node} {message}")
         if others:
             names = [f"{other.key} on {other.node}" for other in others]
-            where = "too near" if rule is Rule.POD_ANTI_AFFINITY else "elsewhere"
+            where = "too near" if rule == ANTI_AFFINITY else "elsewhere"
             yield Line(f"  {where}: {listed(names, MAX_OTHERS, exact=len(others) < MAX_NAMED)}")

@@ -17,7 +17,7 @@ from extender.explain import dependence
 from extender.explain.explanation import Explanation, admitted, explain
 from extender.files.documents import STANDARD_INPUT
 from extender.files.manifests import read_manifests
-from extender.model.kinds import PODS, Kind
+from extender.model.kinds import PODS, AnyKind
 from extender.model.pod import Pod, pod_from
 from extender.simulate.workloads import Workload, stored_pod
 from extender.util.errors import BadInput
@@ -62,7 +62,7 @@ def command(
 
     cluster, now = reading.cluster, time.time()
     explanations: list[Explanation] = []
-    needed: set[Kind] = set()
+    needed: set[AnyKind] = set()
     for workload in workloads:
         pods = _admitted(workload, reading)
         explanations.append(explain(workload, pods, cluster, settings, now, thorough=output == "json"))

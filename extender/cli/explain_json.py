@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from extender.explain.explanation import Explanation
-from extender.explain.reasons import Reason
-from extender.explain.verdict import Prospect, Verdict
+from extender.explain.verdict import Prospect
+from extender.scheduling.rule import Reason
 from extender.simulate.scheduler import Outcome
 
 Json = dict[str, object]
@@ -19,7 +19,7 @@ def as_json(explanations: Sequence[Explanation], warnings: Sequence[str]) -> Jso
 
 
 def _pod(outcome: Outcome, explanation: Explanation) -> Json:
-    verdict = outcome.verdict or Verdict({})
+    verdict = explanation.verdicts[outcome]
     return {
         "pod": outcome.pod.key,
         "feasible": sorted(verdict.scores),

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from extender.cli.terminal import BAD, CAUTION, GOOD, Line, counted, listed
 from extender.explain.explanation import Explanation
-from extender.explain.reasons import Reason
 from extender.explain.verdict import Prospect, Verdict
 from extender.model.pod import Pod
 from extender.scheduling.flavors.choice import FlavorChoice
 from extender.scheduling.neighbours import MAX_NAMED
+from extender.scheduling.rule import Reason
 from extender.simulate.rollout import Rollout
 from extender.simulate.scheduler import Outcome
 
@@ -33,8 +33,7 @@ def as_text(explanation: Explanation) -> Iterator[Line]:
             yield from _progress(explanation, outcome)
         if outcome.flavor:
             yield from _flavor(outcome.flavor)
-        if outcome.verdict:
-            yield from _verdict(outcome.verdict)
+        yield from _verdict(explanation.verdicts[outcome])
         yield from _caveats(outcome.pod)
     yield from (Line(f"Warning: {warning}", CAUTION) for warning in explanation.warnings)
     if explanation.fixes:
@@ -49,9 +48,10 @@ def _blocker(pod: Pod) -> str:
 def _headline(explanation: Explanation) -> str:
     workload, outcomes = explanation.workload, explanation.outcomes
     if workload.kind == "Pod":
+        fit = _fit(explanation, outcomes[0])
         if explanation.runs_on:
-            return f"{workload.key} runs on {explanation.runs_on}. Scheduled again, it {_fit(outcomes[0])}."
-        return f"{workload.key} {_fit(outcomes[0])}."
+            return f"{workload.key} runs on {explanation.runs_on}. Scheduled again, it {fit}."
+        return f"{workload.key} {fit}."
     name, placed = f"{workload.kind} {workload.key}", sum(bool(outcome.node) for outcome in outcomes)
     victims = sum(len(outcome.evicted) for outcome in outcomes)
     price = f", by evicting {counted(victims, 'pod')}" if victims else ""
@@ -62,10 +62,10 @@ def _headline(explanation: Explanation) -> str:
     return f"{name}: {placed:,} of {counted(len(outcomes), 'replica')} can be placed{price}."
 
 
-def _fit(outcome: Outcome) -> str:
+def _fit(explanation: Explanation, outcome: Outcome) -> str:
     if outcome.flavor and not outcome.flavor.flavor:
         return "stays gated: no flavor suits it"
-    verdict = outcome.verdict or Verdict({})
+    verdict = explanation.verdicts[outcome]
     nodes = counted(len(verdict.scores) + len(verdict.rejected), "node")
     return f"fits {len(verdict.scores):,} of {nodes}" if verdict.scores else f"fits none of {nodes}"
 
@@ -80,7 +80,7 @@ def _progress(explanation: Explanation, shown: Outcome) -> Iterator[Line]:
         yield Line(f"Placed on: {listed(names, MAX_NAMES)}")
     if flavors := Counter(o.flavor.flavor for o in explanation.outcomes if o.flavor and o.flavor.flavor):
         yield Line(f"Flavors: {', '.join(f'{name} ({count})' for name, count in flavors.items())}")
-    yield Line(f"{shown.pod.key} {_fit(shown)}.")
+    yield Line(f"{shown.pod.key} {_fit(explanation, shown)}.")
 
 
 def _strategy(rollout: Rollout) -> str:

@@ -10,11 +10,11 @@ from typing import NamedTuple
 import click
 
 from extender.cli.options import Source
-from extender.cluster.store import Cluster
+from extender.cluster.store import Store
 from extender.config import Settings, kinds_needed
 from extender.files.snapshot import FULL_SNAPSHOT, OnProgress, load_snapshot
 from extender.kube.errors import NotFound
-from extender.model.kinds import NODES, Kind
+from extender.model.kinds import NODES, AnyKind
 from extender.model.pod import RawPod
 from extender.util.codec import read_shape
 from extender.util.errors import BadInput
@@ -28,15 +28,15 @@ class PodName(NamedTuple):
 
 @dataclass
 class Reading:
-    cluster: Cluster = field(default_factory=Cluster)
+    cluster: Store = field(default_factory=Store)
     namespace: str = "default"
     """The context's."""
-    absent: set[Kind] = field(default_factory=set)
+    absent: set[AnyKind] = field(default_factory=set)
     """Kinds of which a snapshot has none. The cluster may have none, or they were not asked for."""
     pod: RawPod | None = None
     """The one that was wanted, if it exists."""
 
-    def gap(self, needed: set[Kind]) -> str | None:
+    def gap(self, needed: set[AnyKind]) -> str | None:
         """What to tell the user if the answer depends on kinds that are absent."""
         lacking = sorted(needed & self.absent, key=lambda kind: kind.plural)
         if not lacking:

@@ -8,7 +8,7 @@ import click
 import uvloop
 
 from extender.cli.options import Source, config_option, source_options
-from extender.cluster.store import Cluster
+from extender.cluster.store import Store
 from extender.config import Settings
 from extender.files.snapshot import load_snapshot
 from extender.model.flavor import flavor_from
@@ -104,7 +104,7 @@ def command(
         log.warning("insecure: whoever reaches %s can place pods", listen)
     listeners = Listeners(listen, probe_listen, tls)
     if source.snapshots:
-        cluster = Cluster()
+        cluster = Store()
         load_snapshot(source.snapshots, cluster)
         uvloop.run(serve_snapshot(cluster, settings, listeners))
     else:

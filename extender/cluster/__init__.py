@@ -1,1 +1,1 @@
-"""The in-memory cluster: store, indexes and reservations."""
+"""The in-memory cluster: the store, the views that rules read, and overlays for what-ifs."""

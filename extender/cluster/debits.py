@@ -1,5 +1,6 @@
 """Evictions that we granted and a budget's status does not show yet."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from extender.model.pod import Pod
@@ -7,6 +8,7 @@ from extender.model.pod import Pod
 
 @dataclass(frozen=True, slots=True)
 class Debit:
+    budget: str
     victim: Pod
     preemptor_uid: str
     budget_version: str
@@ -16,10 +18,12 @@ class Debit:
 class Debits(dict[str, dict[str, Debit]]):
     """By the budget's key, then by the victim's UID."""
 
-    def add(self, budget_key: str, debit: Debit) -> None:
-        self.setdefault(budget_key, {})[debit.victim.uid] = debit
+    def add(self, debits: Iterable[Debit]) -> None:
+        for debit in debits:
+            self.setdefault(debit.budget, {})[debit.victim.uid] = debit
 
-    def settle(self, budget_key: str, victim_uid: str) -> None:
-        del self[budget_key][victim_uid]
-        if not self[budget_key]:
-            del self[budget_key]
+    def settle(self, debits: Iterable[Debit]) -> None:
+        for debit in debits:
+            del self[debit.budget][debit.victim.uid]
+            if not self[debit.budget]:
+                del self[debit.budget]

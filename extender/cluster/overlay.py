@@ -1,103 +1,157 @@
-"""Room set aside for pods that have no node yet, seen only by those who ask for it.
+"""A what-if: a view with these pods and nodes added and those removed. Its base is never changed."""
 
-Holds live in indexes of their own. `Holds.cluster` reads as the real cluster with the held pods placed,
-while the verbs go on reading the real one.
-"""
-
-from collections.abc import Iterator, Mapping
-from copy import copy
-from itertools import chain
+from collections.abc import Collection, Iterable, Mapping
+from typing import cast
 
 from extender.cluster.index.counts import summed
-from extender.cluster.index.match_counts import MatchCounts, Query
+from extender.cluster.index.layered import LayeredMatches, LayeredTerms
 from extender.cluster.index.occupancy import Occupancy
-from extender.cluster.index.terms import IndexedTerm, TermIndex
-from extender.cluster.store import Cluster
-from extender.model.node import Namespace
+from extender.cluster.view import View, nodes_of
+from extender.model.budget import Budget
+from extender.model.kinds import NAMESPACES, NODES, PODS, Kind, R
+from extender.model.node import Node
 from extender.model.pod import Pod
 from extender.model.quantity import Amounts
 
 
-class Holds:
-    def __init__(self, real: Cluster) -> None:
-        self._real = real
-        self._held = Occupancy(real.namespaces)
-        self.pods: dict[str, Pod] = {}
-        """By UID, each on the node where it holds room."""
-        self.cluster = copy(real)
-        """Shares every table with the real one. Only for reading."""
-        self.cluster.occupancy = _BothOccupancies(real.occupancy, self._held)
+class Overlay(View):
+    """Valid until its base next changes, unless it follows the base."""
 
-    def on(self, node: str) -> Mapping[str, Pod]:
-        return self._held.residents(node)
+    def __init__(self, base: View, nodes: Mapping[str, Node | None] | None = None) -> None:
+        """`nodes` stand in for the base's of the same names. None removes one."""
+        super().__init__()
+        self._base = base
+        self.topology = base.topology.copy() if nodes else base.topology
+        for name, node in (nodes or {}).items():
+            self.topology.set(name, node)
+        self.nodes, self.namespaces = self.topology.nodes, base.namespaces
+        self.reservations, self.debits = base.reservations, base.debits
+        self._added = added = Occupancy(self.topology, base.namespaces)
+        self._removed = removed = Occupancy(base.topology, base.namespaces)
+        self.matches = LayeredMatches(base.matches, added.matches, removed.matches)
+        self.repelling = LayeredTerms(base.repelling, added.repelling, removed.repelling)
+        self.attracting = LayeredTerms(base.attracting, added.attracting, removed.attracting)
+        self.preferring = LayeredTerms(base.preferring, added.preferring, removed.preferring)
+        self.pending_repelling = LayeredTerms(
+            base.pending_repelling, added.pending_repelling, removed.pending_repelling
+        )
+        self._own: dict[str, Pod | None] = {}
+        """By UID, what stands in for the base's pod."""
+        for name in nodes or ():
+            for pod in base.residents(name).values():
+                self.add(pod)  # moves it to the domains of the new node
+
+    def follow_base(self) -> None:
+        """Stay valid as the base changes, for as long as the base lives. Not with nodes of its own."""
+        self._base.subscribe(PODS, self._base_pod_changed)
+        for layer in (self._added, self._removed):
+            self._base.subscribe(NODES, layer.node_changed)
+            self._base.subscribe(NAMESPACES, layer.namespace_changed)
 
     def add(self, pod: Pod) -> None:
-        if not self.on(pod.node):
-            self._held.set_node(pod.node, self._real.nodes.get(pod.node))
-        self.pods[pod.uid] = pod
-        self._held.change(pod, 1)
+        """In place of any pod with its UID."""
+        self._stand_in(pod, pod)
 
-    def remove(self, uid: str) -> Pod | None:
-        if pod := self.pods.pop(uid, None):
-            self._held.change(pod, -1)
-            if not self.on(pod.node):
-                self._held.set_node(pod.node, None)
-        return pod
+    def remove(self, pod: Pod) -> None:
+        self._stand_in(pod, None)
 
-    def node_changed(self, name: str) -> None:
-        if self.on(name):
-            self._held.set_node(name, self._real.nodes.get(name))
+    def restore(self, pod: Pod) -> None:
+        """Show the base's pod of this UID again."""
+        if pod.uid in self._own:
+            before, after = self._own.pop(pod.uid), self._base.current(pod.key, pod.uid)
+            _change(self._added, before, -1)
+            _change(self._removed, after, -1)
+            self._announce(PODS, before, after, nodes_of(before, after))
 
-    def namespace_changed(self, name: str, before: Namespace | None) -> None:
-        labels = self._real.namespaces.labels_of(name)
-        self._held.matches.namespace_relabelled(name, before.labels if before else {}, labels)
+    def added_on(self, node: str) -> Mapping[str, Pod]:
+        return self._added.residents(node)
 
+    def table(self, kind: Kind[R]) -> Mapping[str, R]:
+        return cast("Mapping[str, R]", self.nodes) if kind.record is Node else self._base.table(kind)
 
-class _BothOccupancies(Occupancy):
-    """Answers what the hard rules ask. All else is the real occupancy's own."""
-
-    def __init__(self, real: Occupancy, held: Occupancy) -> None:
-        vars(self).update(vars(real))
-        self._real, self._held = real, held
-        self.matches = _BothCensuses(real.matches, held.matches)
-        self.repelling = _BothTermIndexes(real.repelling, held.repelling)
+    def current(self, key: str, uid: str) -> Pod | None:
+        return self._own[uid] if uid in self._own else self._base.current(key, uid)
 
     def residents(self, node: str) -> Mapping[str, Pod]:
-        return {**self._real.residents(node), **self._held.residents(node)}
+        base, added = self._base.residents(node), self._added.residents(node)
+        if gone := self._removed.residents(node):
+            base = {uid: pod for uid, pod in base.items() if uid not in gone}
+        return {**base, **added} if added else base
 
     def used(self, node: str) -> Amounts:
-        real, held = self._real.used(node), self._held.used(node)
-        return summed([real, held]) if real and held else real or held
+        return _net(self._base.used(node), self._added.used(node), self._removed.used(node))
+
+    def unrequested(self, node: str) -> Amounts:
+        return _net(*(layer.unrequested(node) for layer in (self._base, self._added, self._removed)))
+
+    def nominees(self) -> Mapping[str, Collection[Pod]]:
+        base, added, gone = self._base.nominees(), self._added.nominees, self._removed.nominees
+        if not (added or gone):
+            return base
+        changed = {
+            node: {*base.get(node, ())}.difference(gone.get(node, ())).union(added.get(node, ()))
+            for node in added.keys() | gone.keys()
+        }
+        return {node: pods for node, pods in {**base, **changed}.items() if pods}
+
+    def pending(self) -> Iterable[Pod]:
+        return [*self._not_replaced(self._base.pending()), *self._added.pending.values()]
+
+    def terminating(self) -> Iterable[Pod]:
+        return [*self._not_replaced(self._base.terminating()), *self._added.terminating]
+
+    def priorities(self) -> Mapping[int, int]:
+        return summed([self._base.priorities(), self._added.priorities], less=self._removed.priorities)
+
+    def budgets_of(self, pod: Pod) -> list[Budget]:
+        return self._base.budgets_of(pod)
+
+    @property
+    def revision(self) -> int:
+        return max(self._revision, self._base.revision)
+
+    def changed_nodes(self, since: int) -> list[str]:
+        return self._base.changed_nodes(since) + super().changed_nodes(since)
+
+    def _stand_in(self, pod: Pod, after: Pod | None) -> None:
+        before = self.current(pod.key, pod.uid)
+        if pod.uid in self._own:
+            _change(self._added, before, -1)
+        else:
+            _change(self._removed, before, 1)
+        self._own[pod.uid] = after
+        _change(self._added, after, 1)
+        if before or after:
+            self._announce(PODS, before, after, nodes_of(before, after))
+
+    def _base_pod_changed(self, before: Pod | None, after: Pod | None) -> None:
+        if (pod := before or after) and pod.uid in self._own:
+            _change(self._removed, before, -1)
+            _change(self._removed, after, 1)
+
+    def _not_replaced(self, pods: Iterable[Pod]) -> Iterable[Pod]:
+        return (pod for pod in pods if pod.uid not in self._own)
 
 
-class _BothCensuses(MatchCounts):
-    def __init__(self, real: MatchCounts, held: MatchCounts) -> None:
-        vars(self).update(vars(real))
-        self._real, self._held = real, held
-
-    def matching(self, query: Query) -> list[Pod]:
-        return self._real.matching(query) + self._held.matching(query)
-
-    def count(self, query: Query, topology_key: str | None) -> Mapping[str, int]:
-        return summed([self._real.count(query, topology_key), self._held.count(query, topology_key)])
-
-    def warm(self, query: Query) -> Iterator[None]:
-        yield from self._real.warm(query)
-        yield from self._held.warm(query)
-
-    def unknown_namespaces(self) -> tuple[str, ...]:
-        return tuple(sorted({*self._real.unknown_namespaces(), *self._held.unknown_namespaces()}))
+def without(view: View, pod: Pod) -> View:
+    """The view with the pod off its node, so that it is not judged against itself."""
+    placed = view.current(pod.key, pod.uid)
+    if placed is None or not placed.node:
+        return view
+    overlay = Overlay(view)
+    overlay.remove(placed)
+    return overlay
 
 
-class _BothTermIndexes(TermIndex):
-    def __init__(self, real: TermIndex, held: TermIndex) -> None:
-        self._both = (real, held)
+def with_nodes(view: View, nodes: Iterable[Node]) -> View:
+    differing = {node.key: node for node in nodes if node != view.nodes.get(node.key)}
+    return Overlay(view, differing) if differing else view
 
-    def candidates(self, pod: Pod) -> Iterator[IndexedTerm]:
-        return chain.from_iterable(index.candidates(pod) for index in self._both)
 
-    def selecting(self, pod: Pod) -> list[IndexedTerm]:
-        return [held for index in self._both for held in index.selecting(pod)]
+def _change(layer: Occupancy, pod: Pod | None, sign: int) -> None:
+    if pod:
+        layer.change(pod, sign)
 
-    def domains_selecting(self, pod: Pod) -> list[tuple[str, Mapping[str, int]]]:
-        return [part for index in self._both for part in index.domains_selecting(pod)]
+
+def _net(base: Amounts, added: Amounts, removed: Amounts) -> Amounts:
+    return summed([base, added], less=removed) if added or removed else base

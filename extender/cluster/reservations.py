@@ -1,36 +1,71 @@
-"""A pod's path from chosen to seen on its node.
-
-    HELD ──bind──▶ BINDING ──accepted──▶ BOUND
-                      └──no answer──▶ UNKNOWN
+"""A pod's path from chosen to seen on its node, as a state table.
 
 In every state the pod counts as placed. The store ends a reservation when the watch shows the pod
-bound or gone. Otherwise it ends only on evidence that the pod is not there: a definite refusal, a
-new scheduling cycle for a held pod, or a read of the pod once the reservation is overdue.
+bound or gone. Otherwise it ends only on evidence that the pod is not there. This module knows neither
+the store nor the API server.
 """
 
 import enum
 from dataclasses import dataclass
 
 from extender.model.pod import Pod
+from extender.util.errors import IllegalStep
 
 
 class State(enum.Enum):
-    HELD = enum.auto()
-    """`filter` chose the node for a pod with claims, and the scheduler is binding those."""
+    ASSUMED = enum.auto()
+    """The node is decided, and the scheduler has yet to call `bind`: it waits for volumes, say."""
     BINDING = enum.auto()
     BOUND = enum.auto()
     UNKNOWN = enum.auto()
+    """The write got no clear answer, and may still land."""
+    ENDED = enum.auto()
 
+
+class Event(enum.Enum):
+    CHOSEN = enum.auto()
+    CYCLE_FAILED = enum.auto()
+    BIND_SENT = enum.auto()
+    BIND_ACCEPTED = enum.auto()
+    BIND_REFUSED = enum.auto()
+    BIND_UNANSWERED = enum.auto()
+    READ_BOUND = enum.auto()
+    READ_UNBOUND = enum.auto()
+    """Or gone; and no write can still land."""
+
+
+_NEXT: dict[tuple[State | None, Event], State] = {
+    (None, Event.CHOSEN): State.ASSUMED,
+    (None, Event.BIND_SENT): State.BINDING,
+    (State.ASSUMED, Event.BIND_SENT): State.BINDING,
+    (State.ASSUMED, Event.CYCLE_FAILED): State.ENDED,
+    (State.ASSUMED, Event.READ_BOUND): State.BOUND,
+    (State.ASSUMED, Event.READ_UNBOUND): State.ENDED,
+    (State.BINDING, Event.BIND_ACCEPTED): State.BOUND,
+    (State.BINDING, Event.BIND_REFUSED): State.ENDED,
+    (State.BINDING, Event.BIND_UNANSWERED): State.UNKNOWN,
+    (State.UNKNOWN, Event.BIND_SENT): State.BINDING,
+    (State.UNKNOWN, Event.READ_BOUND): State.BOUND,
+    (State.UNKNOWN, Event.READ_UNBOUND): State.ENDED,
+    (State.BOUND, Event.READ_BOUND): State.BOUND,
+    (State.BOUND, Event.READ_UNBOUND): State.ENDED,
+}
 
 BIND_TIMEOUT = 4.0
 """The API server gives up on a binding after this long."""
 
-_PATIENCE = {
-    State.HELD: 660.0,  # the scheduler waits ten minutes for volumes
+_READ_AFTER = {
+    State.ASSUMED: 660.0,  # the scheduler waits ten minutes for volumes
     State.BINDING: float("inf"),  # the request in flight will move it on
     State.BOUND: 30.0,  # the watch may have missed a pod that lived briefly
     State.UNKNOWN: BIND_TIMEOUT + 1,  # until then the write may yet land
 }
+
+
+def next_state(state: State | None, event: Event) -> State:
+    if (state, event) not in _NEXT:
+        raise IllegalStep(f"a reservation in {state} cannot take {event}")
+    return _NEXT[state, event]
 
 
 @dataclass(slots=True, eq=False)
@@ -40,8 +75,11 @@ class Reservation:
     state: State
     since: float
 
-    def enter(self, state: State, now: float) -> None:
-        self.state, self.since = state, now
+    def step(self, event: Event, now: float) -> bool:
+        """Returns whether that ended it. Only the store calls this."""
+        self.state, self.since = next_state(self.state, event), now
+        return self.state is State.ENDED
 
     def overdue(self, now: float) -> bool:
-        return now - self.since >= _PATIENCE[self.state]
+        """It is time to read the pod."""
+        return now - self.since >= _READ_AFTER[self.state]

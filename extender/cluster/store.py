@@ -1,168 +1,205 @@
-"""The cluster as we know it: what was watched, with our own reservations on top."""
+"""The cluster as we know it: what was watched, with our own reservations on top.
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from typing import Any
+The reply to a write can arrive before the watch's events for it. A record from a reply is therefore
+kept until the watch has reached its version, so that no record ever goes back to an earlier one.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Generic
 
 from extender.cluster.debits import Debits
 from extender.cluster.index.namespaces import Namespaces
 from extender.cluster.index.occupancy import Occupancy
 from extender.cluster.index.selector_index import SelectorIndex
-from extender.cluster.reservations import Reservation, State
+from extender.cluster.index.topology import Topology
+from extender.cluster.reservations import Event, Reservation, next_state
+from extender.cluster.view import View, nodes_of
 from extender.model.budget import Budget
-from extender.model.flavor import Flavor
-from extender.model.kinds import Kind, Record
-from extender.model.node import Namespace, Node
+from extender.model.kinds import BUDGETS, KINDS, NAMESPACES, NODES, PODS, AnyKind, Kind, R, Record
+from extender.model.node import Node
 from extender.model.pod import Pod
-from extender.model.priority_class import PriorityClass
-from extender.model.runtime_class import RuntimeClass
-
-Listener = Callable[[Record | None, Record | None], None]
-"""Called with the record before and after each change; a reserved pod appears as placed.
-It must be quick and must not change the cluster."""
+from extender.model.quantity import Amounts
 
 
-class Cluster:
+@dataclass(slots=True)
+class _Table(Generic[R]):
+    records: dict[str, R]
+    set: Callable[[str, R | None], None]
+    observed: int = 0
+    """The watch has delivered everything up to this resource version."""
+    ahead: dict[str, int] = field(default_factory=dict)
+    """The versions of the records that are newer than that."""
+    awaited: list[tuple[int, Callable[[], object]]] = field(default_factory=list)
+
+
+class Store(View):
+    reservations: dict[str, Reservation]
+    debits: Debits
+
     def __init__(self) -> None:
-        self.namespaces = Namespaces()
-        self.occupancy = Occupancy(self.namespaces)
-        self.nodes: Mapping[str, Node] = self.occupancy.topology.nodes
+        super().__init__()
+        self.topology, self.namespaces = Topology(), Namespaces()
+        self.nodes = self.topology.nodes
         self.pods: dict[str, Pod] = {}
-        """As watched, by `namespace/name`."""
-        self.runtime_classes: dict[str, RuntimeClass] = {}
-        self.priority_classes: dict[str, PriorityClass] = {}
-        self.budgets: dict[str, Budget] = {}
-        self.flavors: dict[str, Flavor] = {}
-        self.reservations: dict[str, Reservation] = {}
-        """By UID."""
-        self.debits = Debits()
-        self.revision = 0
-        """Grows with every change."""
-        self.listeners: list[Listener] = []
+        self.reservations, self.debits = {}, Debits()
+        self._occupancy = occupancy = Occupancy(self.topology, self.namespaces)
+        self.matches, self.repelling = occupancy.matches, occupancy.repelling
+        self.attracting, self.preferring = occupancy.attracting, occupancy.preferring
+        self.pending_repelling = occupancy.pending_repelling
         self._budget_index: SelectorIndex[Budget] = SelectorIndex()
-        self._tables: dict[type[Record], Any] = {
-            Pod: self.pods,
-            Node: self.nodes,
-            Namespace: self.namespaces,
-            RuntimeClass: self.runtime_classes,
-            PriorityClass: self.priority_classes,
-            Budget: self.budgets,
-            Flavor: self.flavors,
+        self._tables: dict[type, _Table[Any]] = {
+            kind.record: _Table({}, partial(self._set, kind)) for kind in KINDS
         }
+        self._tables[NAMESPACES.record].records = self.namespaces
+        self._tables[Node] = _Table(self.topology.nodes, self._set_node)
+        self._tables[Pod] = _Table(self.pods, self._set_pod)
+        self.subscribe(NAMESPACES, occupancy.namespace_changed)
+        self.subscribe(BUDGETS, self._index_budget)
 
-    def table(self, kind: Kind) -> Mapping[str, Record]:
-        table: Mapping[str, Record] = self._tables[kind.record]
-        return table
-
-    def put(self, record: Record) -> None:
-        if isinstance(record, Pod):
-            self._put_pod(record)
-        else:
-            self._set(type(record), record.key, record)
-
-    def delete(self, kind: Kind, key: str) -> None:
-        if kind.record is Pod:
-            self._delete_pod(key)
-        else:
-            self._set(kind.record, key, None)
-
-    def budgets_of(self, pod: Pod) -> list[Budget]:
-        return [b for b in self._budget_index.candidates(pod) if self.namespaces.selects(b.selector, pod)]
+    def table(self, kind: Kind[R]) -> Mapping[str, R]:
+        return self._tables[kind.record].records
 
     def current(self, key: str, uid: str) -> Pod | None:
-        """The pod as the indexes hold it."""
         if reservation := self.reservations.get(uid):
             return reservation.pod
         watched = self.pods.get(key)
         return watched if watched and watched.uid == uid else None
 
-    def reserve(self, pod: Pod, node: str, state: State, now: float) -> Reservation:
+    def residents(self, node: str) -> Mapping[str, Pod]:
+        return self._occupancy.residents(node)
+
+    def used(self, node: str) -> Amounts:
+        return self._occupancy.used(node)
+
+    def unrequested(self, node: str) -> Amounts:
+        return self._occupancy.unrequested(node)
+
+    def nominees(self) -> Mapping[str, Collection[Pod]]:
+        return self._occupancy.nominees
+
+    def pending(self) -> Iterable[Pod]:
+        return self._occupancy.pending.values()
+
+    def pending_pod(self, uid: str) -> Pod | None:
+        return self._occupancy.pending.get(uid)
+
+    def terminating(self) -> Iterable[Pod]:
+        return self._occupancy.terminating
+
+    def priorities(self) -> Mapping[int, int]:
+        return self._occupancy.priorities
+
+    def budgets_of(self, pod: Pod) -> list[Budget]:
+        return [b for b in self._budget_index.candidates(pod) if self.namespaces.selects(b.selector, pod)]
+
+    def put(self, record: Record, version: int | None = None) -> None:
+        """`version` is that of the event or list. What comes from a file has none, and always applies."""
+        self._apply(self._tables[type(record)], record.key, record, version)
+
+    def delete(self, kind: AnyKind, key: str, version: int | None = None) -> None:
+        self._apply(self._tables[kind.record], key, None, version)
+
+    def put_written(self, record: Record, version: int) -> None:
+        """Show the reply to a write at once, unless something as new is here already."""
+        table = self._tables[type(record)]
+        if version > max(table.observed, table.ahead.get(record.key, 0)):
+            table.ahead[record.key] = version
+            table.set(record.key, record)
+
+    def begin_relist(self, kind: AnyKind, version: int) -> None:
+        """A list that is older than what we have observed comes from a restored etcd, and is the truth."""
+        table = self._tables[kind.record]
+        if version < table.observed:
+            table.observed = 0
+            table.ahead.clear()
+
+    def observe(self, kind: AnyKind, version: int) -> None:
+        """Every change to this kind up to the version has been applied."""
+        table = self._tables[kind.record]
+        table.observed = max(table.observed, version)
+        for key in [key for key, written in table.ahead.items() if written <= version]:
+            del table.ahead[key]
+        for reached in [entry for entry in table.awaited if entry[0] <= version]:
+            table.awaited.remove(reached)
+            reached[1]()
+
+    def observed(self, kind: AnyKind) -> int:
+        return self._tables[kind.record].observed
+
+    def when_observed(self, kind: AnyKind, version: int, callback: Callable[[], object]) -> None:
+        self._tables[kind.record].awaited.append((version, callback))
+        self.observe(kind, self.observed(kind))
+
+    def reserve(self, pod: Pod, node: str, event: Event, now: float) -> Reservation:
         """Count a pending pod as placed, in place of any reservation that it had."""
+        earlier = self.reservations.get(pod.uid)
+        reservation = Reservation(pod.on(node), next_state(earlier.state if earlier else None, event), now)
         before = self.current(pod.key, pod.uid)
-        reservation = self.reservations[pod.uid] = Reservation(pod.on(node), state, now)
+        self.reservations[pod.uid] = reservation
         self._swap(before, reservation.pod)
         return reservation
 
-    def release(self, reservation: Reservation) -> None:
-        """Does nothing if the reservation has already ended."""
-        pod = reservation.pod
-        if self.reservations.get(pod.uid) is reservation:
-            del self.reservations[pod.uid]
+    def is_live(self, reservation: Reservation) -> bool:
+        return self.reservations.get(reservation.pod.uid) is reservation
+
+    def advance(self, reservation: Reservation, event: Event, now: float) -> None:
+        """Does nothing if the reservation has ended or been replaced."""
+        if self.is_live(reservation) and reservation.step(event, now):
+            pod = self.reservations.pop(reservation.pod.uid).pod
             self._swap(pod, self.current(pod.key, pod.uid))
 
-    @contextmanager
-    def without(self, pod: Pod) -> Iterator[None]:
-        """Take the pod off its node, so that it is not judged against itself. Never await inside."""
-        placed = self.current(pod.key, pod.uid)
-        if placed is None or not placed.node:
-            yield
-            return
-        self.occupancy.change(placed, -1)
-        try:
-            yield
-        finally:
-            self.occupancy.change(placed, 1)
+    def drop_unused_tallies(self) -> None:
+        self._occupancy.matches.drop_unused()
 
-    @contextmanager
-    def with_nodes(self, nodes: Iterable[Node]) -> Iterator[None]:
-        """For a moment, let these stand in for the cached nodes of the same names. Never await inside."""
-        differing = {node.key: node for node in nodes if node != self.nodes.get(node.key)}
-        cached = {name: self.nodes.get(name) for name in differing}
-        for name, node in differing.items():
-            self.occupancy.set_node(name, node)
-        try:
-            yield
-        finally:
-            for name, original in cached.items():
-                self.occupancy.set_node(name, original)
+    def _apply(self, table: _Table[Any], key: str, record: Record | None, version: int | None) -> None:
+        if version is None or version > table.ahead.get(key, -1):
+            table.set(key, record)
 
-    def _put_pod(self, pod: Pod) -> None:
-        known = self.pods.get(pod.key)
-        if pod.finished or (known and known.uid != pod.uid):
-            self._delete_pod(pod.key)
-        if pod.finished:
+    def _set(self, kind: Kind[R], key: str, after: R | None) -> None:
+        records = self._tables[kind.record].records
+        before = records.get(key)
+        if before != after:
+            if after is None:
+                del records[key]
+            else:
+                records[key] = after
+            self._announce(kind, before, after)
+
+    def _set_node(self, name: str, after: Node | None) -> None:
+        before = self.nodes.get(name)
+        if before != after:
+            self.topology.set(name, after)
+            self._occupancy.node_changed(before, after)
+            self._announce(NODES, before, after, [name])
+
+    def _set_pod(self, key: str, pod: Pod | None) -> None:
+        known = self.pods.get(key)
+        if known and (pod is None or pod.finished or pod.uid != known.uid):
+            before = self.current(key, known.uid)
+            del self.pods[key]
+            self.reservations.pop(known.uid, None)
+            self._swap(before, None)
+        if pod is None or pod.finished:
             return
-        before = self.current(pod.key, pod.uid)
-        self.pods[pod.key] = pod
+        before = self.current(key, pod.uid)
+        self.pods[key] = pod
         if pod.node:
             self.reservations.pop(pod.uid, None)
         elif reservation := self.reservations.get(pod.uid):
             reservation.pod = pod.on(reservation.pod.node)
-        self._swap(before, self.current(pod.key, pod.uid))
-
-    def _delete_pod(self, key: str) -> None:
-        if watched := self.pods.pop(key, None):
-            reservation = self.reservations.pop(watched.uid, None)
-            self._swap(reservation.pod if reservation else watched, None)
+        self._swap(before, self.current(key, pod.uid))
 
     def _swap(self, before: Pod | None, after: Pod | None) -> None:
         if before:
-            self.occupancy.change(before, -1)
+            self._occupancy.change(before, -1)
         if after:
-            self.occupancy.change(after, 1)
-        self._tell(before, after)
+            self._occupancy.change(after, 1)
+        self._announce(PODS, before, after, nodes_of(before, after))
 
-    def _set(self, record_type: type[Record], key: str, after: Record | None) -> None:
-        table = self._tables[record_type]
-        before = table.get(key)
-        if before == after:
-            return
-        namespace_labels = self.namespaces.labels_of(key)
-        if record_type is Node:
-            self.occupancy.set_node(key, after if isinstance(after, Node) else None)
-        elif after is None:
-            del table[key]
-        else:
-            table[key] = after
-        if record_type is Namespace:
-            self.occupancy.matches.namespace_relabelled(key, namespace_labels, self.namespaces.labels_of(key))
-        if isinstance(before, Budget):
+    def _index_budget(self, before: Budget | None, after: Budget | None) -> None:
+        if before:
             self._budget_index.remove(before)
-        if isinstance(after, Budget):
+        if after:
             self._budget_index.add(after, after.selector)
-        self._tell(before, after)
-
-    def _tell(self, before: Record | None, after: Record | None) -> None:
-        self.revision += 1
-        for listener in self.listeners:
-            listener(before, after)

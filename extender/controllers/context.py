@@ -1,30 +1,51 @@
-"""What every controller is given."""
+"""What the verbs and the controllers are given."""
 
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from extender.cluster.store import Cluster
+from extender.cluster.store import Store
 from extender.config import Settings
 from extender.kube.events import Events
-from extender.kube.informers import Informers
-from extender.kube.writes import Writer
+from extender.kube.informers import CacheHealth
+from extender.kube.memory_writes import MemoryWrites
+from extender.kube.writes import Writes
+from extender.model.kinds import PODS
+from extender.scheduling.preemption.budgets import settled_debits
+from extender.util.clock import Clock
 
 STANDBY_POLL = 0.1
 
 
 @dataclass(frozen=True)
 class Context:
-    cluster: Cluster
+    store: Store
     settings: Settings
-    informers: Informers
-    writer: Writer
+    clock: Clock
+    writes: Writes
     events: Events
+    cache: CacheHealth
     leads: Callable[[], bool]
+    """This replica's controllers are the ones that act."""
+
+    @classmethod
+    def of_snapshot(cls, store: Store, settings: Settings) -> "Context":
+        clock, writes = Clock(), MemoryWrites(store)
+        return cls(store, settings, clock, writes, Events(writes, clock), CacheHealth(), lambda: False)
 
     def may_write(self) -> bool:
-        return self.leads() and self.informers.problem() is None
+        return self.leads() and self.cache.problem() is None
 
     async def until_writable(self) -> None:
-        while not self.may_write():  # noqa: ASYNC110 - both conditions also change with time alone
-            await asyncio.sleep(STANDBY_POLL)
+        while not self.may_write():  # both conditions also change with time alone
+            await self.clock.sleep(STANDBY_POLL)
+
+    def settle_debits(self) -> None:
+        self.store.debits.settle(settled_debits(self.store, self.clock.wall()))
+
+    async def observed(self, version: int, timeout: float) -> bool:
+        """Wait until the watch has delivered every change to pods up to this version."""
+        reached = asyncio.Event()
+        self.store.when_observed(PODS, version, reached.set)
+        await self.clock.wait(reached, timeout)
+        return self.store.observed(PODS) >= version

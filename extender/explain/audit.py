@@ -5,29 +5,30 @@ from functools import cache
 from typing import NamedTuple
 
 from extender.cluster.index.match_counts import Query
-from extender.cluster.store import Cluster
+from extender.cluster.view import View
 from extender.config import Settings
+from extender.model.kinds import RUNTIME_CLASSES
 from extender.model.node import Node
 from extender.model.pod import Pod
 from extender.scheduling.neighbours import MAX_NAMED, Neighbours
-from extender.scheduling.refusal import Rule
-from extender.scheduling.rules.pod_affinity import companions_query
+from extender.scheduling.rules import runtime_class
+from extender.scheduling.rules.pod_affinity import AFFINITY, ANTI_AFFINITY, companions_query
 
 
 class Violation(NamedTuple):
     pod: Pod
-    rule: Rule
+    rule: str
     message: str
     others: list[Pod]
     """The pods that the term selects: too near for anti-affinity, too far for affinity."""
 
 
-def audit(cluster: Cluster, settings: Settings) -> list[Violation]:
-    auditor = _Auditor(cluster, settings)
+def audit(view: View, settings: Settings) -> list[Violation]:
+    auditor = _Auditor(view, settings)
     violations = [
         violation
-        for node in cluster.nodes.values()
-        for pod in cluster.occupancy.residents(node.key).values()
+        for node in view.nodes.values()
+        for pod in view.residents(node.key).values()
         if not pod.terminating
         for violation in auditor.violations(pod, node)
     ]
@@ -35,10 +36,10 @@ def audit(cluster: Cluster, settings: Settings) -> list[Violation]:
 
 
 class _Auditor:
-    def __init__(self, cluster: Cluster, settings: Settings) -> None:
-        self._cluster = cluster
-        self._classes = cluster.runtime_classes if settings.runtime_classes.live else {}
-        self._neighbours = Neighbours(cluster)
+    def __init__(self, view: View, settings: Settings) -> None:
+        self._view = view
+        self._classes = view.table(RUNTIME_CLASSES) if settings.runtime_classes.live else {}
+        self._neighbours = Neighbours(view)
         self._anywhere = cache(self._matching_anywhere)
 
     def violations(self, pod: Pod, node: Node) -> Iterator[Violation]:
@@ -57,7 +58,7 @@ class _Auditor:
             if others := _besides(pod, self._neighbours.matching((term.selector,), key, node.labels[key])):
                 shunned = term.selector.describe(pod.namespace)
                 message = f"must keep away from {shunned}, but shares {key}={node.labels[key]} with some"
-                yield Violation(pod, Rule.POD_ANTI_AFFINITY, message, others)
+                yield Violation(pod, ANTI_AFFINITY, message, others)
 
     def _too_far(self, pod: Pod, node: Node) -> Iterator[Violation]:
         query = companions_query(pod)
@@ -70,14 +71,14 @@ class _Auditor:
             else:
                 problem = f"{key}={node.labels[key]} has none"
                 elsewhere = _besides(pod, self._anywhere(query, keys))
-                if not elsewhere and all(self._cluster.namespaces.selects(each, pod) for each in query):
+                if not elsewhere and all(self._view.namespaces.selects(each, pod) for each in query):
                     continue  # the only member of its group may be anywhere
             wanted = " and ".join(selector.describe(pod.namespace) for selector in query)
-            yield Violation(pod, Rule.POD_AFFINITY, f"must be near {wanted}, but {problem}", elsewhere)
+            yield Violation(pod, AFFINITY, f"must be near {wanted}, but {problem}", elsewhere)
 
     def _matching_anywhere(self, query: Query, keys: tuple[str, ...]) -> list[Pod]:
-        nodes = self._cluster.nodes
-        pods = self._cluster.occupancy.matches.matching(query)
+        nodes = self._view.nodes
+        pods = self._view.matches.matching(query)
         counted = (pod for pod in pods if not nodes[pod.node].labels.keys().isdisjoint(keys))
         return sorted(counted, key=lambda pod: pod.key)[: MAX_NAMED + 1]
 
@@ -89,7 +90,7 @@ class _Auditor:
             if node.labels.get(key) != wanted:
                 has = f"has {key}={node.labels[key]}" if key in node.labels else f"has no label {key}"
                 message = f"needs {key}={wanted} for RuntimeClass {name}, but node {node.key} {has}"
-                yield Violation(pod, Rule.RUNTIME_CLASS, message, [])
+                yield Violation(pod, runtime_class.NAME, message, [])
 
 
 def _besides(pod: Pod, pods: list[Pod]) -> list[Pod]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from extender.cluster.store import Cluster
+from extender.cluster.view import View
 from extender.model.labels import Labels
 from extender.model.pod import RawPod
 from extender.model.spec import PREFERRED, REQUIRED
@@ -10,15 +10,15 @@ from extender.model.term import RawSpread, RawTerm
 from extender.simulate.admission import selecting_terms
 
 
-def idle_terms(raw: RawPod, cluster: Cluster) -> Iterator[str]:
+def idle_terms(raw: RawPod, view: View) -> Iterator[str]:
     for path, term in selecting_terms(raw.spec):
         name = path.removeprefix("spec.").removeprefix("affinity.").removesuffix(".podAffinityTerm")
         name = name.replace(REQUIRED, "required").replace(PREFERRED, "preferred")
-        for problem in _problems(term, raw.metadata.labels or {}, cluster):
+        for problem in _problems(term, raw.metadata.labels or {}, view):
             yield f"{name}: {problem}"
 
 
-def _problems(term: RawTerm | RawSpread, labels: Labels, cluster: Cluster) -> Iterator[str]:
+def _problems(term: RawTerm | RawSpread, labels: Labels, view: View) -> Iterator[str]:
     selector = term.label_selector
     if selector is None:
         yield "has no labelSelector, so it selects no pods"
@@ -31,5 +31,5 @@ def _problems(term: RawTerm | RawSpread, labels: Labels, cluster: Cluster) -> It
         for key in keys or ():
             if key not in labels:
                 yield f"the pod has no label {key}, so that entry of {field} is skipped"
-    if not cluster.occupancy.topology.domains(term.topology_key or ""):
+    if not view.topology.domains(term.topology_key or ""):
         yield f"no node has the topology key {term.topology_key}"

@@ -2,18 +2,14 @@
 
 from dataclasses import dataclass, field
 
-from extender.cluster.store import Cluster
+from extender.cluster.view import View
 from extender.config import Settings
-from extender.explain.reasons import Blame, Reason
-from extender.model.node import Node
+from extender.explain.reasons import Rejected, rejected_by_kubelet, rejected_by_rules
 from extender.model.pod import Pod
-from extender.model.toleration import untolerated
 from extender.scheduling.placement import Placement
-from extender.scheduling.preemption import plan as preemption
-from extender.scheduling.preemption.victims import Eviction, best_eviction
-from extender.scheduling.refusal import Refusal, Rule
-from extender.scheduling.rules.fit import room_shortfalls, selection_refusals
-from extender.scheduling.scores.pod_affinity import affinity_scores
+from extender.scheduling.preemption.plan import Plan, can_preempt
+from extender.scheduling.preemption.victims import Eviction
+from extender.scheduling.scores.pod_preferences import affinity_scores
 
 
 @dataclass(frozen=True)
@@ -29,64 +25,27 @@ class Prospect:
 class Verdict:
     scores: dict[str, int]
     """The affinity score of each node that fits, best first."""
-    rejected: dict[str, list[Reason]] = field(default_factory=dict)
+    rejected: Rejected = field(default_factory=dict)
     prospect: Prospect | None = None
 
 
-def judge(pod: Pod, cluster: Cluster, settings: Settings, now: float) -> Verdict:
-    """The pod must not be among the placed ones."""
-    placement = Placement(pod, cluster, settings)
-    refusals = placement.all_refusals()
-    feasible = sorted(cluster.nodes.keys() - refusals.keys())
-    scores = zip(feasible, affinity_scores(pod, cluster, settings.affinity, feasible), strict=True)
-    blame = Blame(placement)
-    return Verdict(
-        dict(sorted(scores, key=lambda pair: -pair[1])),
-        {name: _reasons(blame, cluster.nodes[name], refusals[name]) for name in sorted(refusals)},
-        None if feasible else _prospect(pod, cluster, settings, now),
+def judge(pod: Pod, view: View, settings: Settings, plan: Plan | None = None) -> Verdict:
+    placement = Placement.of(pod, view, settings)
+    rejected = rejected_by_kubelet(placement, pod.node) if pod.node else rejected_by_rules(placement)
+    feasible = sorted(view.nodes.keys() - rejected.keys())
+    scores = zip(
+        feasible, affinity_scores(pod, placement.cycle.view, settings.affinity, feasible), strict=True
     )
+    prospect = (
+        Prospect(plan.best, "" if plan.best else _obstacle(pod, view, settings, plan)) if plan else None
+    )
+    return Verdict(dict(sorted(scores, key=lambda pair: -pair[1])), rejected, prospect)
 
 
-def judge_pinned(pod: Pod, cluster: Cluster, settings: Settings) -> Verdict:
-    """A manifest that names its node skips the scheduler, so only the kubelet's checks apply."""
-    elsewhere = [Reason(Rule.NODE_NAME, f"its nodeName is {pod.node}")]
-    rejected = dict.fromkeys(sorted(cluster.nodes), elsewhere)
-    node = cluster.nodes.get(pod.node)
-    if node is None:
-        return Verdict({}, rejected)
-    if refusals := _kubelet_refusals(pod, node, cluster):
-        rejected[node.key] = _reasons(Blame(Placement(pod, cluster, settings)), node, refusals)
-        return Verdict({}, rejected)
-    del rejected[node.key]
-    return Verdict({node.key: 0}, rejected)
-
-
-def _kubelet_refusals(pod: Pod, node: Node, cluster: Cluster) -> list[Refusal]:
-    refusals = [
-        *selection_refusals(pod.spec, node),
-        *(s.refusal for s in room_shortfalls(pod, node, cluster)),
-    ]
-    evicting = (taint for taint in node.taints if taint.effect == "NoExecute")
-    if taint := untolerated(evicting, pod.spec.tolerations):
-        refusals.append(Refusal(Rule.TAINTS, f"untolerated taint {taint}"))
-    return refusals
-
-
-def _prospect(pod: Pod, cluster: Cluster, settings: Settings, now: float) -> Prospect:
+def _obstacle(pod: Pod, view: View, settings: Settings, plan: Plan) -> str:
     if not pod.spec.may_preempt:
-        return Prospect(None, "its preemptionPolicy is Never")
-    if not preemption.can_preempt(pod, cluster):
-        return Prospect(None, f"no running pod has a priority below its {pod.spec.priority}")
-    choices = [
-        c for step in preemption.search(pod, cluster, settings, now, sorted(cluster.nodes)) for c in step
-    ]
-    if evictions := [choice.eviction for choice in choices if choice.eviction]:
-        return Prospect(best_eviction(evictions))
-    if spared := [protection for choice in choices for protection in choice.spared]:
-        return Prospect(None, preemption.describe(spared))
+        return "its preemptionPolicy is Never"
+    if not can_preempt(pod, view):
+        return f"no running pod has a priority below its {pod.spec.priority}"
     unless = ", with evictForAffinity set to never" * (settings.preemption.evict_for_affinity == "never")
-    return Prospect(None, f"on no node would removing the lower-priority pods be enough{unless}")
-
-
-def _reasons(blame: Blame, node: Node, refusals: list[Refusal]) -> list[Reason]:
-    return [reason for refusal in refusals for reason in blame.reasons(node, refusal)]
+    return plan.describe_spared() or f"on no node would removing the lower-priority pods be enough{unless}"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from extender.files.documents import MIB, Entry, naming, read_entries, read_text
-from extender.model.kinds import NAMESPACES, PRIORITY_CLASSES, RUNTIME_CLASSES, Kind, Record
+from extender.model.kinds import NAMESPACES, PRIORITY_CLASSES, RUNTIME_CLASSES, AnyKind, Record
 from extender.simulate.workloads import (
     API_VERSIONS,
     RawPodManifest,
@@ -24,7 +24,7 @@ _SUPPORTING = {kind.name: kind for kind in (NAMESPACES, PRIORITY_CLASSES, RUNTIM
 @dataclass
 class Manifests:
     workloads: list[Workload] = field(default_factory=list)
-    supporting: list[tuple[Kind, Record]] = field(default_factory=list)
+    supporting: list[tuple[AnyKind, Record]] = field(default_factory=list)
     """What the pods may refer to, and would be created with them."""
 
 

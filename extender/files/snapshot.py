@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from extender.cluster.store import Cluster
+from extender.cluster.store import Store
 from extender.files.documents import MIB, Entry, naming, read_entries, read_text
-from extender.model.kinds import KINDS, Kind
+from extender.model.kinds import KINDS, AnyKind
 from extender.model.pod import RawPod
 from extender.util.errors import BadInput
 
@@ -17,16 +17,16 @@ FULL_SNAPSHOT = f"kubectl get {','.join(kind.plural for kind in KINDS if not kin
 
 _BY_NAME = {kind.name: kind for kind in KINDS}
 
-OnProgress = Callable[[Kind, int], None]
+OnProgress = Callable[[AnyKind, int], None]
 """Called with a kind and how many of it have been read."""
 
 
 def load_snapshot(
     paths: Iterable[Path | str],
-    cluster: Cluster,
+    cluster: Store,
     on_progress: OnProgress | None = None,
     on_pod: Callable[[RawPod], None] | None = None,
-) -> set[Kind]:
+) -> set[AnyKind]:
     """Returns the kinds that the files hold. Where two have the same object, the later one wins.
 
     `on_pod` sees each pod as written, which says more than its record.
@@ -55,7 +55,7 @@ def load_snapshot(
     return {_BY_NAME[name] for name in counts}
 
 
-def _known_entries(path: Path | str) -> Iterator[tuple[Kind, Entry]]:
+def _known_entries(path: Path | str) -> Iterator[tuple[AnyKind, Entry]]:
     entry = None
     for entry in read_entries(read_text(path, MAX_SNAPSHOT_BYTES)):
         kind = _BY_NAME.get(entry.kind.removesuffix("List"))

@@ -4,6 +4,9 @@
 class KubeError(Exception):
     """The message is one line that names the cause."""
 
+    retry_after: float = 0
+    """Seconds, if the server asked for a pause."""
+
 
 class Unreachable(KubeError):
     """No complete answer came, so a write may or may not have happened."""

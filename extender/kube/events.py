@@ -1,19 +1,17 @@
 """Kubernetes Events about pods. They are sent in the background, and dropped rather than delay anything."""
 
 import asyncio
-import time
-from collections import OrderedDict
 from contextlib import suppress
-from datetime import UTC, datetime
 
-from extender.controllers.rate_limit import RateLimit
-from extender.kube.client import namespaced_path
+from cachetools import TTLCache
+
 from extender.kube.errors import KubeError
-from extender.kube.writes import Writer
+from extender.kube.writes import Writes
 from extender.model.pod import Pod
+from extender.util.clock import Clock
 from extender.util.text import printable
 
-PER_SECOND, BURST, BACKLOG = 20, 100, 5000
+BACKLOG = 5000
 REPEAT_AFTER = 600.0
 """The same message about the same pod is recorded again only after this long."""
 REMEMBERED = 10_000
@@ -21,46 +19,19 @@ MAX_MESSAGE = 1024
 
 
 class Events:
-    def __init__(self, writer: Writer) -> None:
-        self._writer = writer
-        self._queue: asyncio.Queue[tuple[str, dict[str, object]]] = asyncio.Queue(BACKLOG)
-        self._recorded: OrderedDict[int, float] = OrderedDict()
+    def __init__(self, writes: Writes, clock: Clock) -> None:
+        self._writes = writes
+        self._queue: asyncio.Queue[tuple[Pod, str, str, bool]] = asyncio.Queue(BACKLOG)
+        self._recorded: TTLCache[int, None] = TTLCache(REMEMBERED, REPEAT_AFTER, clock.now)
 
     def record(self, pod: Pod, reason: str, message: str, *, warning: bool = False) -> None:
-        fingerprint, now = hash((pod.uid, reason, message)), time.monotonic()
-        if self._queue.full() or now < self._recorded.get(fingerprint, now):
-            return
-        self._recorded[fingerprint] = now + REPEAT_AFTER
-        self._recorded.move_to_end(fingerprint)
-        if len(self._recorded) > REMEMBERED:
-            self._recorded.popitem(last=False)
-        self._queue.put_nowait((pod.namespace, _event(pod, reason, message, warning)))
+        fingerprint = hash((pod.uid, reason, message))
+        if not self._queue.full() and fingerprint not in self._recorded:
+            self._recorded[fingerprint] = None
+            self._queue.put_nowait((pod, reason, printable(message)[:MAX_MESSAGE], warning))
 
     async def run(self) -> None:
-        limit = RateLimit(PER_SECOND, BURST)
         while True:
-            namespace, event = await self._queue.get()
-            await limit.wait()
+            pod, reason, message, warning = await self._queue.get()
             with suppress(KubeError):
-                await self._writer.send("events", "POST", namespaced_path(namespace, "events"), event)
-
-
-def _event(pod: Pod, reason: str, message: str, warning: bool) -> dict[str, object]:
-    now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-    return {
-        "metadata": {"name": f"{pod.name[:200].rstrip('.-')}.{time.time_ns():x}"},
-        "involvedObject": {
-            "apiVersion": "v1",
-            "kind": "Pod",
-            "namespace": pod.namespace,
-            "name": pod.name,
-            "uid": pod.uid,
-        },
-        "type": "Warning" if warning else "Normal",
-        "reason": reason,
-        "message": printable(message)[:MAX_MESSAGE],
-        "source": {"component": "kube-extender"},
-        "firstTimestamp": now,
-        "lastTimestamp": now,
-        "count": 1,
-    }
+                await self._writes.create_event(pod, reason, message, warning=warning)

@@ -10,24 +10,25 @@ from typing import Any
 
 import aiohttp
 
-from extender.cluster.store import Cluster
+from extender.cluster.store import Store
 from extender.kube.client import Api
-from extender.kube.errors import ApiError, Expired, KubeError, NotFound, Unreachable, api_error
+from extender.kube.errors import Expired, KubeError, NotFound, Unreachable, api_error
 from extender.kube.freshness import PROBE_SECONDS, STALE_AFTER, WATCH_SECONDS, Freshness
 from extender.kube.listing import RawHead, pages, read_record, report_unreadable, selection
-from extender.model.kinds import Kind, Record
+from extender.model.kinds import AnyKind, Record
 from extender.model.pod import Pod
+from extender.model.quantity import parse_integer
 from extender.model.shape import Shape
 from extender.runtime import metrics
 from extender.util.codec import Raw, decode, read_shape
 from extender.util.errors import BadInput
 from extender.util.pacing import paced
+from extender.util.workqueue import MAX_ASKED, Backoff
 
 log = logging.getLogger(__name__)
 
-FIRST_BACKOFF, MAX_BACKOFF = 0.1, 3.0
+BACKOFF = Backoff(longest=3.0)
 """Short, because nothing is scheduled while we are stale: at most one request a kind every 1.5 s."""
-MAX_RETRY_AFTER = 30.0
 ABSENT_POLL = 2.0
 """How often to look for a custom resource that is not installed."""
 APPLY_AT_ONCE = 500
@@ -48,18 +49,18 @@ class _Position:
 
 class Informer:
     def __init__(
-        self, api: Api, kind: Kind, cluster: Cluster, clock: Callable[[], float] = time.monotonic
+        self, api: Api, kind: AnyKind, store: Store, clock: Callable[[], float] = time.monotonic
     ) -> None:
         self._api = api
         self._kind = kind
-        self._cluster = cluster
+        self._store = store
         self._clock = clock
         self._position: _Position | None = None
         self._complaint = ""
         self.freshness = Freshness(clock)
 
     async def run(self) -> None:
-        backoff = FIRST_BACKOFF
+        failures = 0
         while True:
             try:
                 self._position = self._position or await self._list()
@@ -68,14 +69,14 @@ class Informer:
                 else:
                     self.freshness.watch_opened(0)  # of an absent kind, the list is all there is to know
                 self._recovered()
-                backoff = FIRST_BACKOFF
+                failures = 0
                 if not self._position:
                     await asyncio.sleep(ABSENT_POLL)
             except KubeError as error:
                 self._failed(error)
-                asked = min(error.retry_after, MAX_RETRY_AFTER) if isinstance(error, ApiError) else 0
-                await asyncio.sleep(max(asked, backoff * random.uniform(0.5, 1)))
-                backoff = min(backoff * 2, MAX_BACKOFF)
+                failures += 1
+                jittered = BACKOFF.delay(failures) * random.uniform(0.5, 1)
+                await asyncio.sleep(max(jittered, min(error.retry_after, MAX_ASKED)))
 
     def _recovered(self) -> None:
         self.freshness.watch_completed()
@@ -96,7 +97,7 @@ class Informer:
 
     async def _list(self) -> _Position | None:
         started, position = self._clock(), None
-        unseen = dict(self._cluster.table(self._kind))
+        unseen = dict(self._store.table(self._kind))
         changed: list[Record] = []
         async for page in pages(self._api, self._kind):
             if position is None and self.freshness.synced:
@@ -105,7 +106,7 @@ class Informer:
             async for item in paced(page.items):
                 if record := self._if_changed(item, unseen):
                     changed.append(record)
-        await self._apply(changed, list(unseen))
+        await self._apply(changed, list(unseen), parse_integer(position.version) if position else None)
         self.freshness.listed(as_of=started)
         return position
 
@@ -127,21 +128,23 @@ class Informer:
             unseen[known.key] = known
         return None if record == known else record
 
-    async def _apply(self, changed: list[Record], gone: list[str]) -> None:
+    async def _apply(self, changed: list[Record], gone: list[str], version: int | None) -> None:
         def apply(change: Record | str) -> None:
             if isinstance(change, str):
-                self._cluster.delete(self._kind, change)
+                self._store.delete(self._kind, change, version)
             else:
-                self._cluster.put(change)
+                self._store.put(change, version)
 
         changes: list[Record | str] = [*gone, *changed]
+        self._store.begin_relist(self._kind, version or 0)
         if len(changes) <= APPLY_AT_ONCE:
             for change in changes:
                 apply(change)
-            return
-        self.freshness.synced = False
-        async for change in paced(changes):
-            apply(change)
+        else:
+            self.freshness.synced = False
+            async for change in paced(changes):
+                apply(change)
+        self._store.observe(self._kind, version or 0)
 
     async def _watch(self, position: _Position) -> None:
         seconds = PROBE_SECONDS if self.freshness.in_doubt else WATCH_SECONDS
@@ -159,6 +162,8 @@ class Informer:
                 async for line in paced(lines):
                     self._handle(line, position)
                 self.freshness.heard()
+                if not position.missed_event:
+                    self._store.observe(self._kind, parse_integer(position.version) or 0)
         if position.missed_event:
             raise Expired(410, "an event was unreadable, so only a new list can tell what changed")
         # The server also ends a watch early, and cleanly, when it shuts down or we fall behind.
@@ -178,12 +183,13 @@ class Informer:
             report_unreadable(self._kind, document, error)
             position.missed_event = True
             return
+        version = parse_integer(identity.resource_version)
         if action == "DELETED":
-            self._cluster.delete(self._kind, identity.key)
+            self._store.delete(self._kind, identity.key, version)
         elif action != "BOOKMARK" and (record := read_record(self._kind, document)):
-            self._cluster.put(record)
+            self._store.put(record, version)
         elif action != "BOOKMARK" and self._kind.optional:
-            self._cluster.delete(self._kind, identity.key)  # no pod is given a flavor's outdated version
+            self._store.delete(self._kind, identity.key, version)  # no pod is given an outdated flavor
         position.version = identity.resource_version or position.version
 
 

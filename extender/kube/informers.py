@@ -3,17 +3,33 @@
 import asyncio
 from collections.abc import Iterable
 
-from extender.cluster.store import Cluster
+from extender.cluster.store import Store
 from extender.kube.client import Api
 from extender.kube.freshness import Freshness
 from extender.kube.informer import Informer
-from extender.model.kinds import Kind
+from extender.model.kinds import AnyKind
 from extender.runtime import metrics
 
 
-class Informers:
-    def __init__(self, api: Api, cluster: Cluster, kinds: Iterable[Kind]) -> None:
-        self._informers = {kind: Informer(api, kind, cluster) for kind in kinds}
+class CacheHealth:
+    """Whether the store can be trusted. This one always can, as when it is a snapshot."""
+
+    def problem(self) -> str | None:
+        """Why the verbs cannot answer, if they cannot."""
+        return None
+
+    def is_fresh(self, kind: AnyKind) -> bool:
+        return True
+
+    @property
+    def unbroken(self) -> bool:
+        """Stricter than having no problem: no watch is down, even briefly."""
+        return True
+
+
+class Informers(CacheHealth):
+    def __init__(self, api: Api, store: Store, kinds: Iterable[AnyKind]) -> None:
+        self._informers = {kind: Informer(api, kind, store) for kind in kinds}
         # No verb reads an optional kind, so trouble with one must not stop scheduling.
         self._essential = [(kind, i.freshness) for kind, i in self._informers.items() if not kind.optional]
         for kind, informer in self._informers.items():
@@ -25,22 +41,20 @@ class Informers:
                 tasks.create_task(informer.run())
 
     def problem(self) -> str | None:
-        """Why the verbs cannot answer, if they cannot."""
         for kind, freshness in self._essential:
             if not freshness.fresh:
                 return f"the cache of {kind.plural} is {'stale' if freshness.synced else 'not synced yet'}"
         return None
 
-    def is_fresh(self, kind: Kind) -> bool:
+    def is_fresh(self, kind: AnyKind) -> bool:
         return kind in self._informers and self._informers[kind].freshness.fresh
 
     @property
     def unbroken(self) -> bool:
-        """Stricter than ready: no watch is down, even briefly."""
         return not any(freshness.in_doubt for _, freshness in self._essential)
 
 
-def _export(kind: Kind, freshness: Freshness) -> None:
+def _export(kind: AnyKind, freshness: Freshness) -> None:
     metrics.CACHE_AGE.labels(kind.name).set_function(lambda: freshness.age)
     for counter in (metrics.RELISTS, metrics.WATCH_ERRORS, metrics.UNREADABLE_OBJECTS):
         counter.labels(kind.name)

@@ -1,12 +1,11 @@
 """Whether the scheduler beside us leads. We follow its Lease and hold no election of our own."""
 
-import asyncio
 import logging
 import math
-import time
 
 from extender.kube.client import Api, namespaced_path
 from extender.kube.errors import KubeError, NotFound
+from extender.util.clock import Clock
 
 log = logging.getLogger(__name__)
 
@@ -17,9 +16,10 @@ TRUSTED_SHARE = 2 / 3
 
 
 class Leadership:
-    def __init__(self, api: Api, lease: str, identity: str) -> None:
+    def __init__(self, api: Api, lease: str, identity: str, clock: Clock) -> None:
         namespace, _, name = lease.partition("/")
         self._api = api
+        self._clock = clock
         self._path = namespaced_path(namespace, "leases", name, root="/apis/coordination.k8s.io/v1")
         self._identity = identity
         self._renewal: object = None
@@ -28,7 +28,7 @@ class Leadership:
         self._leads_until = 0.0
 
     def leads(self) -> bool:
-        return time.monotonic() < self._leads_until
+        return self._clock.now() < self._leads_until
 
     async def run(self) -> None:
         said = ""
@@ -41,7 +41,7 @@ class Leadership:
             if state != said:
                 log.log(level, "%s", state)
                 said = state
-            await asyncio.sleep(POLL_SECONDS)
+            await self._clock.sleep(POLL_SECONDS)
 
     def _describe(self) -> str:
         if self.leads():
@@ -50,7 +50,7 @@ class Leadership:
         return f"our scheduler, {self._identity}, does not lead: {holder}"
 
     async def _read(self) -> None:
-        asked = time.monotonic()
+        asked = self._clock.now()
         try:
             spec = (await self._api.send("GET", self._path, timeout=5)).get("spec") or {}
         except NotFound:

@@ -5,11 +5,10 @@ from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from extender.cluster.store import Cluster
+from extender.cluster.store import Store
 from extender.kube.client import REQUEST_TIMEOUT, Api
 from extender.kube.errors import NotFound, Unreachable
-from extender.model.kinds import PODS, Kind, Record
-from extender.model.pod import parse_pod_outline
+from extender.model.kinds import PODS, AnyKind, Kind, R
 from extender.model.priority_class import PriorityClass
 from extender.model.shape import Shape
 from extender.runtime import metrics
@@ -55,11 +54,11 @@ class Page:
     """Still JSON, so that the reader decides how much to decode at a time."""
 
 
-def selection(kind: Kind) -> dict[str, str | int]:
+def selection(kind: AnyKind) -> dict[str, str | int]:
     return {"fieldSelector": "status.phase!=Succeeded,status.phase!=Failed"} if kind is PODS else {}
 
 
-async def pages(api: Api, kind: Kind) -> AsyncIterator[Page]:
+async def pages(api: Api, kind: AnyKind) -> AsyncIterator[Page]:
     """One consistent list, in the newest version served. None at all for a custom resource that is absent."""
     for api_version in kind.api_versions:
         path = f"/{'apis' if '/' in api_version else 'api'}/{api_version}/{kind.plural}"
@@ -86,21 +85,21 @@ async def _fetch(api: Api, path: str, params: dict[str, str | int]) -> _RawPage:
         raise Unreachable(f"{api.host} did not answer GET {path} with a list: {error}") from error
 
 
-def read_record(kind: Kind, document: object) -> Record | None:
+def read_record(kind: Kind[R], document: object) -> R | None:
     """An unreadable object is logged and counted. Of such a pod, the labels and node are kept."""
     try:
         record = kind.parse(document)
     except Exception as error:  # even a fault in our parser: a restart would meet the same object
         report_unreadable(kind, document, error)
         with suppress(BadInput):
-            return parse_pod_outline(document) if kind is PODS else None
+            return kind.outline(document) if kind.outline else None
         return None
     if isinstance(record, PriorityClass) and record.warning:
         log.warning("PriorityClass %s: %s", record.key, record.warning)
     return record
 
 
-def report_unreadable(kind: Kind, document: object, error: Exception) -> None:
+def report_unreadable(kind: AnyKind, document: object, error: Exception) -> None:
     name = "(unnamed)"
     with suppress(BadInput):
         name = read_shape(document, RawHead).metadata.key
@@ -109,13 +108,16 @@ def report_unreadable(kind: Kind, document: object, error: Exception) -> None:
 
 
 async def load_once(
-    api: Api, cluster: Cluster, kinds: Iterable[Kind], on_progress: Callable[[Kind, int], None] | None = None
+    api: Api,
+    store: Store,
+    kinds: Iterable[AnyKind],
+    on_progress: Callable[[AnyKind, int], None] | None = None,
 ) -> None:
     """Fill the cluster without watching it. `on_progress` gets the count so far of the kind being read."""
     for kind in kinds:
         async for page in pages(api, kind):
             for item in page.items:
                 if record := read_record(kind, item):
-                    cluster.put(record)
+                    store.put(record)
             if on_progress:
-                on_progress(kind, len(cluster.table(kind)))
+                on_progress(kind, len(store.table(kind)))

@@ -1,33 +1,126 @@
-"""Every write that a controller makes: counted, logged, and shown in the cache at once."""
+"""The one port for writes, binds included, and the implementation of it that calls the API server."""
 
+import asyncio
 import logging
-from typing import Any
+from typing import Any, Protocol
 
-from extender.cluster.store import Cluster
-from extender.kube.client import Api, pod_path
-from extender.kube.errors import Conflict, KubeError, NotFound
+from aiolimiter import AsyncLimiter
+
+from extender.cluster.reservations import BIND_TIMEOUT
+from extender.cluster.store import Store
+from extender.kube import patches
+from extender.kube.client import MERGE_PATCH, STRATEGIC_PATCH, Api, namespaced_path, pod_path
+from extender.kube.errors import ApiError, Conflict, KubeError, NotFound
 from extender.kube.listing import read_record
 from extender.model.kinds import PODS
-from extender.model.pod import Pod
+from extender.model.labels import Labels
+from extender.model.pod import Pod, parse_pod
+from extender.model.quantity import parse_integer
+from extender.model.spec import Spec
 from extender.runtime import metrics
+from extender.util.clock import Clock
+from extender.util.errors import BadInput
 
 log = logging.getLogger(__name__)
 
 WRITE_TIMEOUT = 10.0
+READ_TIMEOUT = 2.0
+"""With a bind's own timeout, still within the `httpTimeout` that `scheduler-config` sets."""
+BURST = 100
+NOMINATIONS_PER_SECOND, EVENTS_PER_SECOND = 50, 20
 
 
-class Writer:
-    """Failures are raised after being counted and logged. Conflict and NotFound mean that we were behind."""
+class Writes(Protocol):
+    """Each raises KubeError. A patch applies to the given version of the pod only, and shows in the store."""
 
-    def __init__(self, api: Api, cluster: Cluster) -> None:
-        self.api = api
-        self._cluster = cluster
+    async def bind(self, pod: Pod) -> None:
+        """To `pod.node`."""
 
-    async def send(
+    async def read_pod(self, key: str, uid: str) -> Pod | None:
+        """Past the cache, to learn what became of a write."""
+
+    async def nominate(self, pod: Pod, token: str | None, node: str) -> int:
+        """Set our annotation, which wakes the pod, and its nominated node. Returns its new version."""
+
+    async def narrow(
+        self, controller: str, pod: Pod, spec: Spec, annotations: Labels | None = None
+    ) -> None: ...
+
+    async def evict(self, victim: Pod, preemptor: Pod) -> bool:
+        """Mark and delete it, as the scheduler would. False if it had gone already."""
+
+    async def create_event(self, pod: Pod, reason: str, message: str, *, warning: bool) -> None: ...
+
+
+class LiveWrites(Writes):
+    """Counts and logs every write but binds. Conflict and NotFound only mean that we were behind."""
+
+    def __init__(self, api: Api, store: Store, clock: Clock) -> None:
+        self._api = api
+        self._store = store
+        self._clock = clock
+        self._nominations = AsyncLimiter(BURST, BURST / NOMINATIONS_PER_SECOND)
+        self._events = AsyncLimiter(BURST, BURST / EVENTS_PER_SECOND)
+
+    async def bind(self, pod: Pod) -> None:
+        # A filter that waited for this bind holds the scheduler up, and the write does not.
+        await asyncio.sleep(0)
+        deadline = {"timeout": f"{BIND_TIMEOUT:g}s"}
+        body = patches.binding(pod)
+        await self._api.send("POST", pod_path(pod, "binding"), body, params=deadline, timeout=BIND_TIMEOUT)
+
+    async def read_pod(self, key: str, uid: str) -> Pod | None:
+        namespace, _, name = key.partition("/")
+        try:
+            path = namespaced_path(namespace, "pods", name)
+            pod = parse_pod(await self._api.send("GET", path, timeout=READ_TIMEOUT))
+        except NotFound:
+            return None
+        except BadInput as error:
+            raise KubeError(f"cannot read pod {key}: {error}") from error
+        return pod if pod.uid == uid else None
+
+    async def nominate(self, pod: Pod, token: str | None, node: str) -> int:
+        await self._nominations.acquire()
+        return await self._patch(
+            "waiting", pod_path(pod, "status"), patches.nomination_patch(pod, token, node)
+        )
+
+    async def narrow(self, controller: str, pod: Pod, spec: Spec, annotations: Labels | None = None) -> None:
+        await self._patch(controller, pod_path(pod), patches.narrowing_patch(pod, spec, annotations))
+
+    async def evict(self, victim: Pod, preemptor: Pod) -> bool:
+        mark = patches.disruption_patch(victim, preemptor, self._clock.wall())
+        try:
+            await self._send("evictions", "PATCH", pod_path(victim, "status"), mark, STRATEGIC_PATCH)
+            await self._send("evictions", "DELETE", pod_path(victim), {"preconditions": {"uid": victim.uid}})
+        except (NotFound, Conflict):
+            return False
+        except ApiError as error:
+            # A pod that was recreated under its name calls the old UID invalid.
+            if error.status != 422 or await self.read_pod(victim.key, victim.uid):
+                raise
+            return False
+        return True
+
+    async def create_event(self, pod: Pod, reason: str, message: str, *, warning: bool) -> None:
+        await self._events.acquire()
+        event = patches.event(pod, reason, message, self._clock.wall(), warning=warning)
+        await self._send("events", "POST", namespaced_path(pod.namespace, "events"), event)
+
+    async def _patch(self, controller: str, path: str, patch: patches.Body) -> int:
+        patched = read_record(PODS, await self._send(controller, "PATCH", path, patch, MERGE_PATCH))
+        version = parse_integer(patched.version) if patched else None
+        if patched is None or version is None:
+            raise KubeError(f"the reply to PATCH {path} is not a pod")
+        self._store.put_written(patched, version)
+        return version
+
+    async def _send(
         self, controller: str, method: str, path: str, body: object, content_type: str = "application/json"
     ) -> Any:
         try:
-            reply = await self.api.send(method, path, body, content_type=content_type, timeout=WRITE_TIMEOUT)
+            reply = await self._api.send(method, path, body, content_type=content_type, timeout=WRITE_TIMEOUT)
         except (Conflict, NotFound):
             metrics.CONTROLLER_WRITES.labels(controller, "conflict").inc()
             raise
@@ -37,12 +130,3 @@ class Writer:
             raise
         metrics.CONTROLLER_WRITES.labels(controller, "ok").inc()
         return reply
-
-    async def patch_pod(
-        self, controller: str, pod: Pod, patch: object, content_type: str, subresource: str = ""
-    ) -> None:
-        """The patch must be guarded by `pod.version`. Then the reply is the watch's next event for this
-        pod, and can be cached ahead of it."""
-        reply = await self.send(controller, "PATCH", pod_path(pod, subresource), patch, content_type)
-        if self._cluster.pods.get(pod.key) is pod and (patched := read_record(PODS, reply)):
-            self._cluster.put(patched)

@@ -2,13 +2,19 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from functools import reduce
+from operator import or_
+from typing import NamedTuple
 
 from msgspec import Struct, field
 
 from extender.model.quantity import UNIT, Amounts, RawQuantities, as_scheduled, parse_amounts
 from extender.model.shape import Shape
 
+_NOTHING: Amounts = {}
 ANY_ADDRESS = "0.0.0.0"
+ASSUMED_REQUESTS = {"cpu": 100, "memory": 200 * 2**20 * UNIT}
+"""What the least-allocated score counts for a container that does not say."""
 
 
 class RawResources(Shape):
@@ -68,19 +74,29 @@ def host_ports(spec: RawContainers) -> tuple[HostPort, ...]:
 
 
 def pod_requests(
-    spec: RawContainers, statuses: Mapping[str | None, RawContainerStatus], *, resize_infeasible: bool = False
+    spec: RawContainers,
+    statuses: Mapping[str | None, RawContainerStatus],
+    *,
+    resize_infeasible: bool = False,
+    assumed: Amounts | None = None,
 ) -> Amounts:
     """The most that the pod needs at any moment, with its own place under `pods`."""
 
-    def needs(container: RawContainer, path: str) -> Counter[str]:
-        asked = _requests(container.resources, path)
+    def needs(container: RawContainer, path: str, *, resizable: bool = True) -> Counter[str]:
+        sources = [_requests(container.resources, path)]
         status = statuses.get(container.name)
-        if status is None or status.resources is None:
-            return asked
-        held = _requests(status.resources, "status.containerStatuses") | Counter(
-            parse_amounts(status.allocated_resources, "status.containerStatuses.allocatedResources")
+        if resizable and status and status.resources is not None:
+            sources = [] if resize_infeasible else sources
+            sources += [
+                _requests(status.resources, "status.containerStatuses"),
+                Counter(
+                    parse_amounts(status.allocated_resources, "status.containerStatuses.allocatedResources")
+                ),
+            ]
+        unsaid = (
+            {k: v for k, v in assumed.items() if not any(k in each for each in sources)} if assumed else {}
         )
-        return held if resize_infeasible else asked | held
+        return reduce(or_, sources, Counter(unsaid))
 
     running: Counter[str] = Counter()
     starting: Counter[str] = Counter()
@@ -89,7 +105,7 @@ def pod_requests(
         if _is_sidecar(container):
             running += needs(container, path)
         else:
-            starting |= running + _requests(container.resources, path)
+            starting |= running + needs(container, path, resizable=False)
     for index, container in enumerate(spec.containers or ()):
         running += needs(container, f"spec.containers[{index}]")
     total = running | starting
@@ -99,6 +115,34 @@ def pod_requests(
     total += Counter(parse_amounts(spec.overhead, "spec.overhead"))
     total["pods"] = UNIT
     return as_scheduled(total)
+
+
+class Demand(NamedTuple):
+    requests: Amounts
+    unrequested: Amounts
+    """What `ASSUMED_REQUESTS` adds to them."""
+
+
+def demand_of(
+    spec: RawContainers, statuses: Mapping[str | None, RawContainerStatus], *, resize_infeasible: bool = False
+) -> Demand:
+    requests = pod_requests(spec, statuses, resize_infeasible=resize_infeasible)
+    if (
+        all(_says_all(each) for each in (*(spec.containers or ()), *(spec.init_containers or ())))
+        and not statuses
+    ):
+        return Demand(requests, _NOTHING)
+    assumed = ASSUMED_REQUESTS
+    if spec.resources and spec.resources.requests:  # then only for what nobody in the pod asks for
+        assumed = {name: amount for name, amount in assumed.items() if name not in requests}
+    scored = pod_requests(spec, statuses, resize_infeasible=resize_infeasible, assumed=assumed)
+    return Demand(requests, dict(Counter(scored) - Counter(requests)))
+
+
+def _says_all(container: RawContainer) -> bool:
+    return bool(
+        container.resources and ASSUMED_REQUESTS.keys() <= (container.resources.requests or {}).keys()
+    )
 
 
 def _is_sidecar(container: RawContainer) -> bool:

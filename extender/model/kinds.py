@@ -2,32 +2,44 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any, Generic, Protocol, TypeVar
 
 from extender.model.budget import Budget, RawBudget, parse_budget
 from extender.model.flavor import Flavor, RawFlavor, parse_flavor
 from extender.model.node import Namespace, Node, RawNamespace, RawNode, parse_namespace, parse_node
-from extender.model.pod import Pod, RawPod, parse_pod
+from extender.model.pod import Pod, RawPod, parse_pod, parse_pod_outline
 from extender.model.priority_class import PriorityClass, RawPriorityClass, parse_priority_class
 from extender.model.runtime_class import RawRuntimeClass, RuntimeClass, parse_runtime_class
 from extender.model.shape import Shape
 
-Record = Pod | Node | Namespace | RuntimeClass | PriorityClass | Budget | Flavor
+
+class Record(Protocol):
+    @property
+    def key(self) -> str:
+        """`namespace/name`, or the name alone."""
 
 
-@dataclass(frozen=True)
-class Kind:
+R = TypeVar("R", bound=Record)
+
+
+@dataclass(frozen=True, eq=False)
+class Kind(Generic[R]):
     name: str
     plural: str
     api_versions: tuple[str, ...]
     """Newest first."""
     shape: type[Shape]
-    record: type[Record]
-    parse: Callable[[object], Record]
+    record: type[R]
+    parse: Callable[[object], R]
     optional: bool = False
     """A custom resource, which the cluster may not serve."""
+    outline: Callable[[object], R] | None = None
+    """Reads what it can of an object that `parse` refuses."""
 
 
-PODS = Kind("Pod", "pods", ("v1",), RawPod, Pod, parse_pod)
+AnyKind = Kind[Any]
+
+PODS = Kind("Pod", "pods", ("v1",), RawPod, Pod, parse_pod, outline=parse_pod_outline)
 NODES = Kind("Node", "nodes", ("v1",), RawNode, Node, parse_node)
 NAMESPACES = Kind("Namespace", "namespaces", ("v1",), RawNamespace, Namespace, parse_namespace)
 RUNTIME_CLASSES = Kind(
@@ -52,5 +64,5 @@ FLAVORS = Kind(
     optional=True,
 )
 
-KINDS = (NODES, NAMESPACES, RUNTIME_CLASSES, PRIORITY_CLASSES, BUDGETS, FLAVORS, PODS)
+KINDS: tuple[AnyKind, ...] = (NODES, NAMESPACES, RUNTIME_CLASSES, PRIORITY_CLASSES, BUDGETS, FLAVORS, PODS)
 """Nodes come before pods, which are then indexed only once."""

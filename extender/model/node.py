@@ -34,7 +34,7 @@ class RawNamespace(Shape):
 
 
 class Node(Struct, frozen=True, gc=False):
-    """Holds nothing that a heartbeat changes."""
+    """Leaves out the fields that heartbeats change, so a heartbeat is no change to the store."""
 
     key: str
     labels: Labels
@@ -46,6 +46,11 @@ class Node(Struct, frozen=True, gc=False):
 class Namespace(Struct, frozen=True, gc=False):
     key: str
     labels: Labels
+
+    @classmethod
+    def bare(cls, name: str) -> "Namespace":
+        """With the one label that every namespace has."""
+        return cls(name, {NAMESPACE_NAME_LABEL: name})
 
 
 def parse_node(document: object) -> Node:

@@ -6,7 +6,7 @@ from sys import intern
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from extender.model.container import RawContainerStatus, RawResources, pod_requests
+from extender.model.container import Demand, RawContainerStatus, RawResources, demand_of
 from extender.model.labels import Labels, shared_labels, shared_text
 from extender.model.quantity import Amounts, parse_integer
 from extender.model.shape import RawMetadata, Shape, seconds
@@ -59,7 +59,9 @@ class Pod(Struct, frozen=True, eq=False, gc=False, kw_only=True):
     """Only those under our prefix."""
     spec: Spec
     requests: Amounts
-    """The spec's, or what a pod holds while it is being resized."""
+    """The spec's, unless the pod is being resized."""
+    unrequested: Amounts
+    """Likewise."""
     node: str
     nominated_node: str
     created_at: float
@@ -77,6 +79,17 @@ class Pod(Struct, frozen=True, eq=False, gc=False, kw_only=True):
     @property
     def name(self) -> str:
         return self.key[len(self.namespace) + 1 :]
+
+    @property
+    def footprint(self) -> object:
+        """All of the pod that bears on other pods. Most updates of a running pod leave it alone."""
+        node = self.node or self.nominated_node
+        return node and (node, bool(self.node), self.labels, self.spec, self.requests, self.terminating)
+
+    @property
+    def likeness(self) -> tuple[int, int, int]:
+        """Equal for replicas, which every rule judges alike. Valid while the pod is alive."""
+        return id(self.spec), id(self.labels), id(self.annotations)
 
     def on(self, node: str) -> "Pod":
         return replace(self, node=node)
@@ -104,6 +117,7 @@ def pod_from(raw: RawPod) -> Pod:
     disruption = conditions.get("DisruptionTarget", _NO_CONDITION)
     terminating = metadata.deletion_timestamp is not None
     ours = {k: v for k, v in (metadata.annotations or {}).items() if k.startswith(ANNOTATION_PREFIX)}
+    demand = _resized(raw.spec, status, conditions.get("PodResizePending", _NO_CONDITION)) or spec
     return Pod(
         key=key,
         namespace=namespace,
@@ -112,7 +126,8 @@ def pod_from(raw: RawPod) -> Pod:
         labels=labels,
         annotations=shared_labels(ours),
         spec=spec,
-        requests=_held(raw.spec, spec, status, conditions.get("PodResizePending", _NO_CONDITION)),
+        requests=demand.requests,
+        unrequested=demand.unrequested,
         node=intern(raw.spec.node_name or ""),
         nominated_node=status.nominated_node_name or "",
         created_at=seconds(metadata.creation_timestamp) or 0.0,
@@ -126,22 +141,22 @@ def pod_from(raw: RawPod) -> Pod:
     )
 
 
-def _held(raw: RawSpec, spec: Spec, status: RawStatus, resize: RawCondition) -> Amounts:
+def _resized(raw: RawSpec, status: RawStatus, resize: RawCondition) -> Demand | None:
     reported = (*(status.container_statuses or ()), *(status.init_container_statuses or ()))
     statuses = {item.name: item for item in reported if item.resources is not None}
     if not statuses:
-        return spec.requests
+        return None
     asked = {c.name: c.resources for c in (*(raw.containers or ()), *(raw.init_containers or ()))}
     if all(_as_asked(item, asked.get(name)) for name, item in statuses.items()):
-        return spec.requests
-    return pod_requests(raw, statuses, resize_infeasible=resize.reason == "Infeasible")
+        return None
+    return demand_of(raw, statuses, resize_infeasible=resize.reason == "Infeasible")
 
 
 def _as_asked(status: RawContainerStatus, asked: RawResources | None) -> bool:
     """True of nearly every running container, which spares adding the pod up again."""
     requests = asked.requests if asked else None
-    held = status.resources.requests if status.resources else None
-    return held == requests and status.allocated_resources in (None, requests)
+    reported = status.resources.requests if status.resources else None
+    return reported == requests and status.allocated_resources in (None, requests)
 
 
 class _RawPlace(Shape):

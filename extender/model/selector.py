@@ -42,6 +42,10 @@ class RawNodeTerm(Shape):
     match_fields: list[RawRequirement] | None = None
 
 
+class RawNodeSelector(Shape):
+    node_selector_terms: list[RawNodeTerm] | None = None
+
+
 class Requirement(Struct, frozen=True, gc=False, order=True):
     key: str
     operator: Operator
@@ -101,6 +105,27 @@ class NodeTerm(Struct, frozen=True, gc=False):
             and all(requirement.holds({"metadata.name": name}) for requirement in self.fields)
         )
 
+    def __str__(self) -> str:
+        return ", ".join(map(str, (*self.expressions, *self.fields)))
+
+
+class NodeSelector(Struct, frozen=True, gc=False, cache_hash=True):
+    """One of the terms must match, so with none no node does."""
+
+    terms: tuple[NodeTerm, ...]
+
+    @property
+    def cost(self) -> int:
+        return cost_of(self.terms)
+
+    def matches(self, name: str, labels: Labels) -> bool:
+        return any(term.matches(name, labels) for term in self.terms)
+
+
+def cost_of(terms: Iterable[NodeTerm]) -> int:
+    """Of matching one node, in about microseconds."""
+    return sum(1 + len(each.values) // 64 for term in terms for each in (*term.expressions, *term.fields))
+
 
 def has_labels(labels: Labels, wanted: Labels) -> bool:
     return wanted.items() <= labels.items()
@@ -119,6 +144,13 @@ def parse_node_term(raw: RawNodeTerm, path: str) -> NodeTerm:
         _requirements(raw.match_expressions, f"{path}.matchExpressions", tuple(Operator)),
         _requirements(raw.match_fields, f"{path}.matchFields", (IN, NOT_IN)),
     )
+
+
+def parse_node_selector(raw: RawNodeSelector | None, path: str) -> NodeSelector | None:
+    if raw is None:
+        return None
+    terms = enumerate(raw.node_selector_terms or ())
+    return NodeSelector(tuple(parse_node_term(t, f"{path}.nodeSelectorTerms[{index}]") for index, t in terms))
 
 
 def _requirements(

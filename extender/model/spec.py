@@ -8,10 +8,17 @@ from weakref import WeakValueDictionary
 import msgspec
 from msgspec import Struct, field
 
-from extender.model.container import HostPort, RawContainers, host_ports, pod_requests
+from extender.model.container import HostPort, RawContainers, demand_of, host_ports
 from extender.model.labels import Labels, shared_labels
 from extender.model.quantity import Amounts
-from extender.model.selector import NodeTerm, RawNodeTerm, parse_node_term
+from extender.model.selector import (
+    NodeSelector,
+    NodeTerm,
+    RawNodeSelector,
+    RawNodeTerm,
+    parse_node_selector,
+    parse_node_term,
+)
 from extender.model.shape import Shape
 from extender.model.term import (
     RawSpread,
@@ -43,12 +50,14 @@ class RawPodAffinity(Shape):
     preferred: list[RawWeightedTerm] | None = field(default=None, name=PREFERRED)
 
 
-class RawNodeSelector(Shape):
-    node_selector_terms: list[RawNodeTerm] | None = None
+class RawNodePreference(Shape):
+    weight: int = 0
+    preference: RawNodeTerm | None = None
 
 
 class RawNodeAffinity(Shape):
     required: RawNodeSelector | None = field(default=None, name=REQUIRED)
+    preferred: list[RawNodePreference] | None = field(default=None, name=PREFERRED)
 
 
 class RawAffinity(Shape):
@@ -85,9 +94,13 @@ class Spec(Struct, frozen=True, eq=False, weakref=True, kw_only=True):
     preferences: tuple[Term, ...]
     spread: tuple[Spread, ...]
     node_selector: Labels
-    node_affinity: tuple[NodeTerm, ...] | None
+    node_affinity: NodeSelector | None
+    node_preferences: tuple[tuple[int, NodeTerm], ...]
+    """Weights and terms."""
     tolerations: tuple[Toleration, ...]
     requests: Amounts
+    unrequested: Amounts
+    """What the least-allocated score adds for containers that leave a request out."""
     host_ports: tuple[HostPort, ...]
     runtime_class: str
     priority: int
@@ -145,9 +158,11 @@ def _parse(raw: RawSpec, namespace: str, labels: Labels, volume_sources: set[str
         return required, preferred
 
     affinity = raw.affinity or RawAffinity()
+    by_node = affinity.node_affinity or RawNodeAffinity()
     attracting, liked = terms(affinity.pod_affinity, "podAffinity", 1)
     repelling, disliked = terms(affinity.pod_anti_affinity, "podAntiAffinity", -1)
     unchecked = {"volumes": bool(volume_sources), "resourceClaims": bool(raw.resource_claims)}
+    requests, unrequested = demand_of(raw, {})
     return Spec(
         affinity=attracting,
         anti_affinity=repelling,
@@ -158,9 +173,11 @@ def _parse(raw: RawSpec, namespace: str, labels: Labels, volume_sources: set[str
             if spread.when_unsatisfiable == "DoNotSchedule"
         ),
         node_selector=shared_labels(raw.node_selector),
-        node_affinity=_node_affinity(affinity.node_affinity),
+        node_affinity=parse_node_selector(by_node.required, f"spec.affinity.nodeAffinity.{REQUIRED}"),
+        node_preferences=_node_preferences(by_node),
         tolerations=parse_tolerations(raw.tolerations),
-        requests=pod_requests(raw, {}),
+        requests=requests,
+        unrequested=unrequested,
         host_ports=host_ports(raw),
         runtime_class=raw.runtime_class_name or "",
         priority=raw.priority or 0,
@@ -173,9 +190,9 @@ def _parse(raw: RawSpec, namespace: str, labels: Labels, volume_sources: set[str
     )
 
 
-def _node_affinity(raw: RawNodeAffinity | None) -> tuple[NodeTerm, ...] | None:
-    if raw is None or raw.required is None:
-        return None
-    path = f"spec.affinity.nodeAffinity.{REQUIRED}.nodeSelectorTerms"
-    terms = raw.required.node_selector_terms or ()
-    return tuple(parse_node_term(term, f"{path}[{index}]") for index, term in enumerate(terms))
+def _node_preferences(raw: RawNodeAffinity) -> tuple[tuple[int, NodeTerm], ...]:
+    path = f"spec.affinity.nodeAffinity.{PREFERRED}"
+    return tuple(
+        (item.weight, parse_node_term(item.preference or RawNodeTerm(), f"{path}[{index}].preference"))
+        for index, item in enumerate(raw.preferred or ())
+    )

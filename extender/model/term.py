@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from extender.model.labels import Labels
+from extender.model.node import NAMESPACE_NAME_LABEL
 from extender.model.selector import IN, NOT_IN, Operator, RawSelector, Requirement, Selector, parse_selector
 from extender.model.shape import Shape
 from extender.util.errors import BadInput
@@ -42,6 +43,12 @@ class PodSelector(Struct, frozen=True, gc=False, cache_hash=True):
     namespaces: tuple[str, ...]
     namespace_selector: Selector | None = None
 
+    @property
+    def reads_namespace_labels(self) -> bool:
+        """Other than the one that is the namespace's name."""
+        by_label = self.namespace_selector
+        return by_label is not None and any(r.key != NAMESPACE_NAME_LABEL for r in by_label.requirements)
+
     def describe(self, own_namespace: str) -> str:
         """As in "pods with app=web in shop"."""
         if self.labels is None:
@@ -58,6 +65,9 @@ class Term(Struct, frozen=True, gc=False, cache_hash=True):
     topology_key: str
     weight: int = 0
     """Zero if required; negative for preferred anti-affinity."""
+
+    def describe(self, own_namespace: str) -> str:
+        return f"{self.selector.describe(own_namespace)}, by {self.topology_key}"
 
 
 class Spread(Struct, frozen=True, gc=False):

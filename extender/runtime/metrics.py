@@ -1,5 +1,8 @@
 """Every metric. Label values come from fixed sets, never from an object's name."""
 
+import asyncio
+import time
+
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, metrics
 
 metrics.disable_created_metrics()  # type: ignore[no-untyped-call]
@@ -43,3 +46,12 @@ GATED_PODS = _gauge("gated_pods", "Pods that wait for a flavor.")
 CONTROLLER_WRITES = _counter("controller_writes_total", "Writes other than binds.", "controller", "outcome")
 LEADER = _gauge("leader", "1 while this replica's controllers may write.")
 EVENT_LOOP_LAG = _histogram("event_loop_lag_seconds", "How late a timer fires.")
+
+LAG_SAMPLE_SECONDS = 0.1
+
+
+async def measure_lag() -> None:
+    while True:
+        due = time.perf_counter() + LAG_SAMPLE_SECONDS
+        await asyncio.sleep(LAG_SAMPLE_SECONDS)
+        EVENT_LOOP_LAG.observe(max(0, time.perf_counter() - due))

@@ -10,19 +10,23 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from extender.cluster.store import Cluster
+from extender.cluster.store import Store
 from extender.config import Settings, kinds_needed
 from extender.controllers.context import Context
-from extender.controllers.startup import controllers
+from extender.controllers.flavors.controller import FlavorController
+from extender.controllers.pending.controller import PendingController
+from extender.controllers.tolerations import TolerationsController
 from extender.kube.client import connect
 from extender.kube.events import Events
 from extender.kube.informers import Informers
 from extender.kube.leadership import Leadership
-from extender.kube.writes import Writer
-from extender.runtime import memory as upkeep
+from extender.kube.writes import LiveWrites
+from extender.runtime import memory, metrics
+from extender.server import upkeep
 from extender.server.app import probes_app, verbs_app
 from extender.server.listener import Address, listening
 from extender.server.service import Service
+from extender.util.clock import Clock
 
 log = logging.getLogger(__name__)
 
@@ -44,8 +48,8 @@ class Lease:
     identity: str
 
 
-async def serve_snapshot(cluster: Cluster, settings: Settings, listeners: Listeners) -> None:
-    await _serve(Service(cluster, settings), listeners, [])
+async def serve_snapshot(store: Store, settings: Settings, listeners: Listeners) -> None:
+    await _serve(Service(Context.of_snapshot(store, settings)), listeners, [])
 
 
 async def serve_live(
@@ -56,14 +60,23 @@ async def serve_live(
     lease: Lease | None,
 ) -> None:
     async with connect(kubeconfig, kube_context) as api:
-        cluster = Cluster()
-        informers, writer = Informers(api, cluster, kinds_needed(settings)), Writer(api, cluster)
-        leadership = lease and Leadership(api, lease.name, lease.identity)
+        store, clock = Store(), Clock()
+        informers, writes = Informers(api, store, kinds_needed(settings)), LiveWrites(api, store, clock)
+        leadership = lease and Leadership(api, lease.name, lease.identity, clock)
         leads = leadership.leads if leadership else lambda: True
-        context = Context(cluster, settings, informers, writer, Events(writer), leads)
-        service = Service(cluster, settings, context)
-        jobs = [*controllers(context, service.waitlist), informers.run(), api.keep_credentials_fresh()]
-        await _serve(service, listeners, [*jobs, leadership.run()] if leadership else jobs)
+        context = Context(store, settings, clock, writes, Events(writes, clock), informers, leads)
+        service = Service(context)
+        jobs = [
+            PendingController(context, service.pending).run(),
+            FlavorController(context).run(),
+            informers.run(),
+            api.keep_credentials_fresh(),
+        ]
+        if settings.runtime_classes.live:
+            jobs.append(TolerationsController(context).run())
+        if leadership:
+            jobs.append(leadership.run())
+        await _serve(service, listeners, jobs)
 
 
 async def _serve(service: Service, listeners: Listeners, jobs: list[Job]) -> None:
@@ -72,11 +85,12 @@ async def _serve(service: Service, listeners: Listeners, jobs: list[Job]) -> Non
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     chores = [
-        upkeep.collect_garbage(),
-        upkeep.return_free_memory(),
+        memory.collect_garbage(),
+        memory.return_free_memory(),
         upkeep.sweep(service),
         upkeep.drop_idle_tallies(service),
-        upkeep.measure_lag(),
+        metrics.measure_lag(),
+        service.context.events.run(),
     ]
     # The jobs outlast the listeners: binds that are being finished still need the cache.
     async with _running([*jobs, *chores]) as tasks, AsyncExitStack() as stack:

@@ -1,120 +1,137 @@
-"""The rules put together: those that `filter` enforces, and all that decide whether a pod fits.
+"""The rules put together for one pod."""
 
-Both classes are valid until the cluster next changes. A pod that is placed or reserved must be
-judged inside `cluster.without(pod)`.
-"""
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from itertools import filterfalse
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
-
-from extender.cluster.store import Cluster
+from extender.cluster.index.match_counts import Query
+from extender.cluster.overlay import without
+from extender.cluster.view import View
 from extender.config import Settings
 from extender.model.node import Node
 from extender.model.pod import Pod
-from extender.scheduling.refusal import Refusal, Rule, Shortfall
-from extender.scheduling.rules.fit import room_shortfalls, selection_refusals, taint_refusals
-from extender.scheduling.rules.pod_affinity import RequiredAffinity, required_queries
-from extender.scheduling.rules.runtime_class import runtime_of
-from extender.scheduling.rules.spread import UNLABELLED, TopologySpread
+from extender.scheduling.registry import RULES, SCORES
+from extender.scheduling.rule import Cycle, Enforced, Refusal, Refused, Rule, Shortfall
+from extender.scheduling.triggers import Trigger
+from extender.util.steps import Steps
 
-UNKNOWN_NODE = Refusal(Rule.UNKNOWN_NODE, "node(s) were not in the extender's cache")
+UNKNOWN_NODE = Refusal("unknownNode", "node(s) were not in the extender's cache")
 
-
-def warm_up(pod: Pod, cluster: Cluster) -> Iterator[None]:
-    """Count what the pod's terms need in slices, so that judging it afterwards is quick."""
-    matches = cluster.occupancy.matches
-    for query in required_queries(pod):
-        yield from matches.warm(query)
-    yield from warm_up_scores(pod, cluster)
+_ENFORCEABLE = tuple(rule for rule in RULES if rule.enforced is not Enforced.NEVER)
+FILTER_RULE_NAMES = (UNKNOWN_NODE.rule, *(name for rule in _ENFORCEABLE for name in rule.names))
 
 
-def warm_up_scores(pod: Pod, cluster: Cluster) -> Iterator[None]:
-    for term in pod.spec.preferences:
-        yield from cluster.occupancy.matches.warm((term.selector,))
+def warm_up(pod: Pod, view: View) -> Steps[None]:
+    """Count in slices what the pod's rules and scores need, so that judging it afterwards is quick."""
+    for query in _queries(pod, RULES):
+        yield from view.matches.warm(query)
 
 
-class OwnRules:
-    """Pod affinity and anti-affinity, max-per-domain and the RuntimeClass."""
+def triggers_of(pod: Pod) -> set[Trigger]:
+    return {trigger for rule in RULES for trigger in rule.triggers(pod)}
 
-    def __init__(self, pod: Pod, cluster: Cluster, settings: Settings) -> None:
-        self.pod = pod
-        self.cluster = cluster
-        self.affinity = RequiredAffinity(pod, cluster)
-        self.runtime = runtime_of(pod, cluster, settings.runtime_classes)
 
-    def refused(self, names: Sequence[str]) -> Iterator[tuple[Refusal, Collection[str]]]:
-        """The nodes that each rule refuses, unresolvable rules first."""
-        if not (self.affinity.applies or self.runtime.name):
+def interact(first: Pod, second: Pod, view: View) -> bool:
+    """Where one goes bears on our verdicts or scores for the other."""
+    selects = view.namespaces.selects
+    return any(
+        all(selects(selector, other) for selector in query)
+        for owner, other in ((first, second), (second, first))
+        for query in _queries(owner, _ENFORCEABLE)
+    )
+
+
+def _queries(pod: Pod, rules: Iterable[type[Rule]]) -> Iterator[Query]:
+    for rule in rules:
+        yield from rule.queries(pod)
+    for score in SCORES:
+        if score.queries:
+            yield from score.queries(pod)
+
+
+class Placement:
+    """Some or all of the rules that apply to a pod. Valid until the view next changes.
+
+    A pod that is placed or reserved is judged as if it were not. No rule covers `pod.spec.unchecked`.
+    """
+
+    def __init__(self, cycle: Cycle, rules: list[Rule]) -> None:
+        self.cycle = cycle
+        self.rules = rules
+
+    @classmethod
+    def of(cls, pod: Pod, view: View, settings: Settings) -> "Placement":
+        cycle = Cycle(pod, without(view, pod), settings)
+        return cls(cycle, [rule for each in RULES if (rule := each.prepare(cycle))])
+
+    @classmethod
+    def enforced(cls, pod: Pod, view: View, settings: Settings) -> "Placement":
+        """Only those that `filter` enforces."""
+        cycle = Cycle(pod, without(view, pod), settings)
+        return cls(
+            cycle,
+            [
+                rule
+                for each in _ENFORCEABLE
+                if cycle.enforces(each.enforced) and (rule := each.prepare(cycle))
+            ],
+        )
+
+    def split(self, test: Callable[[Rule], bool]) -> tuple["Placement", "Placement"]:
+        """The rules that pass the test, and the others."""
+        chosen, others = filter(test, self.rules), filterfalse(test, self.rules)
+        return Placement(self.cycle, list(chosen)), Placement(self.cycle, list(others))
+
+    def ours_and_schedulers(self) -> tuple["Placement", "Placement"]:
+        return self.split(lambda rule: self.cycle.enforces(rule.enforced))
+
+    def local_and_others(self) -> tuple["Placement", "Placement"]:
+        """A local rule's verdict on a node rests on that node and its pods alone."""
+        return self.split(lambda rule: rule.needs is not None)
+
+    @property
+    def everywhere(self) -> Refusal | None:
+        for rule in self.rules:
+            if rule.everywhere:
+                return rule.everywhere
+        return None
+
+    def batch_size(self, usual: int) -> int:
+        """How many nodes take as long to judge as `usual` do for an ordinary pod."""
+        return max(1, min(usual, usual * 16 // sum((rule.cost for rule in self.rules), 1)))
+
+    def refused(self, names: Sequence[str]) -> Refused:
+        """The nodes that each refusal applies to."""
+        if not self.rules:
             return
-        yield from self.runtime.refused(self.cluster, names)
-        nodes = self.cluster.nodes
-        if not self.cluster.occupancy.topology.names.issuperset(names):
-            yield UNKNOWN_NODE, [name for name in names if name not in nodes]
-            names = [name for name in names if name in nodes]
-        yield from self.affinity.refused(names)
+        if everywhere := self.everywhere:
+            yield everywhere, names
+            return
+        known = self.cycle.view.topology.names
+        if not known.issuperset(names):
+            yield UNKNOWN_NODE, [name for name in names if name not in known]
+            names = [name for name in names if name in known]
+        for rule in self.rules:
+            yield from rule.refused(names)
 
-    def first_refused(self, names: Sequence[str]) -> list[tuple[Refusal, set[str]]]:
-        """Like `refused`, with each node under its first reason only."""
-        groups: list[tuple[Refusal, set[str]]] = []
+    def first_refused(self, names: Sequence[str]) -> dict[Refusal, set[str]]:
+        """Like `refused`, with each node under its first refusal only."""
+        groups: dict[Refusal, set[str]] = {}
         for refusal, refused in self.refused(names):
-            if fresh := set(refused).difference(*(earlier for _, earlier in groups)):
-                groups.append((refusal, fresh))
+            if refused and (fresh := set(refused).difference(*groups.values())):
+                groups[refusal] = groups[refusal] | fresh if refusal in groups else fresh
         return groups
 
-    def first_refusals(self, names: Sequence[str]) -> dict[str, Refusal]:
-        """One reason for each refused node."""
-        refusals: dict[str, Refusal] = {}
-        for refusal, refused in self.first_refused(names):
-            refusals.update(dict.fromkeys(refused, refusal))
-        return refusals
+    def feasible(self, names: Sequence[str] | None = None) -> list[str]:
+        names = list(self.cycle.view.nodes) if names is None else names
+        refused = set[str]().union(*(nodes for _, nodes in self.refused(names)))
+        return list(filterfalse(refused.__contains__, names))
 
-    def passing(self, names: Sequence[str]) -> list[str]:
-        refusals = self.first_refusals(names)
-        return [name for name in names if name not in refusals]
+    def unresolvable(self, names: Sequence[str]) -> set[str]:
+        """The nodes that no eviction would open."""
+        return set[str]().union(*(nodes for refusal, nodes in self.refused(names) if not refusal.resolvable))
 
+    def shortfalls(self, node: Node) -> list[Shortfall]:
+        return [shortfall for rule in self.rules for shortfall in rule.shortfalls(node)]
 
-class Placement(OwnRules):
-    """Our rules and the scheduler's, except for what is in `pod.spec.unchecked`."""
-
-    def __init__(self, pod: Pod, cluster: Cluster, settings: Settings) -> None:
-        super().__init__(pod, cluster, settings)
-        self.spread = TopologySpread(pod, cluster, self.runtime.tolerations)
-
-    def feasible(self, names: Iterable[str] | None = None) -> Iterator[str]:
-        """Lazily, the known nodes that the pod fits."""
-        return filter(self.scheduler_accepts, self.passing(self._known(names)))
-
-    def scheduler_accepts(self, name: str) -> bool:
-        node = self.cluster.nodes[name]
-        return not any(self.node_refusals(node)) and not any(self.room_shortfalls(node))
-
-    def all_refusals(self, names: Iterable[str] | None = None) -> dict[str, list[Refusal]]:
-        """Every reason, for each known node that is refused."""
-        known = self._known(names)
-        found: dict[str, list[Refusal]] = {}
-        for name in known:
-            node = self.cluster.nodes[name]
-            if refusals := [*self.node_refusals(node), *(s.refusal for s in self.room_shortfalls(node))]:
-                found[name] = list(dict.fromkeys(refusals))
-        for refusal, refused in self.refused(known):
-            # The scheduler's check of the same taints has already named the taint.
-            for name in refused if refusal.rule is not Rule.TAINTS else ():
-                if refusal not in found.setdefault(name, []):
-                    found[name].append(refusal)
-        return found
-
-    def node_refusals(self, node: Node) -> Iterator[Refusal]:
-        """The scheduler's reasons that no eviction cures."""
-        yield from taint_refusals(self.runtime.tolerations, node)
-        yield from selection_refusals(self.pod.spec, node)
-        if self.pod.spec.spread and self.spread.lacks_label(node):
-            yield UNLABELLED
-
-    def room_shortfalls(self, node: Node) -> Iterator[Shortfall]:
-        """The scheduler's reasons that evictions might cure."""
-        yield from room_shortfalls(self.pod, node, self.cluster)
-        if self.pod.spec.spread:
-            yield from self.spread.shortfalls(node)
-
-    def _known(self, names: Iterable[str] | None) -> list[str]:
-        nodes = self.cluster.nodes
-        return list(nodes if names is None else filter(nodes.__contains__, names))
+    def survives(self, node: Node, victims: Collection[Pod]) -> bool:
+        return all(rule.survives(node, victims) for rule in self.rules)

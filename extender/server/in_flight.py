@@ -5,12 +5,13 @@ next one now would send it to a node that `bind` then refuses.
 """
 
 import asyncio
-import time
-from collections import OrderedDict
 
-from extender.cluster.store import Cluster
+from cachetools import FIFOCache
+
+from extender.cluster.view import View
 from extender.model.pod import Pod
-from extender.scheduling.rules.pod_affinity import interact
+from extender.scheduling.placement import interact
+from extender.util.clock import Clock
 
 MAX_WAIT = 0.05
 """A bind call comes a median 3 ms after the scores."""
@@ -19,9 +20,10 @@ REMEMBERED = 1024
 
 
 class InFlight:
-    def __init__(self, cluster: Cluster) -> None:
-        self._cluster = cluster
-        self._passed: OrderedDict[str, Pod] = OrderedDict()
+    def __init__(self, view: View, clock: Clock) -> None:
+        self._view = view
+        self._clock = clock
+        self._passed: FIFOCache[str, Pod] = FIFOCache(REMEMBERED)
         self._expected: dict[str, tuple[Pod, float]] = {}
         self._bind_came = asyncio.Event()
         # False after a wait in vain, so that a caller who never binds pays for one wait only.
@@ -29,14 +31,11 @@ class InFlight:
 
     def passed(self, pod: Pod, *, binds_soon: bool) -> None:
         self._passed[pod.uid] = pod
-        self._passed.move_to_end(pod.uid)
-        if len(self._passed) > REMEMBERED:
-            self._passed.popitem(last=False)
         if binds_soon and self._binds_are_coming:
-            self._expected[pod.uid] = (pod, time.monotonic())
+            self._expected[pod.uid] = (pod, self._clock.now())
 
     def claim(self, uid: str) -> Pod | None:
-        """The pod as `filter` saw it. Reserve it before the next await, when the waiters resume."""
+        """The pod as `filter` saw it. Reserve it before the next await, when the waiting filters resume."""
         self._binds_are_coming = True
         self._expected.pop(uid, None)
         self._bind_came.set()
@@ -58,9 +57,9 @@ class InFlight:
         if not self._expected:
             return False
         _, oldest = next(iter(self._expected.values()))
-        if time.monotonic() - oldest > EXPECTED_FOR or len(self._expected) > MAX_EXPECTED:
+        if self._clock.now() - oldest > EXPECTED_FOR or len(self._expected) > MAX_EXPECTED:
             self._give_up()
-        return any(interact(pod, other, self._cluster) for other, _ in self._expected.values())
+        return any(interact(pod, other, self._view) for other, _ in self._expected.values())
 
     def _give_up(self) -> None:
         self._expected.clear()

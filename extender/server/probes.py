@@ -4,8 +4,9 @@ from aiohttp import web
 from prometheus_client import generate_latest
 
 from extender.config import kinds_needed
+from extender.controllers.pending.state import State
 from extender.runtime import metrics
-from extender.scheduling.refusal import FILTER_RULES
+from extender.scheduling.placement import FILTER_RULE_NAMES
 from extender.server.service import Service
 
 _METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -24,7 +25,7 @@ def probe_routes(service: Service) -> list[web.RouteDef]:
         return web.Response(body=generate_latest(metrics.REGISTRY), headers={"Content-Type": _METRICS_TYPE})
 
     # From zero, or `increase()` would miss the first of each.
-    for rule in FILTER_RULES:
+    for rule in FILTER_RULE_NAMES:
         metrics.REFUSALS.labels(rule)
     for outcome in ("bound", "refused", "failed", "unknown"):
         metrics.BINDS.labels(outcome)
@@ -33,8 +34,8 @@ def probe_routes(service: Service) -> list[web.RouteDef]:
 
 def _refresh_gauges(service: Service) -> None:
     for kind in kinds_needed(service.settings):
-        metrics.CACHE_OBJECTS.labels(kind.name).set(len(service.cluster.table(kind)))
+        metrics.CACHE_OBJECTS.labels(kind.name).set(len(service.store.table(kind)))
     metrics.CACHE_READY.set(service.problem() is None)
-    metrics.RESERVATIONS.set(len(service.cluster.reservations))
-    metrics.WAITING_PODS.set(len(service.waitlist.waiters))
-    metrics.LEADER.set(service.live is not None and service.live.leads())
+    metrics.RESERVATIONS.set(len(service.store.reservations))
+    metrics.WAITING_PODS.set(sum(e.state is not State.PASSED for e in service.pending.entries.values()))
+    metrics.LEADER.set(service.context.leads())

@@ -1,10 +1,8 @@
 """What the verbs share."""
 
-from extender.cluster.reservations import State
-from extender.cluster.store import Cluster
-from extender.config import Settings
+from extender.cluster.reservations import Event, State
 from extender.controllers.context import Context
-from extender.controllers.pending.registry import Waitlist
+from extender.controllers.pending.registry import PendingPods
 from extender.model.pod import Pod
 from extender.server.brake import Brake
 from extender.server.in_flight import InFlight
@@ -15,20 +13,18 @@ class VerbError(Exception):
 
 
 class Service:
-    def __init__(self, cluster: Cluster, settings: Settings, live: Context | None = None) -> None:
-        self.cluster = cluster
-        self.settings = settings
-        self.live = live
-        """None on a snapshot."""
-        self.waitlist = Waitlist(cluster, settings)
-        self.in_flight = InFlight(cluster)
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.store, self.settings, self.clock = context.store, context.settings, context.clock
+        self.pending = PendingPods(context)
+        self.in_flight = InFlight(context.store, context.clock)
         self.brake = Brake()
 
     def problem(self) -> str | None:
-        return self.live.informers.problem() if self.live else None
+        return self.context.cache.problem()
 
-    def end_hold(self, pod: Pod) -> None:
-        """A new scheduling cycle for the pod shows that the one for which we held a node has failed."""
-        reservation = self.cluster.reservations.get(pod.uid)
-        if reservation and reservation.state is State.HELD:
-            self.cluster.release(reservation)
+    def cycle_began(self, pod: Pod) -> None:
+        """A new scheduling cycle shows that any earlier one for the pod has failed."""
+        reservation = self.store.reservations.get(pod.uid)
+        if reservation and reservation.state is State.ASSUMED:
+            self.store.advance(reservation, Event.CYCLE_FAILED, self.clock.now())

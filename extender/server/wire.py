@@ -35,8 +35,8 @@ class NodesRequest:
 
 
 @dataclass(slots=True)
-class Proposal:
-    victims: list[Pod | str]
+class Victims:
+    pods: list[Pod | str]
     """Whole pods, or UIDs."""
     violations: int
 
@@ -44,7 +44,8 @@ class Proposal:
 @dataclass(slots=True)
 class PreemptRequest:
     pod: Pod
-    proposals: dict[str, Proposal]
+    victims: dict[str, Victims]
+    """By node."""
 
 
 @dataclass(slots=True)
@@ -139,11 +140,11 @@ async def read_preempt_request(body: bytes) -> PreemptRequest:
     return PreemptRequest(pod, proposals)
 
 
-def _proposal(raw: Raw, path: str, *, whole: bool) -> Proposal:
+def _proposal(raw: Raw, path: str, *, whole: bool) -> Victims:
     if not whole:
         with suppress(BadInput):
             meta = decode(raw, _MetaVictims)
-            return Proposal([pod.uid for pod in meta.pods], meta.violations)
+            return Victims([pod.uid for pod in meta.pods], meta.violations)
     fields = _lowercase(decode(raw, Any, path), path)
     victims: list[Pod | str] = []
     for index, item in enumerate(read_shape(fields.get("pods") or [], list[Any], f"{path}.Pods")):
@@ -151,7 +152,7 @@ def _proposal(raw: Raw, path: str, *, whole: bool) -> Proposal:
             victims.append(parse_pod(item) if whole else _uid(item))
         except BadInput as error:
             raise _within(f"{path}.Pods[{index}]", error) from error
-    return Proposal(victims, read_shape(fields.get("numpdbviolations") or 0, int, f"{path}.NumPDBViolations"))
+    return Victims(victims, read_shape(fields.get("numpdbviolations") or 0, int, f"{path}.NumPDBViolations"))
 
 
 def _uid(item: object) -> str:

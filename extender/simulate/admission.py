@@ -5,8 +5,9 @@ from copy import deepcopy
 
 from msgspec.structs import astuple, replace
 
-from extender.cluster.store import Cluster
+from extender.cluster.view import View
 from extender.model.container import RawResources, pod_requests
+from extender.model.kinds import PRIORITY_CLASSES, RUNTIME_CLASSES
 from extender.model.labels import Labels
 from extender.model.pod import Pod, RawPod, pod_from
 from extender.model.priority_class import PriorityClass
@@ -15,7 +16,7 @@ from extender.model.selector import IN, NOT_IN, RawRequirement
 from extender.model.spec import PREFERRED, REQUIRED, PreemptionPolicy, RawAffinity, RawSpec
 from extender.model.term import RawSpread, RawTerm
 from extender.model.toleration import RawToleration, parse_tolerations
-from extender.scheduling.rules.runtime_class import merge_tolerations, selector_conflict
+from extender.scheduling.live_class import merge_tolerations, selector_conflict
 from extender.util.errors import BadInput
 from extender.util.text import quoted
 
@@ -25,16 +26,16 @@ _TOLERATED_FOR_A_WHILE = ("node.kubernetes.io/not-ready", "node.kubernetes.io/un
 _DEFAULT_TOLERATION_SECONDS = 300
 
 
-def admit(raw: RawPod, cluster: Cluster) -> Pod:
+def admit(raw: RawPod, view: View) -> Pod:
     """Raises BadInput for what the API server would reject in these steps."""
     if not raw.spec.containers:
         raise BadInput("spec.containers: is required")
     spec = deepcopy(raw.spec)
     _default_requests(spec)
     _default_host_ports(spec)
-    _resolve_priority(spec, cluster)
+    _resolve_priority(spec, view)
     _add_default_tolerations(spec)
-    _merge_runtime_class(spec, cluster)
+    _merge_runtime_class(spec, view)
     for path, term in selecting_terms(spec):
         _merge_label_keys(term, raw.metadata.labels or {}, path)
     return pod_from(RawPod(replace(raw.metadata, deletion_timestamp=None), spec))
@@ -62,10 +63,11 @@ def _default_requests(spec: RawSpec) -> None:
             if container.resources:
                 _request_limits(container.resources, f"spec.{name}[{index}].resources")
     if spec.resources:
-        # The containers' total stands in for a missing pod-level request, and only then the limit.
+        # Given any limit, the containers' total stands in for a missing request, and only then the limit.
         total = pod_requests(replace(spec, resources=None, overhead=None), {})
         shared = {name: total.get(name, 0) for name in ("cpu", "memory") if _asks_for(spec, name)}
-        spec.resources.requests = _quantities(shared) | (spec.resources.requests or {})
+        if spec.resources.limits:
+            spec.resources.requests = _quantities(shared) | (spec.resources.requests or {})
         _request_limits(spec.resources, "spec.resources")
         asked = parse_amounts(spec.resources.requests, "spec.resources.requests")
         for name, amount in asked.items():
@@ -97,8 +99,8 @@ def _default_host_ports(spec: RawSpec) -> None:
                 port.host_port = port.host_port or port.container_port
 
 
-def _resolve_priority(spec: RawSpec, cluster: Cluster) -> None:
-    resolved = _priority_class(spec.priority_class_name, cluster)
+def _resolve_priority(spec: RawSpec, view: View) -> None:
+    resolved = _priority_class(spec.priority_class_name, view)
     policy: PreemptionPolicy = "PreemptLowerPriority" if resolved.may_preempt else "Never"
     source = f"PriorityClass {resolved.key}" if resolved.key else "a pod with no PriorityClass"
     if spec.priority not in (None, resolved.value):
@@ -108,12 +110,13 @@ def _resolve_priority(spec: RawSpec, cluster: Cluster) -> None:
     spec.priority_class_name, spec.priority, spec.preemption_policy = resolved.key, resolved.value, policy
 
 
-def _priority_class(name: str | None, cluster: Cluster) -> PriorityClass:
+def _priority_class(name: str | None, view: View) -> PriorityClass:
+    classes = view.table(PRIORITY_CLASSES)
     if not name:
-        defaults = (each for each in cluster.priority_classes.values() if each.global_default)
+        defaults = (each for each in classes.values() if each.global_default)
         return min(defaults, key=lambda each: each.value, default=PriorityClass("", 0, False, True, None))
-    if name in cluster.priority_classes:
-        return cluster.priority_classes[name]
+    if name in classes:
+        return classes[name]
     if name in BUILT_IN_PRIORITIES:
         return PriorityClass(name, BUILT_IN_PRIORITIES[name], False, True, None)
     raise BadInput(f"spec.priorityClassName: PriorityClass {quoted(name)} does not exist")
@@ -128,9 +131,9 @@ def _add_default_tolerations(spec: RawSpec) -> None:
     ]
 
 
-def _merge_runtime_class(spec: RawSpec, cluster: Cluster) -> None:
+def _merge_runtime_class(spec: RawSpec, view: View) -> None:
     name, overhead = spec.runtime_class_name, parse_amounts(spec.overhead, "spec.overhead")
-    runtime_class = cluster.runtime_classes.get(name or "")
+    runtime_class = view.table(RUNTIME_CLASSES).get(name or "")
     if name and runtime_class is None:
         raise BadInput(f"spec.runtimeClassName: RuntimeClass {quoted(name)} does not exist")
     if overhead and overhead != (runtime_class and runtime_class.overhead):

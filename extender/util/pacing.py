@@ -5,6 +5,8 @@ import time
 from collections.abc import AsyncIterator, Iterable
 from typing import TypeVar
 
+from extender.util.steps import Steps
+
 T = TypeVar("T")
 
 TURN_SECONDS = 0.0002
@@ -21,7 +23,15 @@ async def paced(items: Iterable[T]) -> AsyncIterator[T]:
             turn_ends = time.perf_counter() + TURN_SECONDS
 
 
-async def finish(steps: Iterable[object]) -> None:
-    """Run a generator to its end, with a turn for everyone else after each step."""
-    for _ in steps:
-        await asyncio.sleep(0)
+async def finish(steps: Steps[T]) -> T:
+    """The result of the steps, paced likewise. Nobody else runs between the last step and the caller."""
+    turn_ends = time.perf_counter() + TURN_SECONDS
+    while True:
+        try:
+            next(steps)
+        except StopIteration as end:
+            result: T = end.value
+            return result
+        if time.perf_counter() > turn_ends:
+            await asyncio.sleep(0)
+            turn_ends = time.perf_counter() + TURN_SECONDS

@@ -5,6 +5,7 @@ import json
 import pytest
 from msgspec.structs import asdict
 
+from extender.model.kinds import PRIORITY_CLASSES
 from extender.util.errors import BadInput
 from tests.lab.api import ApiError
 from tests.lab.objects import IMAGE, pod, priority_class, runtime_class, term
@@ -86,7 +87,7 @@ def test_chosen_manifests(api):
     api.create(runtime_class("kata", overhead={"cpu": "250m"}, nodeSelector={"pool": "a"}))
     api.create(priority_class("meek", 7, preemptionPolicy="Never"))
     cluster = cluster_in(api)
-    cluster.priority_classes.pop("system-node-critical")  # as in a snapshot without PriorityClasses
+    cluster.delete(PRIORITY_CLASSES, "system-node-critical")  # as in a snapshot without PriorityClasses
     for what, spec in ACCEPTED.items():
         manifest = pod("p", **spec)
         assert ours(cluster, manifest) == theirs(api, manifest), what

@@ -7,7 +7,11 @@ import pytest
 
 from extender.config import Settings
 from extender.explain.verdict import judge
-from extender.scheduling.scores.pod_affinity import affinity_scores, affinity_totals
+from extender.scheduling.choice import scored
+from extender.scheduling.registry import SCORES
+from extender.scheduling.rule import Cycle
+from extender.scheduling.scores.pod_preferences import affinity_scores
+from extender.util.steps import result_of
 from tests.lab.api import ApiError, concurrently
 from tests.lab.oracle import Oracle
 from tests.lab.random_objects import POD_LABELS, Dice
@@ -32,14 +36,15 @@ def test_verdicts_and_scores_are_stocks(lab, api, seed):
         for manifest, stored in probes:
             expected = oracle.feasible(stored)
             for pod in (record(stored), admitted(manifest, cluster)):
-                verdict = judge(pod, cluster, Settings(), now=0)
+                verdict = judge(pod, cluster, Settings())
                 assert as_stock_would(verdict, pod, cluster) == expected, (
                     f"{json.dumps(manifest)}\n{verdict.rejected}"
                 )
                 assert all(verdict.rejected.values()), "a node was refused with no reason given"
-            if len(expected) > 1:
+            # Stock 1.34 leaves a pod's own pod-level requests out of its least-allocated score.
+            if len(expected) > 1 and "resources" not in manifest["spec"]:
                 choosy.append((manifest, pod, expected))
-        for manifest, pod, nodes in choosy[: SCORED if dice.affinity else 0]:
+        for manifest, pod, nodes in choosy[:SCORED]:
             manifest["metadata"]["name"] += "-scored"
             check_scores(oracle.scores(manifest), pod, cluster, nodes)
 
@@ -49,7 +54,7 @@ def as_stock_would(verdict, pod, cluster):
 
     It then misses nominated pods' anti-affinity, which we honour.
     """
-    repelled = any(held.domains for held in cluster.occupancy.repelling.selecting(pod))
+    repelled = any(cluster.repelling.selecting(pod).values())
     skips = not (pod.spec.affinity or pod.spec.anti_affinity or repelled)
     missed = [
         node
@@ -59,13 +64,15 @@ def as_stock_would(verdict, pod, cluster):
     return sorted([*verdict.scores, *missed])
 
 
-def check_scores(stocks, pod, cluster, nodes):
-    totals = affinity_totals(pod, cluster, Settings().affinity, nodes)
-    ours = affinity_scores(pod, cluster, Settings().affinity, nodes)
-    low, span = min(totals), max(totals) - min(totals)
-    for node, total, score in zip(nodes, totals, ours, strict=True):
-        assert stocks.get(node, 0) == (span and int(100 * ((total - low) / span)))
-        assert abs(score * 10 - stocks.get(node, 0)) <= 6
+def check_scores(stocks, pod, cluster, names):
+    """A plugin that skips the pod gives no scores, which ranks the nodes as equal ones would."""
+    cycle, nodes = Cycle(pod, cluster, Settings()), [cluster.nodes[name] for name in names]
+    for score in SCORES:
+        ours = [score.weight * each for each in result_of(scored(score, cycle, nodes))]
+        theirs = stocks.get(score.plugin) or dict.fromkeys(names, ours[0])
+        assert dict(zip(names, ours, strict=True)) == theirs, score.plugin
+    for name, tenths in zip(names, affinity_scores(pod, cluster, Settings().affinity, names), strict=True):
+        assert abs(tenths * 20 - stocks.get("InterPodAffinity", {}).get(name, 0)) <= 12
 
 
 def create_valid(api, manifests):

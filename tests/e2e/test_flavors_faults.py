@@ -3,17 +3,18 @@
 import asyncio
 from contextlib import asynccontextmanager
 
-from extender.cluster.store import Cluster
+from extender.cluster.store import Store
 from extender.config import kinds_needed, parse_settings
 from extender.controllers.context import Context
 from extender.controllers.flavors import controller as gates
-from extender.controllers.tolerations import RuntimeClasses
+from extender.controllers.tolerations import TolerationsController
 from extender.kube.client import connect
 from extender.kube.errors import Conflict, Unreachable
 from extender.kube.events import Events
 from extender.kube.informers import Informers
-from extender.kube.writes import Writer
+from extender.kube.writes import LiveWrites
 from extender.model.kinds import FLAVORS
+from extender.util.clock import Clock
 from tests.lab.flavors import choices, flavor, gated, gates_of, pool_node, told
 from tests.lab.objects import pod, runtime_class, toleration
 from tests.lab.waiting import stays, wait_for
@@ -21,20 +22,20 @@ from tests.lab.waiting import stays, wait_for
 RESERVED_THEN_SPOT = [flavor("reserved"), flavor("spot")]
 
 
-class MeddledWriter(Writer):
+class MeddledWrites(LiveWrites):
     """Calls `meddle(pod name, attempt)` between a controller's decision and its patch."""
 
     def __init__(self, api, cluster, meddle):
-        super().__init__(api, cluster)
+        super().__init__(api, cluster, Clock())
         self.meddle = meddle
         self.attempts = []
         self.conflicts = 0
 
-    async def patch_pod(self, controller, pod, *patch):
+    async def narrow(self, controller, pod, *patch):
         self.attempts.append(pod.name)
         await asyncio.to_thread(self.meddle, pod.name, self.attempts.count(pod.name))
         try:
-            await super().patch_pod(controller, pod, *patch)
+            await super().narrow(controller, pod, *patch)
         except Conflict:
             self.conflicts += 1
             raise
@@ -42,14 +43,14 @@ class MeddledWriter(Writer):
 
 @asynccontextmanager
 async def controllers(plane, flavors=(), *, meddle=lambda *_: None, leads=lambda: True, unwatched=None):
-    cluster, settings = Cluster(), parse_settings({"flavors": list(flavors)})
+    cluster, settings = Store(), parse_settings({"flavors": list(flavors)})
     async with connect(plane.kubeconfig(), None) as api, asyncio.TaskGroup() as group:
         informers = Informers(
             api, cluster, [kind for kind in kinds_needed(settings) if kind is not unwatched]
         )
-        writer = MeddledWriter(api, cluster, meddle)
-        context = Context(cluster, settings, informers, writer, Events(writer), leads)
-        parts = [gates.Gates(context), RuntimeClasses(context), context.events, informers]
+        writer = MeddledWrites(api, cluster, meddle)
+        context = Context(cluster, settings, Clock(), writer, Events(writer, Clock()), informers, leads)
+        parts = [gates.FlavorController(context), TolerationsController(context), context.events, informers]
         tasks = [group.create_task(part.run()) for part in parts]
         yield context
         for task in tasks:
@@ -73,7 +74,7 @@ async def test_a_pod_edited_before_our_patch_is_judged_again(plane, api):
     api.create_all([pool_node("r", "reserved"), pool_node("s", "spot", {"disk": "ssd"}), gated("job")])
     async with controllers(plane, RESERVED_THEN_SPOT, meddle=edit) as context:
         assert await until(lambda: choices(api)) == {"job": "spot"}
-        await until(lambda: context.writer.conflicts == 1)
+        await until(lambda: context.writes.conflicts == 1)
 
     spec = api.get("Pod", "job")["spec"]
     assert spec["nodeSelector"] == {"disk": "ssd", "pool": "spot"}
@@ -89,7 +90,7 @@ async def test_a_failed_patch_is_retried_and_keeps_its_room(plane, api):
         api.create(each)
     async with controllers(plane, RESERVED_THEN_SPOT, meddle=fail) as context:
         assert await until(lambda: choices(api)) == {"old": "reserved"}
-        assert context.writer.attempts == ["old"] * 3
+        assert context.writes.attempts == ["old"] * 3
 
 
 async def test_a_pod_whose_patch_is_always_refused_lets_others_by(plane, api, monkeypatch):
@@ -125,8 +126,8 @@ async def test_a_standby_writes_nothing_until_it_leads_and_then_retries(plane, a
     leading = []
 
     async with controllers(plane, RESERVED_THEN_SPOT, meddle=fail, leads=lambda: bool(leading)) as context:
-        await until(lambda: context.informers.problem() is None)
-        await asyncio.to_thread(stays, lambda: not context.writer.attempts, seconds=0.3)
+        await until(lambda: context.cache.problem() is None)
+        await asyncio.to_thread(stays, lambda: not context.writes.attempts, seconds=0.3)
         leading.append(True)
         await until(lambda: choices(api) == {"job": "reserved"})
         await until(lambda: toleration("box") in api.get("Pod", "boxed")["spec"]["tolerations"])

@@ -5,14 +5,14 @@ from collections import Counter
 
 from msgspec.structs import replace
 
-from extender.cluster.store import Cluster
+from extender.cluster.store import Store
 from extender.config import RuntimeClassSettings
 from extender.kube.client import MERGE_PATCH
+from extender.kube.patches import narrowing_patch
 from extender.model.pod import parse_pod
 from extender.model.runtime_class import parse_runtime_class
 from extender.model.toleration import Taint
-from extender.scheduling.flavors.narrowing import narrowing_patch
-from extender.scheduling.rules.runtime_class import caught_up_tolerations, merge_tolerations, runtime_of
+from extender.scheduling.live_class import caught_up_tolerations, merge_tolerations, runtime_of
 from tests.lab.api import ApiError, path_of
 from tests.lab.objects import pod, runtime_class
 from tests.lab.random_placement import random_labels, random_tolerations
@@ -28,7 +28,7 @@ def random_class(rng, name):
 
 
 def test_our_merge_equals_what_the_api_server_stores(api):
-    rng, outcomes, cluster = random.Random(6), Counter(), Cluster()
+    rng, outcomes, cluster = random.Random(6), Counter(), Store()
     for stored in api.create_all([random_class(rng, f"class-{index}") for index in range(CLASSES)]):
         live = parse_runtime_class(stored)
         cluster.put(live)
@@ -47,7 +47,7 @@ def test_our_merge_equals_what_the_api_server_stores(api):
                 assert ours.problem, (manifest, stored)
                 outcomes["conflict"] += 1
                 continue
-            assert (ours.problem, ours.node_selector) == (None, theirs.node_selector), (manifest, stored)
+            assert (ours.problem, ours.node_selector) == ("", theirs.node_selector), (manifest, stored)
             assert merge_tolerations(own.spec.tolerations, live.tolerations) == theirs.tolerations
             assert caught_up_tolerations(theirs.tolerations, live) == theirs.tolerations
             outcomes["dropped" if len(theirs.tolerations) < len(ours.tolerations) else "kept"] += 1

@@ -6,7 +6,17 @@ import pytest
 
 from tests.lab import scheduler_config, volumes
 from tests.lab.fault_proxy import FaultProxy, hold, is_watch
-from tests.lab.objects import ZONE, expression, node, node_affinity, pod, preferred, runtime_class, term
+from tests.lab.objects import (
+    ZONE,
+    expression,
+    node,
+    node_affinity,
+    pod,
+    preferred,
+    preferred_nodes,
+    runtime_class,
+    term,
+)
 from tests.lab.waiting import stays, wait_for
 
 pytestmark = pytest.mark.parametrize("kubernetes_version", ["1.31", "1.34"])
@@ -44,15 +54,14 @@ def test_a_waiting_pod_is_still_woken_after_a_restart(lab, api):
 
 
 def test_a_nomination_that_fails_for_a_reason_we_cannot_see_is_withdrawn(lab, api):
-    api.create_all(
-        [node("taken"), node("barred", {"barred": "yes"}), pod("old", {"app": "web"}, node="taken")]
-    )
+    taken = [node(f"taken{index}", zone="a") for index in range(100)]  # enough to be a sample
+    api.create_all([*taken, node("barred", {"barred": "yes"}), pod("old", {"app": "web"}, node="taken0")])
     extender = lab.extender()
     config = scheduler_config.ours("offload", extender.url)
     unseen = node_affinity([expression("barred", "DoesNotExist")])["nodeAffinity"]
     config["profiles"][0]["pluginConfig"] = [{"name": "NodeAffinity", "args": {"addedAffinity": unseen}}]
     lab.scheduler(config)
-    api.create(pod("web", apart=[term({"app": "web"})]))
+    api.create(pod("web", apart=[term({"app": "web"}, ZONE)]))
 
     def writes():
         return extender.metric("kube_extender_controller_writes_total", controller="waiting", outcome="ok")
@@ -81,6 +90,35 @@ def test_pods_that_repel_each_other_get_their_volumes_in_three_zones(lab, api):
     for name in names:
         volumes.provision(api, name, ZONE, zones[chosen[name]])
     wait_for(lambda: api.placements() == chosen)
+
+
+@pytest.mark.parametrize("blocked", [0], ids=["every node offered"])
+def test_woken_pods_get_the_node_that_they_prefer(lab, api, blocked):
+    # The scheduler does not watch RuntimeClasses, so only we can wake these pods.
+    api.create_all(
+        [node(f"n{index}", {"disk": "ssd"} if index == 7 else {}, zone="a") for index in range(12)]
+    )
+    api.create_all([runtime_class("box"), *(node(f"other{index}", zone="b") for index in range(blocked))])
+    wish = preferred_nodes(expression("disk", "In", "ssd"))
+    api.create_all([pod(name, affinity=wish, runtimeClassName="box") for name in "abc"])
+    api.patch("RuntimeClass", "box", {"scheduling": {"nodeSelector": {ZONE: "none"}}})
+    lab.start(percentageOfNodesToScore=1)
+    wait_for(lambda: all(map(api.why_pending, "abc")))
+    api.patch("RuntimeClass", "box", {"scheduling": {"nodeSelector": {ZONE: "a"}}})
+    assert wait_for(lambda: len(api.placements()) == 3 and api.placements()) == dict.fromkeys("abc", "n7")
+
+
+def test_pods_whose_blocker_goes_get_the_node_that_they_prefer(lab, api):
+    api.create_all(
+        [node(f"n{index}", {"disk": "ssd"} if index == 7 else {}, zone="a") for index in range(12)]
+    )
+    api.create(pod("blocker", {"app": "blocker"}, node="n0"))
+    wish = preferred_nodes(expression("disk", "In", "ssd"))
+    api.create_all([pod(name, affinity=wish, apart=[term({"app": "blocker"}, ZONE)]) for name in "abc"])
+    lab.start()
+    wait_for(lambda: all(map(api.why_pending, "abc")))
+    api.delete("Pod", "blocker")
+    assert wait_for(lambda: len(api.placements()) == 3 and api.placements()) == dict.fromkeys("abc", "n7")
 
 
 def test_a_burst_of_replicas_wastes_few_binds(lab, api):

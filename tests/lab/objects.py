@@ -80,6 +80,12 @@ def node_affinity(*terms):
     return {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}}
 
 
+def preferred_nodes(*expressions, weight=100):
+    """For `affinity=`."""
+    wish = {"weight": weight, "preference": {"matchExpressions": list(expressions)}}
+    return {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [wish]}}
+
+
 def taint(key, value=None, effect="NoSchedule"):
     return _present(key=key, value=value, effect=effect)
 

@@ -8,9 +8,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from tests.lab import scheduler_config
 from tests.lab.waiting import wait_for
 
-_AFFINITY_WEIGHT = 2
 _SCORED = re.compile(
-    r'"Plugin scored node for pod".* pod="\w+/(\S+)" plugin="InterPodAffinity" node="(\S+)" score=(\d+)'
+    r'"Plugin scored node for pod".* pod="\w+/(\S+)" plugin="(\w+)" node="(\S+)" score=(\d+)'
 )
 
 
@@ -58,13 +57,16 @@ class Oracle:
         return sorted(self._offered.get(metadata["name"], ()))
 
     def scores(self, manifest):
-        """InterPodAffinity's, from 0 to 100; none if it skips the pod. Creates the pod, then deletes it."""
+        """Weighted, by plugin and node. Creates the pod, then deletes it."""
         name, namespace = manifest["metadata"]["name"], manifest["metadata"]["namespace"]
         self._scoring.add(name)
         self.feasible(self._lab.api.create(manifest))
         self._lab.api.delete("Pod", name, namespace)
-        found = _SCORED.findall(self._scheduler.log())
-        return {node: int(score) // _AFFINITY_WEIGHT for pod, node, score in found if pod == name}
+        scores = {}
+        for pod, plugin, node, score in _SCORED.findall(self._scheduler.log()):
+            if pod == name:
+                scores.setdefault(plugin, {})[node] = int(score)
+        return scores
 
     def _answer(self, verb, request):
         if verb == "/bind":

@@ -146,7 +146,7 @@ class Dice(random.Random):
             "hostNetwork": (0.1, lambda: True),
             "tolerations": (0.5, lambda: self.some(self.toleration, 3)),
             "nodeSelector": (0.2, lambda: self.labels(NODE_LABELS, 0.25)),
-            "affinity": (0.25, self._node_affinity),
+            "affinity": (0.4, self._node_affinity),
             "topologySpreadConstraints": (0.45, self._spread),
             "runtimeClassName": (0.2, lambda: self.choice(RUNTIMES)),
         }
@@ -190,7 +190,10 @@ class Dice(random.Random):
             return made
 
         required = {"nodeSelectorTerms": self.some(term, 3)}
-        return {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}}
+        wishes = self.some(lambda: {"weight": self.randint(1, 100), "preference": term()}, 3)
+        sides = {"requiredDuringSchedulingIgnoredDuringExecution": [required]}
+        sides["preferredDuringSchedulingIgnoredDuringExecution"] = [wishes]
+        return {"nodeAffinity": self.labels(sides, 0.7)}
 
     def _spread(self):
         constraints = []

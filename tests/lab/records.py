@@ -1,8 +1,10 @@
 """From the dicts of `objects` to the extender's own records."""
 
-from extender.cluster.store import Cluster
+from extender.cluster.store import Store
+from extender.config import Settings
 from extender.model.kinds import KINDS
 from extender.model.pod import RawPod
+from extender.scheduling.placement import Placement
 from extender.simulate.admission import admit
 from extender.util.codec import read_shape
 
@@ -19,7 +21,7 @@ def put(cluster, *many):
 
 
 def cluster_of(*many):
-    cluster = Cluster()
+    cluster = Store()
     put(cluster, *many)
     return cluster
 
@@ -30,3 +32,9 @@ def cluster_in(api):
 
 def admitted(manifest, cluster):
     return admit(read_shape(manifest, RawPod), cluster)
+
+
+def refused_by_filter(incoming, cluster, names, settings=None):
+    """Node to refusal."""
+    groups = Placement.enforced(record(incoming), cluster, settings or Settings()).first_refused(names)
+    return {name: refusal for refusal, refused in groups.items() for name in refused}

@@ -1,6 +1,6 @@
 """Counts that hold no zeros, so that an empty cluster leaves them empty."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import TypeVar
 
 K = TypeVar("K", bound=Hashable)
@@ -25,13 +25,15 @@ def file_under(groups: dict[K, set[V]], key: K, member: V, sign: int) -> None:
             del groups[key]
 
 
-def summed(parts: list[Mapping[str, int]]) -> Mapping[str, int]:
+def summed(parts: Sequence[Mapping[K, int]], less: Mapping[K, int] | None = None) -> Mapping[K, int]:
     """May be one of the parts itself."""
     largest, *others = sorted(parts, key=len, reverse=True)
-    if not others or not others[0]:
+    if not less and not (others and others[0]):
         return largest
     total = dict(largest)
     for part in others:
         for key, count in part.items():
-            total[key] = total.get(key, 0) + count
+            bump(total, key, count)
+    for key, count in less.items() if less else ():
+        bump(total, key, -count)
     return total

@@ -4,14 +4,15 @@ A narrow query is counted on the spot from the label index. A wide one gets a ta
 keep up to date, and that is dropped when it goes unused.
 """
 
-from collections import OrderedDict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import Protocol
 
+from cachetools import LRUCache
 from msgspec.structs import replace
 
-from extender.cluster.index.counts import bump
+from extender.cluster.index.counts import bump, summed
 from extender.cluster.index.namespaces import Namespaces
 from extender.cluster.index.pod_index import PodIndex
 from extender.cluster.index.selector_index import SelectorIndex
@@ -20,6 +21,7 @@ from extender.model.labels import Labels
 from extender.model.pod import Pod
 from extender.model.selector import IN, NOT_IN, Selector
 from extender.model.term import PodSelector
+from extender.util.steps import Steps
 
 Query = tuple[PodSelector, ...]
 """The pods that match all of these."""
@@ -43,12 +45,31 @@ class _Tally:
     used: bool = True
 
 
-class MatchCounts:
+class Matches(Protocol):
+    """What rules may ask about the placed pods."""
+
+    def matching(self, query: Query) -> list[Pod]:
+        """Takes time in proportion to the candidates; a verb uses the counts."""
+
+    def at_most(self, query: Query) -> int:
+        """How many pods `matching` would look at."""
+
+    def count(self, query: Query, topology_key: str | None) -> Mapping[str, int]:
+        """By domain, or with no key by node. Valid until the cluster next changes."""
+
+    def warm(self, query: Query) -> Steps[None]:
+        """Do the first count of a wide query in slices, so that `count` is quick."""
+
+    def namespaces(self) -> Collection[str]:
+        """At least those that have placed pods."""
+
+
+class MatchCounts(Matches):
     def __init__(self, topology: Topology, namespaces: Namespaces) -> None:
         self._topology = topology
         self._namespaces = namespaces
         self._pods = PodIndex()
-        self._tallies: OrderedDict[Query, _Tally] = OrderedDict()
+        self._tallies: LRUCache[Query, _Tally] = LRUCache(MAX_TALLIES)
         self._tallies_by_pod: SelectorIndex[_Tally] = SelectorIndex()
 
     def change(self, pod: Pod, node_labels: Labels, sign: int) -> None:
@@ -63,25 +84,19 @@ class MatchCounts:
             self._drop(self._tallies.values())
 
     def matching(self, query: Query) -> list[Pod]:
-        """Takes time in proportion to the candidates; a verb uses the counts."""
         return [pod for pod in self._candidates(query)[1] if self._matches(query, pod)]
 
     def at_most(self, query: Query) -> int:
-        """How many pods `matching` would look at."""
         return self._candidates(query)[0]
 
     def count(self, query: Query, topology_key: str | None) -> Mapping[str, int]:
-        """By domain, or with no key by node. Valid until the cluster next changes."""
         size, candidates = self._candidates(query)
         if size <= COUNT_ON_THE_SPOT:
             by_node: dict[str, int] = {}
             self._count_into(by_node, query, candidates)
             return by_node if topology_key is None else self._by_domain(by_node, topology_key)
         if (split := _as_difference(query)) and self._on_few_nodes(split[1]):
-            counts = dict(self.count(split[0], topology_key))
-            for place, amount in self.count(split[1], topology_key).items():
-                bump(counts, place, -amount)
-            return counts
+            return summed([self.count(split[0], topology_key)], less=self.count(split[1], topology_key))
         tally = self._tally(query, candidates)
         self._count_into(tally.by_node, query, tally.uncounted)
         tally.uncounted = []
@@ -91,8 +106,7 @@ class MatchCounts:
             tally.by_domain[topology_key] = self._by_domain(tally.by_node, topology_key)
         return tally.by_domain[topology_key]
 
-    def warm(self, query: Query) -> Iterator[None]:
-        """Do the first count of a wide query in slices. The cluster may change between them."""
+    def warm(self, query: Query) -> Steps[None]:
         size, candidates = self._candidates(query)
         if size <= WARM_SLICE:
             return
@@ -108,9 +122,8 @@ class MatchCounts:
             del tally.uncounted[-WARM_SLICE:]
             yield
 
-    def unknown_namespaces(self) -> tuple[str, ...]:
-        """Those that hold placed pods and have no record."""
-        return tuple(sorted(self._pods.namespaces - self._namespaces.keys()))
+    def namespaces(self) -> Collection[str]:
+        return self._pods.namespaces
 
     def namespace_relabelled(self, name: str, before: Labels, after: Labels) -> None:
         # An unfinished tally may yet count pods that have since left the namespace.
@@ -160,10 +173,9 @@ class MatchCounts:
         tally = self._tallies.get(query)
         if tally is None:
             if len(self._tallies) >= MAX_TALLIES:
-                self._drop([next(iter(self._tallies.values()))])
+                self._tallies_by_pod.remove(self._tallies.popitem()[1])
             tally = self._tallies[query] = _Tally(query, list(candidates))
             self._tallies_by_pod.add(tally, query[0])
-        self._tallies.move_to_end(query)
         tally.used = True
         return tally
 

@@ -1,15 +1,14 @@
 """Whether a selector picks a pod, which depends on the labels of the pod's namespace."""
 
 from extender.model.labels import Labels
-from extender.model.node import NAMESPACE_NAME_LABEL, Namespace
+from extender.model.node import Namespace
 from extender.model.pod import Pod
 from extender.model.term import PodSelector
 
 
 class Namespaces(dict[str, Namespace]):
     def labels_of(self, name: str) -> Labels:
-        known = self.get(name)
-        return known.labels if known else {NAMESPACE_NAME_LABEL: name}
+        return (self.get(name) or Namespace.bare(name)).labels
 
     def selects(self, selector: PodSelector, pod: Pod) -> bool:
         if selector.labels is None or not selector.labels.matches(pod.labels):

@@ -7,70 +7,68 @@ from extender.cluster.index.match_counts import MatchCounts
 from extender.cluster.index.namespaces import Namespaces
 from extender.cluster.index.terms import TermIndex
 from extender.cluster.index.topology import Topology
-from extender.model.node import Node
+from extender.model.node import Namespace, Node
 from extender.model.pod import Pod
 from extender.model.quantity import Amounts
 
 
 class Occupancy:
-    """Like the scheduler, counts a pod towards domains only while its node exists."""
+    """Like the scheduler, counts a pod towards domains only while its node exists.
 
-    def __init__(self, namespaces: Namespaces) -> None:
-        self.topology = Topology()
-        self.matches = MatchCounts(self.topology, namespaces)
+    The owner of the topology and the namespaces must report each change that it has made to them.
+    """
+
+    def __init__(self, topology: Topology, namespaces: Namespaces) -> None:
+        self._nodes = topology.nodes
+        self.matches = MatchCounts(topology, namespaces)
         self.repelling = TermIndex(namespaces)
-        """Placed pods' required anti-affinity."""
         self.attracting = TermIndex(namespaces)
-        """Placed pods' required affinity."""
         self.preferring = TermIndex(namespaces)
         self.pending_repelling = TermIndex(namespaces)
-        """Required anti-affinity of the pods that have no node yet."""
         self.pending: dict[str, Pod] = {}
-        """By UID."""
         self.nominees: dict[str, set[Pod]] = {}
         self.terminating: set[Pod] = set()
         self.priorities: dict[int, int] = {}
-        """How many placed pods have each."""
         self._residents: dict[str, dict[str, Pod]] = {}
         self._used: dict[str, dict[str, int]] = {}
+        self._unrequested: dict[str, dict[str, int]] = {}
 
     def residents(self, node: str) -> Mapping[str, Pod]:
-        """By UID, reserved pods included."""
         return self._residents.get(node, {})
 
     def used(self, node: str) -> Amounts:
         return self._used.get(node, {})
 
-    def nominees_ahead_of(self, pod: Pod, node: str) -> list[Pod]:
-        """The pods for which the node holds room against this one."""
-        priority = pod.spec.priority
-        return [p for p in self.nominees.get(node, ()) if p.spec.priority >= priority and p.uid != pod.uid]
+    def unrequested(self, node: str) -> Amounts:
+        return self._unrequested.get(node, {})
 
     def change(self, pod: Pod, sign: int) -> None:
         if not pod.node:
             self._change_pending(pod, sign)
             return
         residents = self._residents.setdefault(pod.node, {})
-        used = self._used.setdefault(pod.node, {})
         _list_by_uid(residents, pod, sign)
-        for resource, amount in pod.requests.items():
-            bump(used, resource, sign * amount)
         if not residents:
-            del self._residents[pod.node], self._used[pod.node]
+            del self._residents[pod.node]
+        _add_up(self._used, pod.node, pod.requests, sign)
+        if pod.unrequested:
+            _add_up(self._unrequested, pod.node, pod.unrequested, sign)
         bump(self.priorities, pod.spec.priority, sign)
-        if node := self.topology.nodes.get(pod.node):
+        if node := self._nodes.get(pod.node):
             self._count(pod, node, sign)
 
-    def set_node(self, name: str, node: Node | None) -> None:
-        old = self.topology.nodes.get(name)
-        moving = () if old and node and old.labels == node.labels else self.residents(name).values()
-        for pod in moving:
-            if old:
-                self._count(pod, old, -1)
-        self.topology.set(name, node)
-        for pod in moving:
+    def node_changed(self, before: Node | None, after: Node | None) -> None:
+        if before and after and before.labels == after.labels:
+            return
+        for node, sign in ((before, -1), (after, 1)):
             if node:
-                self._count(pod, node, 1)
+                for pod in self.residents(node.key).values():
+                    self._count(pod, node, sign)
+
+    def namespace_changed(self, before: Namespace | None, after: Namespace | None) -> None:
+        if either := before or after:
+            old, new = ((known or Namespace.bare(either.key)).labels for known in (before, after))
+            self.matches.namespace_relabelled(either.key, old, new)
 
     def _count(self, pod: Pod, node: Node, sign: int) -> None:
         spec = pod.spec
@@ -96,3 +94,11 @@ def _list_by_uid(pods: dict[str, Pod], pod: Pod, sign: int) -> None:
         pods[pod.uid] = pod
     else:
         pods.pop(pod.uid, None)
+
+
+def _add_up(by_node: dict[str, dict[str, int]], node: str, amounts: Amounts, sign: int) -> None:
+    total = by_node.setdefault(node, {})
+    for resource, amount in amounts.items():
+        bump(total, resource, sign * amount)
+    if not total:
+        del by_node[node]

@@ -1,7 +1,8 @@
 """Other pods' terms, indexed so that a pod finds the ones that select it."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import Protocol
 
 from extender.cluster.index.counts import bump
 from extender.cluster.index.namespaces import Namespaces
@@ -14,10 +15,23 @@ REMEMBER_FROM = 8
 """Terms that select a pod, as every other tenant's does. Fewer are quickly found again."""
 
 
-@dataclass(slots=True, eq=False)
-class IndexedTerm:
-    """One distinct term, the pods that hold it, and how many of them are in each domain."""
+class Terms(Protocol):
+    """The distinct terms of one sort that pods have. Counts are valid until the cluster next changes."""
 
+    def candidates(self, pod: Pod) -> Iterable[Term]:
+        """A superset of the terms that select the pod, whatever the labels of its namespace."""
+
+    def selecting(self, pod: Pod) -> dict[Term, Mapping[str, int]]:
+        """The terms that select the pod, each with the number of its owners in each domain."""
+
+    def domains_selecting(self, pod: Pod) -> list[tuple[str, Mapping[str, int]]]:
+        """The same counts by topology key alone, for which those of many terms are added up."""
+
+    def owners(self, term: Term) -> Collection[Pod]: ...
+
+
+@dataclass(slots=True, eq=False)
+class _Entry:
     term: Term
     owners: dict[Pod, int] = field(default_factory=dict)
     domains: dict[str, int] = field(default_factory=dict)
@@ -28,54 +42,59 @@ class _Sums:
     """The terms that select one kind of pod, added up by topology key and kept up to date."""
 
     question: object
-    terms: set[IndexedTerm]
+    entries: set[_Entry]
     by_key: dict[str, dict[str, int]]
 
 
-class TermIndex:
+class TermIndex(Terms):
     def __init__(self, namespaces: Namespaces) -> None:
         self._namespaces = namespaces
-        self._held: dict[Term, IndexedTerm] = {}
-        self._index: SelectorIndex[IndexedTerm] = SelectorIndex()
+        self._entries: dict[Term, _Entry] = {}
+        self._index: SelectorIndex[_Entry] = SelectorIndex()
         self._last: _Sums | None = None
         """Replicas come one after another, and the same terms select them all."""
 
     def change(self, pod: Pod, terms: Iterable[Term], node_labels: Labels, sign: int) -> None:
         for term in terms:
-            held = self._held.get(term)
-            if held is None:
-                held = self._held[term] = IndexedTerm(term)
-                self._index.add(held, term.selector)
+            entry = self._entries.get(term)
+            if entry is None:
+                entry = self._entries[term] = _Entry(term)
+                self._index.add(entry, term.selector)
                 self._last = None
-            bump(held.owners, pod, sign)
+            bump(entry.owners, pod, sign)
             if (domain := node_labels.get(term.topology_key)) is not None:
-                bump(held.domains, domain, sign)
-                if self._last and held in self._last.terms:
+                bump(entry.domains, domain, sign)
+                if self._last and entry in self._last.entries:
                     bump(self._last.by_key[term.topology_key], domain, sign)
-            if not held.owners:
-                del self._held[term]
-                self._index.remove(held)
+            if not entry.owners:
+                del self._entries[term]
+                self._index.remove(entry)
                 self._last = None
 
-    def candidates(self, pod: Pod) -> Iterator[IndexedTerm]:
-        return self._index.candidates(pod)
+    def candidates(self, pod: Pod) -> Iterable[Term]:
+        return (entry.term for entry in self._index.candidates(pod))
 
-    def selecting(self, pod: Pod) -> list[IndexedTerm]:
-        selects = self._namespaces.selects
-        return [held for held in self._index.candidates(pod) if selects(held.term.selector, pod)]
+    def selecting(self, pod: Pod) -> dict[Term, Mapping[str, int]]:
+        return {entry.term: entry.domains for entry in self._selecting(pod)} if self._entries else {}
 
     def domains_selecting(self, pod: Pod) -> list[tuple[str, Mapping[str, int]]]:
-        """Topology keys and counts by domain that add up to those of the terms that select the pod."""
-        if not self._held:
+        if not self._entries:
             return []
         question = (pod.namespace, pod.labels, self._namespaces.get(pod.namespace))
         if self._last is None or self._last.question != question:
-            found = self.selecting(pod)
+            found = self._selecting(pod)
             if len(found) < REMEMBER_FROM:
-                return [(held.term.topology_key, held.domains) for held in found]
+                return [(entry.term.topology_key, entry.domains) for entry in found]
             self._last = _Sums(question, set(found), {})
-            for held in found:
-                sums = self._last.by_key.setdefault(held.term.topology_key, {})
-                for domain, count in held.domains.items():
+            for entry in found:
+                sums = self._last.by_key.setdefault(entry.term.topology_key, {})
+                for domain, count in entry.domains.items():
                     bump(sums, domain, count)
         return list(self._last.by_key.items())
+
+    def owners(self, term: Term) -> Collection[Pod]:
+        return self._entries[term].owners if term in self._entries else ()
+
+    def _selecting(self, pod: Pod) -> list[_Entry]:
+        selects = self._namespaces.selects
+        return [entry for entry in self._index.candidates(pod) if selects(entry.term.selector, pod)]

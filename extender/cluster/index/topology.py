@@ -4,11 +4,13 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import chain, compress, repeat
 from operator import eq
 
+from cachetools import LRUCache
+
 from extender.cluster.index.counts import bump, file_under
 from extender.model.labels import Labels
 from extender.model.node import Node
 
-MAX_REMEMBERED = 16
+MAX_REMEMBERED = 64
 
 
 class Topology:
@@ -21,7 +23,14 @@ class Topology:
         """The other way round, for the keys that `within` was asked about."""
         self._self_named: dict[str, int] = {}
         """By key, how many nodes have their own name as its value."""
-        self._labelled: dict[object, Collection[str]] = {}
+        self._labelled: LRUCache[object, Collection[str]] = LRUCache(MAX_REMEMBERED)
+
+    def copy(self) -> "Topology":
+        other = Topology()
+        other.nodes, other.names = dict(self.nodes), set(self.names)
+        other._domains = {key: dict(domains) for key, domains in self._domains.items()}
+        other._self_named = dict(self._self_named)
+        return other
 
     def domains(self, key: str) -> Mapping[str, str]:
         """Node name to domain, for the nodes that have the key."""
@@ -77,8 +86,6 @@ class Topology:
                 names = compress(names, map(eq, map(self.domains(key).get, names), repeat(value)))
             for key in question[1]:
                 names = filter(self.domains(key).__contains__, names)
-            if len(self._labelled) >= MAX_REMEMBERED:
-                self._labelled.clear()
             self._labelled[question] = dict.fromkeys(names)
         return self._labelled[question]
 

@@ -1,21 +1,23 @@
 """Gets a pod that we refused onto a node that fits it.
 
 The scheduler offers only a sample of nodes, and does not retry when our cache changes. So we find
-the node ourselves, nominate it and wake the pod.
+the node ourselves and wake the pod.
 """
 
 import asyncio
-import time
 from math import inf
 
 from extender.controllers.context import STANDBY_POLL, Context
 from extender.controllers.pending.evictor import Evictor
 from extender.controllers.pending.nominator import Nominator
-from extender.controllers.pending.registry import Waitlist
-from extender.controllers.pending.state import Attempt, Waiter, our_node
-from extender.kube.errors import Conflict, KubeError, NotFound
+from extender.controllers.pending.registry import PendingPods
+from extender.controllers.pending.state import Event, PendingPod, State, our_node
+from extender.kube.errors import KubeError
 from extender.model.pod import NOMINATION
+from extender.scheduling.diagnosis import diagnose
 from extender.scheduling.placement import Placement, warm_up
+from extender.scheduling.preemption.plan import can_preempt
+from extender.scheduling.scheduler_message import preempt_failed, refused_by_us
 from extender.util.pacing import finish
 from extender.util.workqueue import WorkQueue
 
@@ -23,127 +25,140 @@ SETTLE_SECONDS = 0.1
 """Lets the failed cycle end first, as it would erase a nomination; and gathers a burst of events."""
 ATTEMPT_SECONDS = 30.0
 """Well past the scheduler's longest backoff."""
-RETRY_SECONDS = 2.0
-NODES_PER_STEP = 250
+VICTIMS_POLL = 2.0
 LOOKS_BY_PRIORITY = 3
 """A pod looked at in vain this often goes behind the others, so that it cannot starve them."""
 MAX_REST = 0.5
 
 
-class WaitingPods:
-    def __init__(self, context: Context, waitlist: Waitlist) -> None:
+class PendingController:
+    def __init__(self, context: Context, pending: PendingPods) -> None:
         self._context = context
-        self._cluster = context.cluster
-        self._waitlist = waitlist
+        self._store, self._clock = context.store, context.clock
+        self._pending = pending
         self._nominator = Nominator(context)
-        self._evictor = Evictor(context, waitlist, self._nominator)
-        self._agenda = WorkQueue()
+        self._evictor = Evictor(context, pending, self._nominator)
+        self._queue = WorkQueue(context.clock)
         self._leading = False
-        waitlist.on_change = self._look_at
+        pending.on_change = self._look_at
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._follow_leadership())
+            tasks.create_task(self._queue.run(self._look))
             while True:
-                uid = await self._agenda.next()
-                await self._context.until_writable()
-                if waiter := self._waitlist.waiters.get(uid):
-                    await self._serve(waiter)
-                await asyncio.sleep(0)
+                was_leading, self._leading = self._leading, self._context.leads()
+                if self._leading and not was_leading:
+                    for entry in self._pending.entries.values():
+                        self._look_at(entry)
+                await self._clock.sleep(STANDBY_POLL)
 
-    async def _follow_leadership(self) -> None:
-        while True:
-            was_leading, self._leading = self._leading, self._context.leads()
-            if self._leading and not was_leading:
-                for waiter in self._waitlist.waiters.values():
-                    self._look_at(waiter)
-            await asyncio.sleep(STANDBY_POLL)
-
-    def _look_at(self, waiter: Waiter, delay: float = SETTLE_SECONDS) -> None:
+    def _look_at(self, entry: PendingPod, delay: float = SETTLE_SECONDS) -> None:
         if self._leading:
-            rank = -waiter.pod.spec.priority if waiter.looks_in_vain < LOOKS_BY_PRIORITY else inf
-            self._agenda.add(waiter.pod.uid, delay=delay, rank=rank)
+            self._queue.add(entry.pod.uid, delay=delay, rank=_rank(entry))
 
-    async def _serve(self, waiter: Waiter) -> None:
-        try:
-            again_in = await self._advance(waiter)
-        except NotFound:
-            return
-        except Conflict:
-            again_in = SETTLE_SECONDS
-        except KubeError:
-            again_in = RETRY_SECONDS
-        if again_in is not None:
-            self._look_at(waiter, again_in)
+    async def _look(self, uid: str) -> None:
+        await self._context.until_writable()
+        if entry := self._pending.entries.get(uid):
+            try:
+                if (again_in := await self._advance(entry)) is not None:
+                    self._look_at(entry, again_in)
+            except KubeError as error:
+                self._queue.retry(uid, asked=error.retry_after, rank=_rank(entry))
+                return
+        self._queue.forget(uid)
 
-    async def _advance(self, waiter: Waiter) -> float | None:
+    async def _advance(self, entry: PendingPod) -> float | None:
         """Take the next step. Returns when to look again, if no event will prompt it."""
-        started = time.thread_time()
-        await finish(warm_up(waiter.pod, self._cluster))
-        if not self._is_current(waiter):
+        await finish(warm_up(entry.pod, self._store))
+        if not self._is_current(entry):
             return None
-        if waiter.attempt and (left := self._time_left(waiter, waiter.attempt)):
+        if entry.state in (State.WOKEN, State.PROBING, State.PASSED) and (left := self._time_left(entry)):
             return left
-        node = await self._find_node(waiter)
-        if not self._is_current(waiter):
-            return None
-        pod = waiter.pod
+        if self._pending.awaits_victims(entry.pod):
+            return await self._await_victims(entry)
+        if entry.state is not State.WAITING:
+            node = entry.phase.node
+            entry.step(Event.LAPSED, self._clock.now())
+            if node and self._fits(entry, node):  # the room that we made for it
+                await self._nominator.attempt(entry, Event.WAKE, node)
+                return ATTEMPT_SECONDS
+        failure = entry.pod.scheduling_failure
+        if refused_by_us(failure) or preempt_failed(failure):
+            return await self._search(entry)
+        # Its cycle has not ended yet, or failed for a reason that the scheduler itself will follow up.
+        await self._nominator.withdraw(entry.pod)
+        return None
+
+    async def _await_victims(self, entry: PendingPod) -> float:
+        pod = entry.pod
+        if pod.nominated_node and self._fits(entry, pod.nominated_node) and entry.state is not State.WAITING:
+            entry.step(Event.LAPSED, self._clock.now())  # they have gone sooner than we allowed for
+            return 0
+        if our_node(pod) and not pod.nominated_node and self._pending.our_victims_are_leaving(pod):
+            await self._nominator.nominate(pod, our_node(pod))  # the scheduler erased it
+        self._pending.wake_index.wants_room_on(pod.uid, [our_node(pod) or pod.nominated_node])
+        return VICTIMS_POLL
+
+    async def _search(self, entry: PendingPod) -> float | None:
+        started, revision, phase = self._clock.now(), self._store.revision, entry.phase
+        misfits, whole = entry.evidence.misfits, entry.searched_at is None
+        # A node that has filled up since explains its own failure.
+        misfits.forgive([node for node in misfits.failed(started) if not self._fits(entry, node)])
+        node = await finish(self._pending.find_node(entry))
+        if not self._is_current(entry) or entry.phase is not phase:
+            return SETTLE_SECONDS
         if node:
-            token = await self._nominator.nominate(pod, node)
-            waiter.attempt = Attempt(
-                node, token, token.partition("/")[0] or pod.nominated_node, time.monotonic()
-            )
+            await self._nominator.attempt(entry, Event.WAKE, node)
             return ATTEMPT_SECONDS
-        if self._waitlist.awaits_victims(pod):
-            if our_node(pod) and not pod.nominated_node and self._waitlist.our_victims_are_leaving(pod):
-                await self._nominator.nominate(pod, our_node(pod))  # the scheduler erased it
-            return RETRY_SECONDS
-        evicted, again_in = await self._evictor.make_room(waiter)
-        if not evicted:
-            waiter.looks_in_vain += 1
-            if self._is_current(waiter) and our_node(waiter.pod):
-                await self._nominator.withdraw(waiter.pod)
-            # Hopeless pods on a busy cluster get at most half of our time.
-            await asyncio.sleep(min(time.thread_time() - started, MAX_REST))
+        if whole:
+            await self._note_room_wanted(entry, revision)
+        searching = self._clock.now() - started
+        again_in = await self._evictor.make_room(entry)
+        if entry.state is not State.WAITING or not self._is_current(entry):
+            return again_in
+        await self._nominator.withdraw(entry.pod)
+        entry.fruitless_looks += 1
+        if misfits.failed(self._clock.now()):
+            again_in = min(misfits.forgiven_at - self._clock.now(), inf if again_in is None else again_in)
+        done = (
+            again_in is None and entry.triggered_at <= revision and not self._pending.trusts_only_offer(entry)
+        )
+        entry.searched_at = revision if done else None
+        if searching:  # hopeless pods on a busy cluster get at most half of our time
+            await self._clock.sleep(min(searching, MAX_REST))
         return again_in
 
-    def _is_current(self, waiter: Waiter) -> bool:
+    async def _note_room_wanted(self, entry: PendingPod, since: int) -> None:
+        pod, store = entry.pod, self._store
+        found = await finish(diagnose(pod, store, self._context.settings, self._pending.chooser.verdicts))
+        wanted = found.resolvable if can_preempt(pod, store) else found.crowded
+        self._pending.wake_index.wants_room_on(pod.uid, wanted)
+        if not (wanted | found.fitting).isdisjoint(store.changed_nodes(since)):
+            self._look_at(entry)  # room may have come free during the search
+
+    def _is_current(self, entry: PendingPod) -> bool:
         """If not, the pod's next event brings it back."""
-        pod = waiter.pod
-        return self._cluster.current(pod.key, pod.uid) is pod and not pod.spec.gates
+        pod = entry.pod
+        return self._store.current(pod.key, pod.uid) is pod and not (pod.spec.gates or pod.terminating)
 
-    def _time_left(self, waiter: Waiter, attempt: Attempt) -> float | None:
+    def _fits(self, entry: PendingPod, node: str) -> bool:
+        return bool(Placement.of(entry.pod, self._store, self._context.settings).feasible([node]))
+
+    def _time_left(self, entry: PendingPod) -> float | None:
         """Ends the attempt, unless it may still succeed."""
-        pod, now = waiter.pod, time.monotonic()
-        left = attempt.at + ATTEMPT_SECONDS - now
-        if left <= 0:
-            waiter.strike(attempt.node, now, surely=True)
-        elif (pod.nominated_node, pod.annotations.get(NOMINATION)) != (attempt.nomination, attempt.token):
-            waiter.strike(attempt.node, now, surely=False)
-        elif any(Placement(pod, self._cluster, self._context.settings).feasible([attempt.node])):
+        pod, phase, now = entry.pod, entry.phase, self._clock.now()
+        left = phase.since + ATTEMPT_SECONDS - now
+        erased = pod.annotations.get(NOMINATION) != phase.token or (our_node(pod) and not pod.nominated_node)
+        if entry.state is State.PASSED:
+            if left > 0:
+                return left
+        elif left <= 0 or erased:
+            entry.strike(now, surely=left <= 0)
+        elif entry.state is State.PROBING or self._fits(entry, phase.node):
             return left
-        waiter.attempt = None
+        entry.step(Event.LAPSED, now)
         return None
 
-    async def _find_node(self, waiter: Waiter) -> str | None:
-        """The first untried node that fits. Failing that, notes where room is all that it lacks."""
-        pod, cluster = waiter.pod, self._cluster
-        names = waiter.untried(cluster, time.monotonic())
-        # Until the answer is in, room freed anywhere must bring the pod back.
-        self._waitlist.interests.wants_room_on(pod.uid, names)
-        placement, revision = None, -1
-        crowded = []
-        for start in range(0, len(names), NODES_PER_STEP):
-            if placement is None or revision != cluster.revision:
-                placement, revision = Placement(pod, cluster, self._context.settings), cluster.revision
-            for name in placement.passing(
-                [n for n in names[start : start + NODES_PER_STEP] if n in cluster.nodes]
-            ):
-                node = cluster.nodes[name]
-                if not any(placement.node_refusals(node)):
-                    if not any(placement.room_shortfalls(node)):
-                        return name
-                    crowded.append(name)
-            await asyncio.sleep(0)
-        self._waitlist.interests.wants_room_on(pod.uid, crowded)
-        return None
+
+def _rank(entry: PendingPod) -> float:
+    return -entry.pod.spec.priority if entry.fruitless_looks < LOOKS_BY_PRIORITY else inf

@@ -1,144 +1,135 @@
-"""Evicts as the scheduler would have, for a pod that only our rules keep out.
+"""Evicts as the scheduler would have, for a pod that fits nowhere because of us.
 
 The scheduler does not call `preempt` for nodes that only an extender refused, nor soon again for
 a pod whose call we vetoed or missed.
 """
 
-import asyncio
-import time
-from contextlib import suppress
-from typing import NamedTuple
+from collections.abc import Collection
 
 from extender.controllers.context import Context
+from extender.controllers.pending.evidence import freshly_offered, lacking_only_room
 from extender.controllers.pending.nominator import Nominator
-from extender.controllers.pending.registry import Waitlist
-from extender.controllers.pending.state import Waiter, has_foreign_nomination
-from extender.kube.client import STRATEGIC_PATCH, pod_path
-from extender.kube.errors import Conflict, NotFound
-from extender.model.pod import PREEMPTED, Pod
+from extender.controllers.pending.registry import PendingPods
+from extender.controllers.pending.state import (
+    MAX_NODES_TRIED,
+    Event,
+    PendingPod,
+    State,
+    has_foreign_nomination,
+)
+from extender.model.pod import Pod
 from extender.runtime import metrics
 from extender.scheduling.placement import Placement
-from extender.scheduling.preemption.budgets import settle_debits
-from extender.scheduling.preemption.plan import Choice, can_preempt, describe, grant, search
-from extender.scheduling.preemption.victims import Eviction, best_eviction
-from extender.util.pacing import paced
+from extender.scheduling.preemption.plan import Plan, can_preempt, plan_preemption
+from extender.scheduling.preemption.victims import Eviction
+from extender.scheduling.scheduler_message import preempt_failed, refused_by_us
+from extender.util.pacing import finish
+from extender.util.steps import Steps, result_of
 
 BUDGET_RETRY = 10.0
 """How long a pod can wait after a budget has freed up."""
 VETO_RETRY = 300.0
 UNSURE_RETRY = 1.0
-ECHO_SECONDS, ECHO_POLL = 2.0, 0.01
-
-
-class Outcome(NamedTuple):
-    evicted: bool = False
-    again_in: float | None = None
+ECHO_SECONDS = 2.0
 
 
 class Evictor:
-    def __init__(self, context: Context, waitlist: Waitlist, nominator: Nominator) -> None:
+    def __init__(self, context: Context, pending: PendingPods, nominator: Nominator) -> None:
         self._context = context
-        self._cluster = context.cluster
-        self._waitlist = waitlist
+        self._store, self._clock = context.store, context.clock
+        self._pending = pending
         self._nominator = nominator
 
-    async def make_room(self, waiter: Waiter) -> Outcome:
-        """For a pod that fits nowhere and awaits no victims."""
-        pod, settings = waiter.pod, self._context.settings
-        if settings.preemption.evict_for_affinity == "never" or not can_preempt(pod, self._cluster):
-            return Outcome()
+    async def make_room(self, entry: PendingPod) -> float | None:
+        """For a pod that fits nowhere and awaits no victims. Returns when to look again, if ever."""
+        pod, phase, evidence = entry.pod, entry.phase, entry.evidence
+        if self._context.settings.preemption.evict_for_affinity == "never" or not can_preempt(
+            pod, self._store
+        ):
+            return None
         if has_foreign_nomination(pod):
-            return Outcome()  # the scheduler clears it at the end of its next failed cycle
-        if pod.spec.unchecked and not waiter.offered:
-            if not waiter.woken:
-                await self._nominator.nominate(pod, "")  # to learn which nodes its volumes allow
-                waiter.woken = True
-            return Outcome()
-        if not self._context.informers.unbroken:
-            return Outcome(again_in=UNSURE_RETRY)
-        choices = await self._search(pod, self._candidates(waiter))
-        evictions = [choice.eviction for choice in choices if choice.eviction]
-        if not evictions:
-            return self._veto(pod, choices)
-        if waiter.pod is not pod or self._waitlist.awaits_victims(pod):
-            return Outcome(again_in=UNSURE_RETRY)
-        node = best_eviction(evictions).node
-        await self._nominator.nominate(pod, node)
-        eviction = await self._confirm(waiter, node) if await self._watch_caught_up(waiter) else None
-        if eviction is None:
-            return Outcome(again_in=UNSURE_RETRY)
-        await self._evict(pod, eviction)
-        return Outcome(evicted=True, again_in=UNSURE_RETRY)
-
-    def _candidates(self, waiter: Waiter) -> list[str]:
-        """Nodes where we can be sure that nothing else keeps the pod out."""
-        failed = waiter.failed_nodes(time.monotonic())
-        names = dict.fromkeys(waiter.offered)
-        if not (waiter.pod.spec.unchecked or failed or waiter.saw_all_nodes):
-            names.update(dict.fromkeys(self._cluster.nodes))
-        elif not (waiter.pod.spec.unchecked or failed):
-            # A node that has room and was not offered was refused by something that we do not model.
-            placement = Placement(waiter.pod, self._cluster, self._context.settings)
-            names.update(
-                {name: None for name in self._cluster.nodes if not placement.scheduler_accepts(name)}
+            return None  # the scheduler clears it at the end of its next failed cycle
+        if evidence.evicted_on in evidence.misfits.failed(self._clock.now()):
+            return None  # the last eviction did not help
+        if not self._context.cache.unbroken:
+            return UNSURE_RETRY
+        proven = self._proven(entry)
+        plan = await finish(self._plan(pod, *self._candidates(entry, proven)))
+        if entry.pod is not pod or entry.phase is not phase:
+            return UNSURE_RETRY
+        if plan.best is None:
+            return self._give_up(entry, plan)
+        node = plan.best.node
+        if node not in proven:
+            _, schedulers = Placement.of(pod, self._store, self._context.settings).ours_and_schedulers()
+            await self._nominator.attempt(
+                entry, Event.PROBE, node, nominate=bool(schedulers.feasible([node]))
             )
-        return [name for name in names if name not in failed]
+            return UNSURE_RETRY
+        version = await self._nominator.nominate(pod, node)
+        # Once the watch has brought our own write, the cache shows everything that came before it.
+        if await self._context.observed(version, ECHO_SECONDS) and (
+            eviction := await self._confirm(entry, node)
+        ):
+            await self._evict(pod, eviction)
+        return UNSURE_RETRY
 
-    async def _search(self, pod: Pod, names: list[str]) -> list[Choice]:
-        settle_debits(self._cluster, time.time())
-        steps = search(pod, self._cluster, self._context.settings, time.time(), names)
-        return [choice async for step in paced(steps) for choice in step]
+    def _proven(self, entry: PendingPod) -> set[str]:
+        if refused_by_us(entry.pod.scheduling_failure):
+            return set(freshly_offered(entry, self._clock.now()))
+        return set(lacking_only_room(entry, self._store))
 
-    def _veto(self, pod: Pod, choices: list[Choice]) -> Outcome:
-        spared = [protection for choice in choices for protection in choice.spared]
-        if not spared:
-            return Outcome()
-        metrics.PREEMPTIONS.labels("vetoed").inc()
-        self._context.events.record(pod, "PreemptionVetoed", describe(spared), warning=True)
-        waits = (p.until - time.time() if p.until else BUDGET_RETRY for p in spared)
-        return Outcome(again_in=max(0, min(VETO_RETRY, *waits)))
+    def _candidates(self, entry: PendingPod, proven: set[str]) -> tuple[list[str], list[str]]:
+        """The nodes to search, and those to search if none of them will do."""
+        evidence, now = entry.evidence, self._clock.now()
+        misprobed = evidence.misprobes.failed(now)
+        failed = misprobed | evidence.misfits.failed(now)
+        scope = [name for name in self._pending.scope(entry) if name not in failed]
+        if not refused_by_us(entry.pod.scheduling_failure):
+            return [name for name in scope if name in proven], []  # it cannot be woken for a probe
+        offered = set(evidence.offer.nodes)
+        return [name for name in scope if name in offered], scope if len(misprobed) < MAX_NODES_TRIED else []
 
-    async def _watch_caught_up(self, waiter: Waiter) -> bool:
-        """Once the watch has echoed our nomination, the cache holds everything that came before it."""
-        written = waiter.pod
-        with suppress(TimeoutError):
-            async with asyncio.timeout(ECHO_SECONDS):
-                while waiter.pod is written:  # noqa: ASYNC110 - rare and brief
-                    await asyncio.sleep(ECHO_POLL)
-                return True
-        return False
+    def _plan(self, pod: Pod, nodes: Collection[str], fallback: Collection[str] = ()) -> Steps[Plan]:
+        self._context.settle_debits()
+        return plan_preemption(
+            pod, self._store, self._context.settings, self._clock.wall(), nodes, fallback=fallback
+        )
 
-    async def _confirm(self, waiter: Waiter, node: str) -> Eviction | None:
+    def _give_up(self, entry: PendingPod, plan: Plan) -> float | None:
+        waits = [each.until - self._clock.wall() if each.until else BUDGET_RETRY for each in plan.spared]
+        if plan.spared:
+            metrics.PREEMPTIONS.labels("vetoed").inc()
+            self._context.events.record(entry.pod, "PreemptionVetoed", plan.describe_spared(), warning=True)
+        misprobes = entry.evidence.misprobes
+        if misprobes.failed(self._clock.now()):
+            waits.append(misprobes.forgiven_at - self._clock.now())
+        return max(0, min(VETO_RETRY, *waits)) if waits else None
+
+    async def _confirm(self, entry: PendingPod, node: str) -> Eviction | None:
         """Choose again on the caught-up cache, and record the victims in the same step."""
-        cluster, settings, waitlist = self._cluster, self._context.settings, self._waitlist
-        async with waitlist.choosing_victims:
-            pod, now = waiter.pod, time.time()
-            if waitlist.waiters.get(pod.uid) is not waiter or has_foreign_nomination(pod):
+        pending = self._pending
+        if await finish(pending.find_node(entry, sample=1)):
+            return None
+        async with pending.choosing_victims:
+            pod = entry.pod
+            if pending.entries.get(pod.uid) is not entry or entry.state is not State.WAITING:
                 return None
-            if not (self._context.leads() and self._context.informers.unbroken):
+            if has_foreign_nomination(pod) or not (self._context.leads() and self._context.cache.unbroken):
                 return None
-            if time.monotonic() < waiter.scheduler_preempts_until or waitlist.has_untried_node(waiter):
-                return None
-            found = [
-                c.eviction for step in search(pod, cluster, settings, now, [node]) for c in step if c.eviction
-            ]
-            for eviction in grant(pod, cluster, settings, now, found):
-                waiter.victims, waiter.evicted_at = eviction.victims, time.monotonic()
-                return eviction
-        return None
+            if not (refused_by_us(pod.scheduling_failure) or preempt_failed(pod.scheduling_failure)):
+                return None  # a later cycle failed for another reason
+            plan = result_of(self._plan(pod, [node]))
+            if eviction := plan.best:
+                self._store.debits.add(plan.debits)
+                entry.step(Event.EVICT, self._clock.now(), node, victims=eviction.victims)
+                entry.evidence.evicted_on = node
+            return eviction
 
     async def _evict(self, pod: Pod, eviction: Eviction) -> None:
-        writer, events = self._context.writer, self._context.events
-        why = f"{pod.spec.scheduler}: preempting to accommodate a higher priority pod"
-        condition = {"type": "DisruptionTarget", "status": "True", "reason": PREEMPTED, "message": why}
-        condition["lastTransitionTime"] = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+        events = self._context.events
         for victim in eviction.victims:
-            mark = {"metadata": {"uid": victim.uid}, "status": {"conditions": [condition]}}
-            with suppress(NotFound, Conflict):  # it has gone already
-                await writer.send("evictions", "PATCH", pod_path(victim, "status"), mark, STRATEGIC_PATCH)
-                await writer.send(
-                    "evictions", "DELETE", pod_path(victim), {"preconditions": {"uid": victim.uid}}
-                )
+            if await self._context.writes.evict(victim, pod):
                 events.record(victim, "Preempted", f"Preempted by pod {pod.uid} on node {eviction.node}")
         names = ", ".join(victim.key for victim in eviction.victims)
         events.record(pod, "Preempting", f"Evicted {names} from node {eviction.node} to make way")

@@ -1,141 +1,187 @@
-"""The pods that wait because of us. The verbs and the watch feed it; the controllers act on it."""
+"""The pods that are pending because of us. The verbs and the watch feed it; the controller acts on it."""
 
 import asyncio
-import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import partial
 
-from extender.cluster.store import Cluster
-from extender.config import Settings
-from extender.controllers.pending.state import Waiter, our_node, victims_terminating
-from extender.controllers.pending.wake_index import Interests
-from extender.model.kinds import Record
-from extender.model.node import Namespace, Node
-from extender.model.pod import Pod
-from extender.model.priority_class import PriorityClass
-from extender.model.runtime_class import RuntimeClass
-from extender.scheduling.placement import Placement
-from extender.scheduling.refusal import SIGNATURE
+from extender.controllers.context import Context
+from extender.controllers.pending.state import MAX_NODES_TRIED, Event, PendingPod, Phase, State, our_node
+from extender.controllers.pending.wake_index import WakeIndex
+from extender.model.kinds import KINDS, NODES, PODS, PRIORITY_CLASSES, AnyKind, Record
+from extender.model.pod import NOMINATION, Pod
+from extender.scheduling.choice import NodeChooser
+from extender.scheduling.placement import triggers_of
+from extender.scheduling.scheduler_message import preempt_failed, refused_by_us, skipped_filter
+from extender.scheduling.triggers import Edit
+from extender.util.steps import Steps
 
-CYCLE_SECONDS = 2.0
-"""A `preempt` call this soon after a refusal belongs to the same scheduling cycle."""
 CACHE_LAG = 5.0
 """How long an eviction may take to show in a cache that counts as fresh."""
 UNSEEN_SECONDS = 60.0
 """A refused pod that the watch has not shown by now was deleted, or never existed."""
-PREEMPT_FAILED = ("preemption: Post ", "no candidate node for preemption")
-"""How the scheduler reports that `preempt` could not be reached, and that it gave no victims.
-Nothing that we can write makes it ask again for five minutes, so such a pod waits with us too."""
 
 
-class Waitlist:
-    def __init__(self, cluster: Cluster, settings: Settings) -> None:
-        self._cluster = cluster
-        self._settings = settings
-        self._unseen: set[str] = set()
-        self.waiters: dict[str, Waiter] = {}
+class PendingPods:
+    def __init__(self, context: Context) -> None:
+        self._store = store = context.store
+        self._settings = context.settings
+        self._now = context.clock.now
+        self._unseen: dict[str, float] = {}
+        self.entries: dict[str, PendingPod] = {}
         """By UID."""
-        self.interests = Interests(cluster)
-        self.on_change: Callable[[Waiter], None] = lambda _: None
+        self.wake_index = WakeIndex(store.namespaces)
+        self.chooser = NodeChooser(store, context.settings)
+        self.on_change: Callable[[PendingPod], None] = lambda _: None
         self.choosing_victims = asyncio.Lock()
         """Held from choosing victims to recording them, so that no pod gets two sets."""
-        cluster.listeners.append(self._changed)
+        store.subscribe(PODS, self._pod_changed)
+        store.subscribe(NODES, lambda _before, _after: self._trigger(self.entries))
+        for kind in KINDS:
+            if kind not in (PODS, NODES):
+                store.subscribe(kind, partial(self._edited, kind))
 
     def refused(self, pod: Pod, offered: Sequence[str]) -> None:
-        if waiter := self._admit(pod):
-            nodes = self._cluster.nodes
-            # The cache's own strings, as thousands of waiters would each keep a request's copies.
-            known = tuple(node.key for node in map(nodes.get, offered) if node)
-            waiter.refused(pod, known if len(known) == len(offered) else tuple(offered), time.monotonic())
-            self.on_change(waiter)
+        """`filter` refused every node offered."""
+        if entry := self._admit(pod):
+            # The cache's own strings, as thousands of entries would each keep a request's copies.
+            known = tuple(node.key for node in map(self._store.nodes.get, offered) if node)
+            entry.refused(pod, known if len(known) == len(offered) else tuple(offered), self._now())
+            self.on_change(entry)
 
-    def forget(self, uid: str) -> None:
-        if self.waiters.pop(uid, None):
-            self.interests.remove(uid)
-            self._unseen.discard(uid)
+    def passed(self, pod: Pod) -> None:
+        if entry := self.entries.get(pod.uid):
+            # The attempt is kept: another extender, or a later step of the cycle, may still fail the pod.
+            node, token = (entry.phase.node, entry.phase.token) if entry.answers_us(pod) else ("", "")
+            entry.step(Event.PASSED, self._now(), node, token)
+            entry.evidence.offer.awaits_preempt = False
+            self.on_change(entry)
 
-    def forget_unseen(self) -> None:
-        for uid in list(self._unseen):
-            if time.monotonic() - self.waiters[uid].refused_at > UNSEEN_SECONDS:
-                self.forget(uid)
+    def preempt_called(self, pod: Pod, proposed: Collection[str]) -> PendingPod | None:
+        """Returns the pod's entry if `filter` refused it in this cycle.
 
-    def refused_in_this_cycle(self, pod: Pod) -> Waiter | None:
-        """For `preempt`, which comes once in a cycle and so uses the refusal up."""
-        waiter = self.waiters.get(pod.uid)
-        if waiter is None or waiter.refused_version != pod.version:
+        The pod's version cannot tell, as the scheduler reads the pod again before it calls.
+        """
+        if not (entry := self._admit(pod)):
             return None
-        waiter.refused_version = None
-        return waiter if time.monotonic() - waiter.refused_at < CYCLE_SECONDS else None
+        entry.evidence.proposed = tuple(proposed)
+        same_cycle, entry.evidence.offer.awaits_preempt = entry.evidence.offer.awaits_preempt, False
+        entry.searched_at = None
+        self.on_change(entry)
+        return entry if same_cycle else None
 
-    def has_untried_node(self, waiter: Waiter) -> bool:
-        return any(waiter.fitting(Placement(waiter.pod, self._cluster, self._settings), time.monotonic()))
+    def granted(self, pod: Pod, nodes: Iterable[str]) -> None:
+        """`preempt` gave the scheduler victims on these nodes."""
+        if entry := self.entries.get(pod.uid):
+            if entry.state is State.EVICTING:  # its victims have gone, or the verb would have held back
+                entry.step(Event.LAPSED, self._now())
+            entry.step(Event.GRANTED, self._now())
+            entry.evidence.misprobes.forgive(nodes)
+            self.on_change(entry)
 
-    def scheduler_preempts(self, pod: Pod) -> None:
-        if waiter := self._admit(pod):
-            waiter.scheduler_preempts_until = time.monotonic() + CACHE_LAG
+    def find_node(self, entry: PendingPod, *, sample: int = 0) -> Steps[str | None]:
+        """The best node that fits the pod, of those that the scheduler might accept."""
+        evidence = entry.evidence
+        failed = evidence.misfits.failed(self._now())
+        names = list(evidence.offer.nodes) if self.trusts_only_offer(entry) else self.scope(entry)
+        # Stock would have counted the pods that were woken just before this one.
+        woken = [
+            e.pod.on(e.phase.node) for e in self.entries.values() if e.state is State.WOKEN and e is not entry
+        ]
+        among = [name for name in names if name not in failed] if failed else names
+        found = yield from self.chooser.choose(entry.pod, among, sample=sample, assumed=woken)
+        return found.node
+
+    def trusts_only_offer(self, entry: PendingPod) -> bool:
+        """The scheduler knows more than we do, so a node that it did not offer is not worth a try."""
+        evidence = entry.evidence
+        saw_all_nodes = evidence.offer.complete or skipped_filter(entry.pod.scheduling_failure)
+        if saw_all_nodes and (entry.pod.spec.unchecked or evidence.unmodelled):
+            return True
+        return len(evidence.misfits.failed(self._now())) >= MAX_NODES_TRIED
+
+    def scope(self, entry: PendingPod) -> list[str]:
+        """The nodes worth looking at."""
+        since = entry.searched_at
+        return list(self._store.nodes) if since is None else self._store.changed_nodes(since)
 
     def our_victims_are_leaving(self, pod: Pod) -> bool:
-        if waiter := self.waiters.get(pod.uid):
-            recent = time.monotonic() - waiter.evicted_at < CACHE_LAG
-            for victim in waiter.victims:
-                left = self._cluster.current(victim.key, victim.uid)
+        entry = self.entries.get(pod.uid)
+        if entry and entry.state is State.EVICTING:
+            recent = self._now() - entry.phase.since < CACHE_LAG
+            for victim in entry.phase.victims:
+                left = self._store.current(victim.key, victim.uid)
                 if left and (left.terminating or recent):
                     return True
-        # All that a restart leaves us is the annotation.
-        residents = self._cluster.occupancy.residents(our_node(pod)).values()
-        return any(other.preempted and other.spec.priority < pod.spec.priority for other in residents)
+        return self._has_victims_on(pod, our_node(pod))  # all that a restart leaves us is the annotation
 
     def awaits_victims(self, pod: Pod) -> bool:
         """Pods are on their way out for this one, whoever evicted them."""
-        waiter = self.waiters.get(pod.uid)
-        return (
-            (waiter is not None and time.monotonic() < waiter.scheduler_preempts_until)
-            or victims_terminating(pod, pod.nominated_node, self._cluster)
-            or self.our_victims_are_leaving(pod)
-        )
+        entry = self.entries.get(pod.uid)
+        if entry and entry.state is State.PREEMPTING and self._now() - entry.phase.since < CACHE_LAG:
+            return True
+        return self._has_victims_on(pod, pod.nominated_node) or self.our_victims_are_leaving(pod)
 
-    def _admit(self, pod: Pod) -> Waiter | None:
-        cached = self._cluster.current(pod.key, pod.uid)
+    def forget_unseen(self) -> None:
+        for uid, since in list(self._unseen.items()):
+            if self._now() - since > UNSEEN_SECONDS:
+                self._forget(uid)
+
+    def _has_victims_on(self, pod: Pod, node: str) -> bool:
+        """As for the scheduler, a pod that terminates for any other reason is nobody's victim."""
+        residents = self._store.residents(node).values()
+        return any(other.preempted and other.spec.priority < pod.spec.priority for other in residents)
+
+    def _admit(self, pod: Pod) -> PendingPod | None:
+        cached = self._store.current(pod.key, pod.uid)
         if pod.spec.scheduler not in self._settings.scheduler_names or (cached and cached.node):
             return None
-        waiter = self.waiters.setdefault(pod.uid, Waiter(pod, time.monotonic()))
-        waiter.pod = cached if cached and not pod.is_newer_than(cached) else pod
-        self.interests.add(waiter.pod)
-        (self._unseen.discard if cached else self._unseen.add)(pod.uid)
-        return waiter
+        newest = cached if cached and not pod.is_newer_than(cached) else pod
+        entry = self.entries.get(pod.uid)
+        if entry is None or entry.pod.likeness != newest.likeness:
+            self.wake_index.add(newest, triggers_of(newest) | {Edit(PRIORITY_CLASSES)})
+        if entry is None:
+            entry = self.entries[pod.uid] = PendingPod(newest, Phase(State.WAITING, self._now()))
+        entry.update(newest)
+        if cached:
+            self._unseen.pop(pod.uid, None)
+        else:
+            self._unseen[pod.uid] = self._now()
+        return entry
 
-    def _changed(self, before: Record | None, after: Record | None) -> None:
-        record = after or before
-        if isinstance(record, Pod):
-            self._pod_changed(
-                before if isinstance(before, Pod) else None, record if after else None, record.uid
-            )
-        elif isinstance(record, RuntimeClass):
-            self._reconsider(self.interests.of_runtime_class(record.key))
-        elif isinstance(record, Node | Namespace | PriorityClass):
-            self._reconsider(self.waiters)
+    def _forget(self, uid: str) -> None:
+        if self.entries.pop(uid, None):
+            self.wake_index.remove(uid)
+            self._unseen.pop(uid, None)
+            if not self.entries:
+                self.chooser.verdicts.clear()
 
-    def _pod_changed(self, before: Pod | None, after: Pod | None, uid: str) -> None:
-        if after is None or after.node or after.terminating:
-            self.forget(uid)
-        elif (uid in self.waiters or _bears_our_mark(after)) and (waiter := self._admit(after)):
-            self.on_change(waiter)
-        if not self.waiters or (before and after and _footprint(before) == _footprint(after)):
+    def _pod_changed(self, before: Pod | None, after: Pod | None) -> None:
+        if after and not (after.node or after.terminating):
+            if (after.uid in self.entries or _bears_our_mark(after)) and (entry := self._admit(after)):
+                self.on_change(entry)
+        elif pod := after or before:
+            self._forget(pod.uid)
+        if not self.entries or (before and after and before.footprint == after.footprint):
             return
         if before and (node := before.node or before.nominated_node):
-            self._reconsider(self.interests.helped_by_departure(before, node))
+            self._trigger(self.wake_index.helped_by_departure(before))
+            for uid in self.wake_index.helped_by_room_on(node):
+                self.on_change(self.entries[uid])
         if after and after.node:
-            self._reconsider(self.interests.helped_by_arrival(after))
+            self._trigger(self.wake_index.helped_by_arrival(after))
 
-    def _reconsider(self, uids: Iterable[str]) -> None:
-        for uid in uids:
-            self.on_change(self.waiters[uid])
+    def _edited(self, kind: AnyKind, before: Record | None, after: Record | None) -> None:
+        if self.entries and (record := after or before):
+            self._trigger(self.wake_index.helped_by_edit(kind, record.key))
+
+    def _trigger(self, uids: Iterable[str]) -> None:
+        for entry in map(self.entries.__getitem__, uids):
+            entry.searched_at = None
+            entry.triggered_at = self._store.revision
+            self.on_change(entry)
 
 
 def _bears_our_mark(pod: Pod) -> bool:
+    """Nothing that we can write makes the scheduler call `preempt` again soon, so such a pod is ours too."""
     failure = pod.scheduling_failure
-    return SIGNATURE in failure or any(sign in failure for sign in PREEMPT_FAILED) or bool(our_node(pod))
-
-
-def _footprint(pod: Pod) -> tuple[object, ...]:
-    """All of a pod that bears on others."""
-    return pod.node or pod.nominated_node, bool(pod.node), pod.labels, pod.spec, pod.requests, pod.terminating
+    return refused_by_us(failure) or preempt_failed(failure) or NOMINATION in pod.annotations

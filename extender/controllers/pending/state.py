@@ -1,90 +1,212 @@
-"""One pod for which `filter` refused every node offered, and what we have tried for it."""
+"""What we are doing for one pending pod, as a state table, and what the scheduler has shown us about it.
 
-from collections.abc import Iterator, Sequence
+At most one thing is under way for a pod at a time, which is why it never gets two sets of victims. This
+module knows neither the cluster nor the API server, and takes the time as an argument.
+"""
+
+import enum
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
-from extender.cluster.store import Cluster
 from extender.model.pod import NOMINATION, Pod
-from extender.scheduling.placement import Placement
+from extender.scheduling.choice import SMALLEST_SAMPLE
+from extender.scheduling.scheduler_message import unmodelled_reasons
+from extender.util.errors import IllegalStep
 
-SMALLEST_SAMPLE = 100
-"""The scheduler stops looking at no fewer feasible nodes, so a shorter offer is all there are."""
 MAX_NODES_TRIED = 8
 STRIKES_PER_NODE = 3
 """The end of a failed cycle can erase a nomination that was never tried, so one loss proves little."""
 FORGIVE_AFTER = 300.0
 """As often as the scheduler retries a pod unasked."""
+FRESH_SECONDS, FRESH_WHEN_ASKED = 2.0, 10.0
+"""How long an offer is evidence. The answer to our own question must outlast a backlog of other pods."""
+
+
+class State(enum.Enum):
+    WAITING = enum.auto()
+    WOKEN = enum.auto()
+    """We woke it for a node that fits."""
+    PROBING = enum.auto()
+    """We woke it to learn whether the scheduler would take it on a node where we could evict."""
+    PASSED = enum.auto()
+    """`filter` passed a node, and the bind should follow."""
+    EVICTING = enum.auto()
+    """Our own victims are leaving."""
+    PREEMPTING = enum.auto()
+    """`preempt` gave the scheduler victims, which the cache may not show yet."""
+
+
+class Event(enum.Enum):
+    REFUSED = enum.auto()
+    ANSWERED = enum.auto()
+    """Refused in a cycle that began after we woke the pod."""
+    PASSED = enum.auto()
+    GRANTED = enum.auto()
+    WAKE = enum.auto()
+    PROBE = enum.auto()
+    EVICT = enum.auto()
+    LAPSED = enum.auto()
+    """What was under way has ended without the pod being placed."""
+
+
+_NEXT: dict[State, dict[Event, State]] = {
+    State.WAITING: {
+        Event.REFUSED: State.WAITING,
+        Event.PASSED: State.PASSED,
+        Event.GRANTED: State.PREEMPTING,
+        Event.WAKE: State.WOKEN,
+        Event.PROBE: State.PROBING,
+        Event.EVICT: State.EVICTING,
+    },
+    State.WOKEN: {
+        Event.REFUSED: State.WOKEN,
+        Event.ANSWERED: State.WAITING,
+        Event.PASSED: State.PASSED,
+        Event.GRANTED: State.PREEMPTING,
+        Event.LAPSED: State.WAITING,
+    },
+    State.PROBING: {
+        Event.REFUSED: State.PROBING,
+        Event.ANSWERED: State.WAITING,
+        Event.PASSED: State.PASSED,
+        Event.GRANTED: State.PREEMPTING,
+        Event.LAPSED: State.WAITING,
+    },
+    State.PASSED: {
+        Event.REFUSED: State.WAITING,
+        Event.ANSWERED: State.WAITING,
+        Event.PASSED: State.PASSED,
+        Event.GRANTED: State.PREEMPTING,
+        Event.LAPSED: State.WAITING,
+    },
+    State.EVICTING: {Event.REFUSED: State.EVICTING, Event.PASSED: State.PASSED, Event.LAPSED: State.WAITING},
+    State.PREEMPTING: {
+        Event.REFUSED: State.PREEMPTING,
+        Event.PASSED: State.PASSED,
+        Event.GRANTED: State.PREEMPTING,
+        Event.LAPSED: State.WAITING,
+    },
+}
 
 
 @dataclass(frozen=True, slots=True)
-class Attempt:
-    node: str
-    token: str
-    """The annotation that we wrote."""
-    nomination: str
-    """The node, unless someone else's nomination was in the way."""
-    at: float
+class Phase:
+    state: State
+    since: float
+    node: str = ""
+    token: str = ""
+    """The annotation with which we woke the pod."""
+    victims: Sequence[Pod] = ()
+
+
+@dataclass(slots=True)
+class Offer:
+    """The nodes of the last refusal, which all the scheduler's plugins accepted. Lost in a restart."""
+
+    nodes: Sequence[str] = ()
+    complete: bool = False
+    """The plugins accepted no other node."""
+    fresh_until: float = 0.0
+    awaits_preempt: bool = False
+    """No `preempt` call has come since, so the next belongs to the same cycle."""
+
+
+@dataclass(slots=True)
+class Strikes:
+    """Nodes that the scheduler turned down for a reason that we cannot see."""
+
+    _counts: dict[str, int] = field(default_factory=dict)
+    forgiven_at: float = 0.0
+
+    def add(self, node: str, now: float, *, surely: bool) -> None:
+        self._counts[node] = STRIKES_PER_NODE if surely else self._counts.get(node, 0) + 1
+        self.forgiven_at = now + FORGIVE_AFTER
+
+    def forgive(self, nodes: Iterable[str]) -> None:
+        for node in self._counts.keys() & nodes if self._counts else ():
+            del self._counts[node]
+
+    def failed(self, now: float) -> set[str]:
+        if now >= self.forgiven_at:
+            self._counts.clear()
+        return {node for node, count in self._counts.items() if count >= STRIKES_PER_NODE}
 
 
 @dataclass(slots=True, eq=False)
-class Waiter:
+class Evidence:
+    """What the scheduler has shown of where it would take the pod."""
+
+    offer: Offer = field(default_factory=Offer)
+    proposed: Collection[str] | None = None
+    """The nodes of its last `preempt` call."""
+    unmodelled: dict[str, int] = field(default_factory=dict)
+    """Every reason that it has given and we have no rule for."""
+    misfits: Strikes = field(default_factory=Strikes)
+    """Where we thought that the pod fits."""
+    misprobes: Strikes = field(default_factory=Strikes)
+    """Where we thought that it would after an eviction."""
+    evicted_on: str = ""
+    """Where we last evicted for it."""
+
+
+@dataclass(slots=True, eq=False)
+class PendingPod:
     pod: Pod
-    refused_at: float
-    offered: Sequence[str] = ()
-    """The nodes of the last refusal, which all the scheduler's plugins accepted. Lost in a restart."""
-    saw_all_nodes: bool = False
-    woken: bool = False
-    """We have asked the scheduler for a new offer in place of a lost one."""
-    refused_version: str | None = None
-    """The pod's version in a refusal that no `preempt` call has followed yet."""
-    attempt: Attempt | None = None
-    looks_in_vain: int = 0
-    strikes: dict[str, int] = field(default_factory=dict)
-    struck_at: float = 0.0
-    victims: Sequence[Pod] = ()
-    """Those that we evicted for it."""
-    evicted_at: float = 0.0
-    scheduler_preempts_until: float = 0.0
-    """`preempt` gave the scheduler victims, and their eviction may not show in the cache before this."""
+    phase: Phase
+    evidence: Evidence = field(default_factory=Evidence)
+    searched_at: int | None = None
+    """The revision at which nothing could be done. Until a trigger fires, only nodes changed since matter."""
+    triggered_at: int = 0
+    fruitless_looks: int = 0
 
-    def refused(self, pod: Pod, offered: Sequence[str], now: float) -> None:
-        only_nominated = len(offered) == 1 and offered[0] == pod.nominated_node
-        attempt = self.attempt
-        if attempt and pod.annotations.get(NOMINATION) == attempt.token:
-            self.attempt = None
-            if attempt.node not in offered:
-                # With the nomination in place, the node was tried first and a plugin refused it.
-                self.strike(attempt.node, now, surely=pod.nominated_node == attempt.node)
-        if self.strikes:
-            for node in self.strikes.keys() & offered:
-                del self.strikes[node]
-        if not only_nominated:
-            self.offered, self.saw_all_nodes = offered, len(offered) < SMALLEST_SAMPLE
-        elif offered[0] not in self.offered:
-            self.offered = (*self.offered, *offered)
-        self.refused_at, self.refused_version = now, pod.version
+    @property
+    def state(self) -> State:
+        return self.phase.state
 
-    def strike(self, node: str, now: float, *, surely: bool) -> None:
-        self.strikes[node] = STRIKES_PER_NODE if surely else self.strikes.get(node, 0) + 1
-        self.struck_at = now
+    def step(
+        self, event: Event, now: float, node: str = "", token: str = "", victims: Sequence[Pod] = ()
+    ) -> None:
+        after = _NEXT[self.state].get(event)
+        if after is None:
+            raise IllegalStep(f"a pending pod in {self.state} cannot take {event}")
+        if event is not Event.REFUSED or after is not self.state:
+            self.phase = Phase(after, now, node, token, victims)
+            self.searched_at = None
 
-    def failed_nodes(self, now: float) -> set[str]:
-        """Where the pod did not land for a reason that we cannot see."""
-        if now - self.struck_at > FORGIVE_AFTER:
-            self.strikes.clear()
-        return {node for node, strikes in self.strikes.items() if strikes >= STRIKES_PER_NODE}
+    def update(self, pod: Pod) -> None:
+        if (pod.spec, pod.labels, pod.annotations) != (self.pod.spec, self.pod.labels, self.pod.annotations):
+            self.searched_at = None
+        self.pod = pod
+        self.evidence.unmodelled |= unmodelled_reasons(pod.scheduling_failure)
 
-    def untried(self, cluster: Cluster, now: float) -> list[str]:
-        """The nodes worth a nomination, the likeliest first."""
-        failed = self.failed_nodes(now)
-        pinned = self.saw_all_nodes and self.pod.spec.unchecked
-        names = dict.fromkeys((self.pod.nominated_node, *self.offered))
-        if not pinned and len(failed) < MAX_NODES_TRIED:
-            names.update(dict.fromkeys(cluster.nodes))
-        return [name for name in names if name in cluster.nodes and name not in failed]
+    def answers_us(self, seen: Pod) -> bool:
+        """The scheduler's copy of the pod bears the token of our attempt."""
+        return bool(self.phase.token) and seen.annotations.get(NOMINATION) == self.phase.token
 
-    def fitting(self, placement: Placement, now: float) -> Iterator[str]:
-        return placement.feasible(self.untried(placement.cluster, now))
+    def refused(self, seen: Pod, offered: Sequence[str], now: float) -> None:
+        evidence, answered = self.evidence, self.answers_us(seen)
+        evidence.misfits.forgive(offered)
+        evidence.misprobes.forgive(offered)
+        if answered and (self.state is State.PASSED or self.phase.node not in offered):
+            # A nominated node is tried first. But if that was erased, the sample may have missed it.
+            self.strike(now, surely=seen.nominated_node == our_node(seen))
+        self.step(Event.ANSWERED if answered else Event.REFUSED, now)
+        fresh_until = now + (FRESH_WHEN_ASKED if answered else FRESH_SECONDS)
+        if list(offered) == [seen.nominated_node]:  # the cycle's other call follows, with the real offer
+            evidence.offer = Offer(offered, False, fresh_until, awaits_preempt=True)
+            return
+        first = evidence.offer
+        if first.awaits_preempt and list(first.nodes) == [seen.nominated_node]:
+            offered, fresh_until = (
+                tuple(dict.fromkeys([*first.nodes, *offered])),
+                max(fresh_until, first.fresh_until),
+            )
+        evidence.offer = Offer(offered, len(offered) < SMALLEST_SAMPLE, fresh_until, awaits_preempt=True)
+
+    def strike(self, now: float, *, surely: bool) -> None:
+        """Count the attempt under way against its node."""
+        strikes = self.evidence.misprobes if self.state is State.PROBING else self.evidence.misfits
+        strikes.add(self.phase.node, now, surely=surely)
 
 
 def our_node(pod: Pod) -> str:
@@ -94,8 +216,3 @@ def our_node(pod: Pod) -> str:
 
 def has_foreign_nomination(pod: Pod) -> bool:
     return pod.nominated_node not in ("", our_node(pod))
-
-
-def victims_terminating(pod: Pod, node: str, cluster: Cluster) -> bool:
-    residents = cluster.occupancy.residents(node).values()
-    return any(other.terminating and other.spec.priority < pod.spec.priority for other in residents)

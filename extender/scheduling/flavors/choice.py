@@ -5,16 +5,20 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from extender.cluster.overlay import Holds
-from extender.cluster.store import Cluster
+from extender.cluster.view import View
 from extender.config import FlavorSettings, Settings
 from extender.model.flavor import Flavor, flavor_from
+from extender.model.kinds import FLAVORS
 from extender.model.labels import Labels
 from extender.model.pod import FLAVOR, Pod
 from extender.model.selector import NodeTerm
 from extender.model.toleration import untolerated
-from extender.scheduling.choice import NodeSearch, Steps, result_of
-from extender.scheduling.rules.runtime_class import Runtime, missing_tolerations, runtime_of
+from extender.scheduling.choice import NodeChooser
+from extender.scheduling.live_class import Runtime, missing_tolerations, runtime_of
+from extender.util.steps import Steps
+
+SAMPLE = 8
+"""Nodes to score. Only the flavor is binding; the node is a guess at the scheduler's choice."""
 
 
 class FlavorChoice(NamedTuple):
@@ -41,56 +45,36 @@ def was_released(pod: Pod) -> bool:
     return FLAVOR in pod.annotations and not (pod.node or pod.terminating or FLAVOR in pod.spec.gates)
 
 
-def needs_hold(pod: Pod) -> bool:
-    """A nomination holds room by itself."""
-    return was_released(pod) and not pod.nominated_node
-
-
-def choose_flavor(pod: Pod, cluster: Cluster, settings: Settings) -> FlavorChoice:
-    """The choice for one pod, after the pods already released have found room."""
-    holds = Holds(cluster)
-    search = NodeSearch(holds.cluster, settings)
-    for released in filter(needs_hold, cluster.occupancy.pending.values()):
-        if released.uid != pod.uid and (node := result_of(search.find(released)).node):
-            holds.add(released.on(node))
-    return result_of(choosing(pod, holds.cluster, settings, settings.flavors, search))
-
-
-def choosing(
-    pod: Pod, cluster: Cluster, settings: Settings, flavors: Sequence[FlavorSettings], search: NodeSearch
+def choose_flavor(
+    pod: Pod, view: View, settings: Settings, flavors: Sequence[FlavorSettings], chooser: NodeChooser
 ) -> Steps[FlavorChoice]:
     passed_over: dict[str, str] = {}
     for configured in flavors:
-        name, flavor = configured.name, flavor_of(configured, cluster)
+        name = configured.name
+        flavor = flavor_from(name, configured) if configured.inline else view.table(FLAVORS).get(name)
         if flavor is None:
             passed_over[name] = "there is no ResourceFlavor of this name"
-        elif objection := _objection(pod, runtime_of(pod, cluster, settings.runtime_classes), flavor):
+        elif objection := _objection(pod, runtime_of(pod, view, settings.runtime_classes), flavor):
             passed_over[name] = objection
         else:
             released = _released(pod, flavor)
-            found = yield from search.find(released)
+            found = yield from chooser.choose(released, sample=SAMPLE)
             if found.node or configured.autoscaled:
                 return FlavorChoice(name, passed_over, released, found.node)
             passed_over[name] = found.reason
     return FlavorChoice(None, passed_over)
 
 
-def flavor_of(configured: FlavorSettings, cluster: Cluster) -> Flavor | None:
-    if configured.inline:
-        return flavor_from(configured.name, configured)
-    return cluster.flavors.get(configured.name)
-
-
 def _objection(pod: Pod, runtime: Runtime, flavor: Flavor) -> str | None:
     """What rules the flavor out, whatever nodes it has."""
     if runtime.problem:
-        return runtime.problem.message
+        return f"node(s) were refused: {runtime.problem}"
     for key, value in flavor.node_labels.items():
         if (wanted := runtime.node_selector.get(key, value)) != value:
             whose = f"the pod and its RuntimeClass {runtime.name}" if runtime.name else "the pod"
             return f"its label {key}={value} conflicts with {key}={wanted} in the node selector of {whose}"
-    terms = pod.spec.node_affinity
-    if terms is not None and not any(_agrees(term, flavor.node_labels) for term in terms):
+    affinity = pod.spec.node_affinity
+    if affinity and not any(_agrees(term, flavor.node_labels) for term in affinity.terms):
         return "its labels do not match the pod's required node affinity"
     if taint := untolerated(flavor.taints, runtime.tolerations + flavor.tolerations):
         return f"its taint {taint} is not tolerated"

@@ -1,60 +1,75 @@
-"""Decides, one pod at a time and in order, who gets which flavor. It does no I/O.
+"""Decides, one pod at a time and in order, who gets which flavor: for the controller and `explain` alike.
 
-A pod is queued, or holds room, or neither; never both. Room is held from the moment of the decision, so
-the order of the patches does not matter. Everything here is rebuilt from the pods after a restart.
-`observe` only takes notes, at a cost that does not depend on how many pods wait; `plan` does the work.
+A pod is queued, or assumed on a node, or neither; never both. It is assumed from the moment of the
+decision, so the order of the patches does not matter. Everything here is rebuilt from the pods after a
+restart. A change only leaves a note, at a cost that does not depend on how many pods wait; `plan` does
+the work.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import takewhile
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-from extender.cluster.store import Cluster
+from extender.cluster.view import View
 from extender.config import Settings
-from extender.model.flavor import Flavor
-from extender.model.kinds import Record
-from extender.model.node import Namespace, Node
+from extender.model.kinds import FLAVORS, KINDS, NODES, PODS, AnyKind, Record
+from extender.model.node import Node
 from extender.model.pod import Pod
-from extender.model.runtime_class import RuntimeClass
-from extender.scheduling.choice import NodeSearch, Steps
-from extender.scheduling.flavors.assumed import HeldRoom
-from extender.scheduling.flavors.choice import FlavorChoice, awaits_flavor, choosing, needs_hold, was_released
+from extender.scheduling.choice import NodeChooser
+from extender.scheduling.flavors.assumed import AssumedPods
+from extender.scheduling.flavors.choice import (
+    SAMPLE,
+    FlavorChoice,
+    awaits_flavor,
+    choose_flavor,
+    was_released,
+)
 from extender.scheduling.flavors.queue import GateQueue, Group
-
-_R = TypeVar("_R")
+from extender.scheduling.triggers import Arrival, Departure, Edit
+from extender.util.steps import Steps
 
 UNREADABLE = "ResourceFlavors cannot be read at the moment"
 _NOT_TRIED_YET = ("", "Scheduling is blocked due to non-empty scheduling gates")
 
 
-class Release(NamedTuple):
+class Decision(NamedTuple):
+    """Release the pod, or if the choice has no flavor, tell it why it waits."""
+
     pod: Pod
-    released: Pod
+    choice: FlavorChoice
 
 
-class Wait(NamedTuple):
-    pod: Pod
-    reason: str
+class FlavorPlanner:
+    """Listens to the view for as long as the view lives."""
 
-
-class GatePlanner:
-    def __init__(self, cluster: Cluster, settings: Settings) -> None:
-        self._cluster = cluster
+    def __init__(self, view: View, settings: Settings) -> None:
+        self._view = view
         self._settings = settings
         self._queue = GateQueue()
-        self._room = HeldRoom(cluster, settings)
-        self._tracked: set[str] = set()
+        self._assumed = AssumedPods(view, settings)
+        self._chooser = NodeChooser(self._assumed.view, settings)
+        self._tracked: dict[str, Pod] = {}
+        """By UID, the pending pods that await a flavor or have one."""
         self._refused: set[str] = set()
         self._written_off: set[str] = set()
         self._untold: set[str] = set()
+        self._freed: set[str] = set()
+        """Nodes that may have gained room since the parked pods were last judged."""
         self._flavors_readable = True
         self._rules_changed = False
-        self._unparked_at = 0
         self._gave_way = ""
         self._round_due = False
         self._changed = False
-        for pod in cluster.occupancy.pending.values():
-            self.observe(None, pod)
+        self.on_note: Callable[[], object] = lambda: None
+        """Called after each change that concerned us."""
+        view.subscribe(PODS, self._pod_changed)
+        view.subscribe(NODES, self._node_changed)
+        for kind in KINDS:
+            if kind not in (PODS, NODES):
+                view.subscribe(kind, partial(self._edited, kind))
+        for pod in view.pending():
+            self._pod_changed(None, pod)
 
     @property
     def waiting(self) -> int:
@@ -71,27 +86,6 @@ class GatePlanner:
         """Something happened that may let a parked pod fit."""
         return self._changed and self._queue.any_parked and not self._round_due
 
-    def observe(self, before: Record | None, after: Record | None) -> bool:
-        """False at once while no pod concerns us."""
-        if not self._tracked:
-            if not (isinstance(after, Pod) and self._concerns_us(after)):
-                return False
-            # What the last search remembers went out of date while we ignored the cluster.
-            self._room.search = NodeSearch(self._room.cluster, self._settings)
-            self._unparked_at = 0
-        record = after or before
-        if isinstance(record, Pod):
-            self._pod_changed(record.uid, _as(Pod, before), _as(Pod, after))
-        elif isinstance(record, Node):
-            self._room.node_changed(record.key, _as(Node, before), _as(Node, after))
-            self._changed = True
-        elif isinstance(record, Namespace):
-            self._room.holds.namespace_changed(record.key, _as(Namespace, before))
-            self._changed = True
-        elif isinstance(record, RuntimeClass | Flavor):
-            self._rules_changed = True
-        return True
-
     def set_flavors_readable(self, readable: bool) -> None:
         self._rules_changed |= readable != self._flavors_readable
         self._flavors_readable = readable
@@ -102,170 +96,193 @@ class GatePlanner:
 
     def retry(self, pod: Pod) -> None:
         """Decide again about a pod whose patch failed."""
-        self._track(pod)
+        self._track(self._tracked[pod.uid])
 
     def withdraw(self, uid: str) -> None:
-        """The pod neither holds room nor asks for any, until it changes or is retried."""
+        """The pod neither takes room nor asks for any, until it changes or is retried."""
         self._queue.take(uid)
         self._free_room(uid)
 
     def review(self) -> None:
-        """To be called now and then. A pod that the scheduler was refusing at two calls in a row, although
-        we see room for it, is stuck on something we do not model: it stops counting."""
-        held = (self._cluster.occupancy.pending.get(uid) for uid in self._room.holds.pods)
-        refused = {pod.uid for pod in held if pod and pod.scheduling_failure not in _NOT_TRIED_YET}
+        """To be called now and then.
+
+        A pod that the scheduler was refusing at two calls in a row, although we see room for it, is stuck
+        on something that we do not model. It stops counting.
+        """
+        refused = {u for u in self._assumed.pods if self._tracked[u].scheduling_failure not in _NOT_TRIED_YET}
         for uid in refused & self._refused:
             self._written_off.add(uid)
             self._free_room(uid)
         self._refused = refused
-        self._room.suspect_all()
+        self._assumed.disturb_all()
         self._changed = True
 
     def repeat_reasons(self) -> None:
         self._untold.update(self._tracked)
 
-    def plan(self) -> Iterator[Release | Wait | None]:
-        """In short steps, between which the cluster may change, until every pod is released or parked."""
+    def plan(self) -> Iterator[Decision | None]:
+        """In short steps, between which the view may change, until every pod is released or parked."""
         while self.has_work:
             if self._round_due or self._rules_changed:
                 self._start_round()
             yield from self._requeue_displaced()
             if pod := self._queue.first():
                 yield from self._serve(pod) if awaits_flavor(pod) else self._find_room(pod)
-            elif self._untold and (pod := self._queue.get(self._untold.pop())) and awaits_flavor(pod):
-                yield Wait(pod, self._queue.group_of(pod).reason)
+            elif self._untold:
+                yield self._why_parked(self._untold.pop())
             yield None
 
+    def _why_parked(self, uid: str) -> Decision | None:
+        pod = self._queue.get(uid)
+        choice = self._queue.group_of(pod).choice if pod else None
+        return Decision(pod, choice) if pod and choice else None
+
     def _start_round(self) -> None:
-        if self._rules_changed:
-            self._room.suspect_all()
         self._changed = self._rules_changed = self._round_due = False
-        self._unparked_at = self._room.search.clock
+        self._freed.clear()
         self._queue.unpark()
 
-    def _serve(self, pod: Pod) -> Iterator[Release | None]:
+    def _serve(self, pod: Pod) -> Iterator[Decision | None]:
         choice = yield from self._choose(pod)
-        revision = self._cluster.revision
+        revision = self._assumed.view.revision
         yield from self._requeue_displaced()
         if self._queue.first() is not pod or self._rules_changed:
             return
         if choice.released is None:
-            self._park(self._queue.group_of(pod), choice.reasons)
+            self._park(self._queue.group_of(pod), choice)
             return
         if choice.node:
-            if revision != self._cluster.revision and not self._room.fits(choice.released, choice.node):
+            if revision != self._assumed.view.revision and not self._assumed.fits(
+                choice.released, choice.node
+            ):
                 return
             if self._must_give_way(pod, choice.node):
                 self._gave_way = pod.uid
                 self.reconsider()
                 return
-            self._hold(choice.released, choice.node)
+            self._assume(choice.released, choice.node)
         self._queue.take(pod.uid)
-        yield Release(pod, choice.released)
+        yield Decision(pod, choice)
 
     def _choose(self, pod: Pod) -> Steps[FlavorChoice]:
         flavors = self._settings.flavors
         # Passing over a flavor that we merely cannot see would be a choice that cannot be undone.
         known = flavors if self._flavors_readable else list(takewhile(lambda each: each.inline, flavors))
-        choice = yield from choosing(pod, self._room.cluster, self._settings, known, self._room.search)
+        choice = yield from choose_flavor(pod, self._assumed.view, self._settings, known, self._chooser)
         if choice.released is None and len(known) < len(flavors):
             choice.passed_over[flavors[len(known)].name] = UNREADABLE
         return choice
 
     def _must_give_way(self, pod: Pod, node: str) -> bool:
-        """The room may have come free since a pod ahead of this one was parked. Once is enough: in a busy
-        cluster something has always just come free."""
+        """Whether the room may have come free since a pod ahead of this one was parked.
+
+        A pod gives way only once, since in a busy cluster something has always just come free.
+        """
         if not (self._changed and self._queue.first_is_overtaking) or self._gave_way == pod.uid:
             return False
-        beyond_the_node = pod.spec.anti_affinity or pod.spec.affinity or pod.spec.spread
-        return bool(beyond_the_node) or self._room.search.reopened_since(node, self._unparked_at)
+        return node in self._freed or any(
+            isinstance(t, Departure) for t in self._queue.group_of(pod).triggers
+        )
 
-    def _find_room(self, pod: Pod) -> Iterator[None]:
-        found = yield from self._room.search.find(pod)
+    def _find_room(self, pod: Pod) -> Steps[None]:
+        found = yield from self._chooser.choose(pod, sample=SAMPLE)
         if self._queue.get(pod.uid) is not pod:
             return
         if found.node:
             self._queue.take(pod.uid)
-            self._hold(pod, found.node)
+            self._assume(pod, found.node)
         else:
             self._queue.park(self._queue.group_of(pod))
 
-    def _hold(self, pod: Pod, node: str) -> None:
-        self._room.hold(pod, node)
-        self._changed |= self._queue.needing_company > 0
+    def _assume(self, pod: Pod, node: str) -> None:
+        self._assumed.assume(pod, node)
+        self._changed |= Arrival in self._queue.awaited
 
     def _free_room(self, uid: str) -> None:
-        self._changed |= self._room.drop(uid)
+        if pod := self._assumed.forget(uid):
+            self._note_freed(pod.node)
 
-    def _park(self, group: Group, reason: str) -> None:
+    def _note_freed(self, node: str) -> None:
+        self._changed = True
+        if self._queue.any_parked:
+            self._freed.add(node)
+
+    def _park(self, group: Group, choice: FlavorChoice) -> None:
         self._queue.park(group)
-        if reason != group.reason:
-            group.reason = reason
+        if choice != group.choice:
+            group.choice = choice
             self._untold.update(rank.uid for rank in group.ranks)
 
-    def _requeue_displaced(self) -> Iterator[None]:
-        for held in self._room.displaced():
-            if held:
-                self._free_room(held.uid)
-                pod = self._cluster.occupancy.pending[held.uid]
-                self._queue.put(pod if was_released(pod) else held.on(""))  # its patch is on the way
+    def _requeue_displaced(self) -> Steps[None]:
+        for assumed in self._assumed.displaced():
+            if assumed:
+                self._free_room(assumed.uid)
+                pod = self._tracked[assumed.uid]
+                self._queue.put(pod if was_released(pod) else assumed.on(""))  # its patch is on the way
             yield
 
     def _concerns_us(self, pod: Pod) -> bool:
-        if pod.node:
-            return False
-        return (awaits_flavor(pod) and pod.spec.scheduler in self._settings.scheduler_names) or was_released(
-            pod
-        )
+        ours = awaits_flavor(pod) and not pod.node and pod.spec.scheduler in self._settings.scheduler_names
+        return ours or was_released(pod)
 
-    def _pod_changed(self, uid: str, before: Pod | None, after: Pod | None) -> None:
-        if before and after and (before.version, before.node) == (after.version, after.node):
-            return  # the watch, repeating the reply to a patch
-        if _footprint(before) != _footprint(after):
+    def _pod_changed(self, before: Pod | None, after: Pod | None) -> None:
+        concerned = after if after and self._concerns_us(after) else None
+        if not (self._tracked or concerned):
+            return
+        if (before.footprint if before else "") != (after.footprint if after else ""):
             self._footprint_changed(before, after)
-        if after and self._concerns_us(after):
-            self._tracked.add(uid)
-            self._track(after)
-        elif uid in self._tracked:
-            self._queue.forget(uid)
-            self._free_room(uid)
-            for uids in (self._tracked, self._untold, self._written_off):
-                uids.discard(uid)
+        if concerned:
+            self._tracked[concerned.uid] = concerned
+            self._track(concerned)
+        elif before and self._tracked.pop(before.uid, None):
+            self._queue.forget(before.uid)
+            self._free_room(before.uid)
+            self._untold.discard(before.uid)
+            self._written_off.discard(before.uid)
+            if not self._tracked:
+                self._chooser.verdicts.clear()
+        self.on_note()
 
     def _footprint_changed(self, before: Pod | None, after: Pod | None) -> None:
         if before and (left := before.node or before.nominated_node):
-            self._room.search.reopen(left)
-            self._changed = True
+            self._note_freed(left)
         if after and (taken := after.node or after.nominated_node):
-            self._room.disturb(taken)
-            self._changed |= self._queue.needing_company > 0
+            self._assumed.disturb(taken)
+            self._changed |= Arrival in self._queue.awaited
+
+    def _node_changed(self, before: Node | None, after: Node | None) -> None:
+        if self._tracked and (node := after or before):
+            self._assumed.disturb(node.key)
+            self._note_freed(node.key)
+            self.on_note()
+
+    def _edited(self, kind: AnyKind, before: Record | None, after: Record | None) -> None:
+        if not self._tracked or not (record := after or before):
+            return
+        if kind is FLAVORS:
+            self._rules_changed = True
+        elif Edit(kind, record.key) in self._queue.awaited:
+            self._assumed.disturb_all()
+            self._rules_changed = True
+        elif Edit(kind) in self._queue.awaited:
+            self._changed = True
+        self.on_note()
 
     def _track(self, pod: Pod) -> None:
         if awaits_flavor(pod):
             self._free_room(pod.uid)
             self._queue.put(pod)
             self._untold.add(pod.uid)
-        elif not needs_hold(pod) or pod.uid in self._written_off:
+        elif pod.nominated_node or pod.uid in self._written_off:  # a nomination takes room by itself
             self.withdraw(pod.uid)
-        elif not _held_as_is(self._room.holds.pods.get(pod.uid), pod):
+        elif not _assumed_as_is(self._assumed.pods.get(pod.uid), pod):
             self._free_room(pod.uid)
             self._queue.put(pod)
 
 
-def _footprint(pod: Pod | None) -> object:
-    """What other pods' room depends on. Most updates of a running pod leave it alone."""
-    if pod is None or not (pod.node or pod.nominated_node):
-        return None
-    return pod.node or pod.nominated_node, bool(pod.node), pod.labels, pod.requests, pod.terminating
-
-
-def _held_as_is(held: Pod | None, pod: Pod) -> bool:
-    return held is not None and _demands(held) == _demands(pod)
+def _assumed_as_is(assumed: Pod | None, pod: Pod) -> bool:
+    return assumed is not None and _demands(assumed) == _demands(pod)
 
 
 def _demands(pod: Pod) -> object:
     return pod.labels, pod.requests, pod.spec.node_selector, pod.spec.node_affinity, pod.spec.tolerations
-
-
-def _as(kind: type[_R], record: Record | None) -> _R | None:
-    return record if isinstance(record, kind) else None

@@ -1,34 +1,34 @@
 """The order in which pods are given room. Replicas wait as one group, so one verdict serves them all."""
 
 from bisect import bisect_left, insort
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from extender.cluster.index.counts import bump
 from extender.model.pod import Pod
 from extender.model.quantity import parse_integer
-from extender.scheduling.flavors.choice import awaits_flavor
+from extender.scheduling.flavors.choice import FlavorChoice, awaits_flavor
+from extender.scheduling.placement import triggers_of
+from extender.scheduling.triggers import Edit, Trigger
 
 
 class _Rank(NamedTuple):
     gated: bool
     """Released pods go first: the scheduler will give them room whatever we decide."""
-    lowliness: int
+    negated_priority: int
     created_at: float
     first_version: int
     """Creation times are whole seconds; within one, the versions tell who came first."""
     uid: str
 
 
-_Likeness = tuple[int, int, int]
-
-
 @dataclass(slots=True, eq=False)
 class Group:
     ranks: list[_Rank] = field(default_factory=list)
     parked: bool = False
-    needs_company: bool = False
-    """A pod that arrives on a node, and not only one that leaves, may let these fit."""
-    reason: str = ""
+    triggers: Collection[Trigger] = ()
+    choice: FlavorChoice | None = None
     """Why it was last parked."""
 
 
@@ -37,24 +37,23 @@ class GateQueue:
 
     def __init__(self) -> None:
         self._entries: dict[str, tuple[Pod, _Rank]] = {}
-        self._groups: dict[_Likeness, Group] = {}
+        self._groups: dict[object, Group] = {}
         self._first_versions: dict[str, int] = {}
         self._ready: list[_Rank] = []
         self._parked: list[_Rank] = []
         """Like `_ready`, the first member of each group, sorted."""
         self.gated = 0
-        self.needing_company = 0
-        """How many groups."""
+        self.awaited: dict[object, int] = {}
+        """The types of the groups' triggers, and the edits among them, counted."""
 
     def put(self, pod: Pod) -> None:
         self.take(pod.uid)
         version = self._first_versions.setdefault(pod.uid, parse_integer(pod.version) or 0)
         rank = _Rank(awaits_flavor(pod), -pod.spec.priority, pod.created_at, version, pod.uid)
-        group = self._groups.get(_likeness(pod))
+        group = self._groups.get(pod.likeness)
         if group is None:
-            needs_company = bool(pod.spec.affinity or pod.spec.spread)
-            group = self._groups[_likeness(pod)] = Group(needs_company=needs_company)
-            self.needing_company += needs_company
+            group = self._groups[pod.likeness] = Group(triggers=triggers_of(pod))
+            self._count_triggers(group, 1)
         self._entries[pod.uid] = pod, rank
         self.gated += rank.gated
         self._unlist(group)
@@ -72,8 +71,8 @@ class GateQueue:
         del group.ranks[bisect_left(group.ranks, rank)]
         self._list(group)
         if not group.ranks:
-            del self._groups[_likeness(pod)]
-            self.needing_company -= group.needs_company
+            del self._groups[pod.likeness]
+            self._count_triggers(group, -1)
 
     def forget(self, uid: str) -> None:
         self.take(uid)
@@ -86,7 +85,7 @@ class GateQueue:
         return self._entries[self._ready[0].uid][0] if self._ready else None
 
     def group_of(self, pod: Pod) -> Group:
-        return self._groups[_likeness(pod)]
+        return self._groups[pod.likeness]
 
     def park(self, group: Group) -> None:
         self._unlist(group)
@@ -106,6 +105,10 @@ class GateQueue:
     def first_is_overtaking(self) -> bool:
         return bool(self._parked and self._ready) and self._parked[0] < self._ready[0]
 
+    def _count_triggers(self, group: Group, sign: int) -> None:
+        for trigger in group.triggers:
+            bump(self.awaited, trigger if isinstance(trigger, Edit) else type(trigger), sign)
+
     def _list(self, group: Group) -> None:
         if group.ranks:
             insort(self._parked if group.parked else self._ready, group.ranks[0])
@@ -114,8 +117,3 @@ class GateQueue:
         if group.ranks:
             firsts = self._parked if group.parked else self._ready
             del firsts[bisect_left(firsts, group.ranks[0])]
-
-
-def _likeness(pod: Pod) -> _Likeness:
-    """Equal specs and label sets are one object each, which the queued pod keeps alive."""
-    return id(pod.spec), id(pod.labels), id(pod.annotations)

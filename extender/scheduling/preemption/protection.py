@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from math import inf
 from typing import NamedTuple
 
-from extender.cluster.store import Cluster
+from extender.cluster.view import View
 from extender.config import PreemptionSettings
+from extender.model.kinds import PRIORITY_CLASSES
 from extender.model.pod import Pod
 
 SYSTEM_CRITICAL = 2_000_000_000
@@ -21,18 +22,18 @@ class Protection(NamedTuple):
 
 
 def protections(
-    pods: Iterable[Pod], preemptor: Pod, cluster: Cluster, settings: PreemptionSettings, now: float
+    pods: Iterable[Pod], preemptor: Pod, view: View, settings: PreemptionSettings, now: float
 ) -> list[Protection]:
     """Those of the pods that their policy or their class protects. Budgets are judged on whole sets."""
     priority = preemptor.spec.priority
     if priority >= SYSTEM_CRITICAL:
         return []
-    found = []
+    found, classes = [], view.table(PRIORITY_CLASSES)
     for pod in pods:
         spec = pod.spec
         if settings.protect_non_preempting and not spec.may_preempt:
             found.append(Protection(pod, "its preemptionPolicy Never"))
-        elif spec.priority_class and (own := cluster.priority_classes.get(spec.priority_class)):
+        elif spec.priority_class and (own := classes.get(spec.priority_class)):
             toleration = own.toleration
             if toleration is None or priority >= toleration.minimum_priority:
                 continue

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from extender.model.budget import Budget
 from extender.model.pod import Pod
 from extender.scheduling.preemption.budgets import Budgets
-from extender.scheduling.refusal import Shortfall
+from extender.scheduling.rule import Shortfall
 
 MAX_SETS_TRIED = 64
 """On one node, in search of a set that is within strict budgets."""
@@ -76,7 +76,7 @@ def set_within_budgets(
     budgets: Budgets,
     overdrafts: Callable[[list[Pod]], Mapping[Pod, Budget]],
 ) -> list[Pod] | None:
-    """Stock's set if it is allowed. If not, any allowed set spares one of its members: try each."""
+    """Stock's victims if budgets allow them. Otherwise we spare each in turn and choose again."""
     pending: list[frozenset[Pod]] = [frozenset()]
     seen = set(pending)
     for _ in range(MAX_SETS_TRIED):

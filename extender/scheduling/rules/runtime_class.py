@@ -1,123 +1,49 @@
-"""A pod's RuntimeClass as it is now, merged with what the pod already says."""
+"""The node selector of a pod's RuntimeClass as it is now. Stock merges it once, at creation."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Self
 
-from msgspec.structs import replace
-
-from extender.cluster.store import Cluster
-from extender.config import RuntimeClassSettings
-from extender.model.labels import Labels
+from extender.cluster.view import View
+from extender.model.kinds import RUNTIME_CLASSES, AnyKind
+from extender.model.node import Node
 from extender.model.pod import Pod
-from extender.model.runtime_class import RuntimeClass
 from extender.model.selector import has_labels
-from extender.model.toleration import Toleration, untolerated
-from extender.scheduling.refusal import Refusal, Rule
+from extender.scheduling.rule import Cycle, Enforced, Reason, Refusal, Refused, Rule
+from extender.scheduling.triggers import Edit, Trigger
 
-TAINTED = Refusal(Rule.TAINTS, "node(s) had taints that neither the pod nor its RuntimeClass tolerates")
-
-
-class Runtime(NamedTuple):
-    """The node selector and tolerations in force for a pod."""
-
-    name: str
-    node_selector: Labels
-    tolerations: tuple[Toleration, ...]
-    problem: Refusal | None = None
-    """The class is missing or conflicts with the pod, which refuses every node."""
-
-    def refused(self, cluster: Cluster, names: Sequence[str]) -> Iterator[tuple[Refusal, Collection[str]]]:
-        """Judges only a pod that has a class; the rest is the scheduler's business."""
-        if self.problem:
-            yield self.problem, names
-        elif self.name:
-            nodes = [node for node in map(cluster.nodes.get, names) if node]
-            mismatch = f"node(s) didn't match the node selector of the pod and its RuntimeClass {self.name}"
-            yield (
-                Refusal(Rule.RUNTIME_CLASS, mismatch),
-                [node.key for node in nodes if not has_labels(node.labels, self.node_selector)],
-            )
-            barring = {
-                taints for taints in {node.taints for node in nodes} if untolerated(taints, self.tolerations)
-            }
-            yield TAINTED, [node.key for node in nodes if node.taints in barring]
+NAME = "runtimeClass"
 
 
-def runtime_of(pod: Pod, cluster: Cluster, settings: RuntimeClassSettings) -> Runtime:
-    spec = pod.spec
-    stored = Runtime(spec.runtime_class, spec.node_selector, spec.tolerations)
-    if not spec.runtime_class or not settings.live:
-        return stored
-    live = cluster.runtime_classes.get(spec.runtime_class)
-    if live is None:
-        problem = f"the pod's RuntimeClass {spec.runtime_class} does not exist"
-    elif conflict := selector_conflict(spec.node_selector, live):
-        problem = conflict
-    else:
-        tolerations = spec.tolerations + live.tolerations
-        return Runtime(live.key, {**spec.node_selector, **live.node_selector}, tolerations)
-    return stored._replace(problem=Refusal(Rule.RUNTIME_CLASS, f"node(s) were refused: {problem}"))
+class LiveRuntimeClass(Rule):
+    names = (NAME,)
+    enforced = Enforced.ALWAYS
 
+    def __init__(self, cycle: Cycle) -> None:
+        super().__init__(cycle)
+        self._runtime = runtime = cycle.runtime
+        self._mismatch = f"didn't match the node selector of the pod and its RuntimeClass {runtime.name}"
+        self.needs = runtime.name, frozenset(runtime.node_selector.items())
+        if runtime.problem:
+            self.everywhere = Refusal(NAME, f"node(s) were refused: {runtime.problem}")
 
-def selector_conflict(node_selector: Labels, runtime_class: RuntimeClass) -> str | None:
-    for key, wanted in runtime_class.node_selector.items():
-        if node_selector.get(key, wanted) != wanted:
-            return (
-                f"RuntimeClass {runtime_class.key} selects {key}={wanted}, "
-                f"which conflicts with the pod's {key}={node_selector[key]}"
-            )
-    return None
+    @classmethod
+    def prepare(cls, cycle: Cycle) -> Self | None:
+        return cls(cycle) if cycle.runtime.name else None
 
+    @staticmethod
+    def reads(pod: Pod, view: View) -> Iterable[AnyKind]:
+        return [RUNTIME_CLASSES] if pod.spec.runtime_class else ()
 
-def covers(wide: Toleration, narrow: Toleration) -> bool:
-    """Whether `narrow` adds nothing to `wide`, as the API server decides it."""
-    if wide == narrow:
-        return True
-    if wide.key != narrow.key and not (wide.key == "" and wide.operator == "Exists"):
-        return False
-    if wide.effect not in ("", narrow.effect):
-        return False
-    limit = wide.seconds if wide.effect == "NoExecute" else None
-    if limit is not None and (narrow.seconds is None or narrow.seconds > limit):
-        return False
-    if wide.operator in ("", "Equal"):
-        return narrow.operator == "Equal" and wide.value == narrow.value
-    return wide.operator == "Exists"
+    @staticmethod
+    def triggers(pod: Pod) -> Iterable[Trigger]:
+        return [Edit(RUNTIME_CLASSES, pod.spec.runtime_class)] if pod.spec.runtime_class else ()
 
+    def refused(self, names: Sequence[str]) -> Refused:
+        nodes, wanted = self.view.nodes, self._runtime.node_selector
+        yield (
+            Refusal(NAME, f"node(s) {self._mismatch}"),
+            [name for name in names if not has_labels(nodes[name].labels, wanted)],
+        )
 
-def merge_tolerations(*lists: Iterable[Toleration]) -> tuple[Toleration, ...]:
-    """What the API server stores at creation: all of them, less those that another covers."""
-    every = [toleration for tolerations in lists for toleration in tolerations]
-    kept: list[Toleration] = []
-    for index, toleration in enumerate(every):
-        later = (other for other in every[index + 1 :] if other != toleration)
-        if not any(covers(other, toleration) for other in (*kept, *later)):
-            kept.append(toleration)
-    return tuple(kept)
-
-
-def missing_tolerations(held: Iterable[Toleration], wanted: Iterable[Toleration]) -> tuple[Toleration, ...]:
-    """Those of `wanted` that add something to `held` and to each other."""
-    held = tuple(held)
-    return tuple(new for new in merge_tolerations(wanted) if not any(_implies(old, new) for old in held))
-
-
-def caught_up_tolerations(held: tuple[Toleration, ...], live: RuntimeClass) -> tuple[Toleration, ...]:
-    """The nearest that an update can come to what a pod created now would get.
-
-    The first toleration that matches a NoExecute taint sets the pod's time there. So new ones go last,
-    where they shorten nothing. One that creation would have dropped for a longer one cannot be
-    removed, and would hide it: that one takes over the longer time.
-    """
-    missing = missing_tolerations(held, live.tolerations)
-    kept = list(held)
-    for new in missing:
-        for index, old in enumerate(kept):
-            if old.seconds is not None and _implies(new, old):
-                kept[index] = replace(old, seconds=new.seconds)
-    return (*kept, *missing_tolerations(kept, missing))
-
-
-def _implies(wide: Toleration, narrow: Toleration) -> bool:
-    # The API server forgets that an empty operator means Equal, but only on the narrow side.
-    return covers(wide, narrow) or (not narrow.operator and covers(wide, replace(narrow, operator="Equal")))
+    def reasons(self, node: Node) -> Iterable[Reason]:
+        yield Reason(NAME, self._runtime.problem or self._mismatch)

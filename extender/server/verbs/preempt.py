@@ -1,86 +1,93 @@
 """The `preempt` verb."""
 
-import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Mapping
 
-from extender.cluster.store import Cluster
+from extender.cluster.store import Store
 from extender.model.pod import Pod
 from extender.runtime import metrics
+from extender.scheduling.choice import SMALLEST_SAMPLE
 from extender.scheduling.placement import warm_up
-from extender.scheduling.preemption.budgets import settle_debits
-from extender.scheduling.preemption.plan import Choice, Offer, choices, describe, grant, search
-from extender.scheduling.preemption.victims import Eviction
+from extender.scheduling.preemption.candidate import Proposal
+from extender.scheduling.preemption.plan import Plan, plan_preemption
+from extender.scheduling.scheduler_message import unmodelled_reasons
 from extender.server.service import Service
-from extender.server.wire import PreemptRequest, Proposal
-from extender.util.pacing import finish, paced
+from extender.server.wire import PreemptRequest, Victims
+from extender.util.pacing import finish
 
 
 async def preempt(service: Service, request: PreemptRequest) -> object:
-    service.end_hold(request.pod)
-    await finish(warm_up(request.pod, service.cluster))
-    async with service.waitlist.choosing_victims:
-        outcome, evictions = await _decide(service, request)
-        if evictions:
-            service.waitlist.scheduler_preempts(request.pod)
+    service.cycle_began(request.pod)
+    await finish(warm_up(request.pod, service.store))
+    async with service.pending.choosing_victims:
+        outcome, plan = await _decide(service, request)
+        if plan.evictions:
+            service.store.debits.add(plan.debits)
+            service.pending.granted(request.pod, [eviction.node for eviction in plan.evictions])
     metrics.PREEMPTIONS.labels(outcome).inc()
     return {
         "NodeNameToMetaVictims": {
             node: {"Pods": [{"UID": victim.uid} for victim in victims], "NumPDBViolations": violations}
-            for node, victims, violations in evictions
+            for node, victims, violations in plan.evictions
         }
     }
 
 
-async def _decide(service: Service, request: PreemptRequest) -> tuple[str, list[Eviction]]:
-    pod, cluster, settings, waitlist = request.pod, service.cluster, service.settings, service.waitlist
-    refused = waitlist.refused_in_this_cycle(pod)
+async def _decide(service: Service, request: PreemptRequest) -> tuple[str, Plan]:
+    pod, store, pending = request.pod, service.store, service.pending
+    refused = pending.preempt_called(pod, request.victims)
     if not pod.spec.may_preempt:
-        return "never", []
-    if pod.uid in cluster.reservations or waitlist.our_victims_are_leaving(pod):
-        return "held_back", []
-    if refused and waitlist.has_untried_node(refused):
-        return "held_back", []
-    now = time.time()
-    settle_debits(cluster, now)
-    offers = {node: _offer(node, proposal, cluster) for node, proposal in request.proposals.items()}
-    made = await _gather(choices(pod, cluster, settings, now, offers.items()))
-    if refused:
-        # Stock would weigh these too: nodes with room, where only our rules keep the pod out.
-        made += await _gather(search(pod, cluster, settings, now, _besides(offers, refused.offered)))
-    if not any(choice.eviction for choice in made) and not pod.spec.unchecked:
-        made += await _gather(search(pod, cluster, settings, now, _besides(offers, cluster.nodes)))
-    evictions = grant(pod, cluster, settings, now, [choice.eviction for choice in made if choice.eviction])
-    spared = [protection for choice in made for protection in choice.spared]
-    if spared and service.live:
-        reason = "VictimsSpared" if evictions else "PreemptionVetoed"
-        service.live.events.record(pod, reason, describe(spared), warning=not evictions)
-    return _outcome(offers, evictions, vetoed=bool(spared)), evictions
+        return "never", Plan()
+    if pod.uid in store.reservations or pending.our_victims_are_leaving(pod):
+        return "held_back", Plan()
+    if refused is not None and await finish(pending.find_node(refused, sample=1)) is not None:
+        return "held_back", Plan()
+    service.context.settle_debits()
+    proposals = {node: _proposal(node, victims, store) for node, victims in request.victims.items()}
+    # Stock would weigh these too: nodes with room, where only our rules keep the pod out.
+    offered = refused.evidence.offer.nodes if refused else ()
+    others = _unproposed(service, request)
+    now = service.clock.wall()
+    plan = await finish(
+        plan_preemption(pod, store, service.settings, now, offered, proposals=proposals, fallback=others)
+    )
+    if plan.spared:
+        reason = "VictimsSpared" if plan.evictions else "PreemptionVetoed"
+        service.context.events.record(pod, reason, plan.describe_spared(), warning=not plan.evictions)
+    return _outcome(proposals, plan), plan
 
 
-def _offer(node: str, proposal: Proposal, cluster: Cluster) -> Offer:
-    residents = cluster.occupancy.residents(node)
+def _unproposed(service: Service, request: PreemptRequest) -> Collection[str]:
+    """The nodes to search although the scheduler has not said that it would take the pod there."""
+    pod, settings = request.pod, service.settings
+    if pod.spec.unchecked or unmodelled_reasons(pod.scheduling_failure):
+        return ()
+    if service.context.leads():
+        if len(request.victims) < SMALLEST_SAMPLE:
+            return ()  # no sample: it turned down every other node
+        if (
+            settings.preemption.evict_for_affinity != "never"
+            and pod.spec.scheduler in settings.scheduler_names
+        ):
+            return ()  # the evictor can wait for evidence, which this call cannot
+    return service.store.nodes.keys()
+
+
+def _proposal(node: str, victims: Victims, store: Store) -> Proposal:
+    residents = store.residents(node)
 
     def known(victim: Pod | str) -> Pod | None:
         if isinstance(victim, str):
             # The scheduler counts a pod on its node from before `bind`.
-            return residents.get(victim) or cluster.occupancy.pending.get(victim)
+            return residents.get(victim) or store.pending_pod(victim)
         return residents.get(victim.uid) or (victim if victim.node in ("", node) else None)
 
-    return Offer([known(victim) for victim in proposal.victims], proposal.violations)
+    return Proposal([known(victim) for victim in victims.pods], victims.violations)
 
 
-def _besides(offers: dict[str, Offer], names: Iterable[str]) -> list[str]:
-    return [name for name in names if name not in offers]
-
-
-async def _gather(steps: Iterator[list[Choice]]) -> list[Choice]:
-    return [choice async for step in paced(steps) for choice in step]
-
-
-def _outcome(offers: dict[str, Offer], evictions: list[Eviction], *, vetoed: bool) -> str:
-    if not evictions:
-        return "vetoed" if vetoed else "futile"
-    if not any(eviction.node in offers for eviction in evictions):
+def _outcome(proposals: Mapping[str, Proposal], plan: Plan) -> str:
+    if not plan.evictions:
+        return "vetoed" if plan.spared else "futile"
+    on_proposed = [eviction for eviction in plan.evictions if eviction.node in proposals]
+    if not on_proposed:
         return "searched"
-    kept = all(e.node not in offers or set(e.victims) == set(offers[e.node].victims) for e in evictions)
-    return "kept" if kept else "swapped"
+    return "kept" if all(set(e.victims) == set(proposals[e.node].victims) for e in on_proposed) else "swapped"

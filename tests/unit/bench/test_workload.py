@@ -9,6 +9,7 @@ from extender.bench.synthetic import cluster_objects, probe_manifest, stored
 from extender.bench.timing import percentile
 from extender.bench.workload import Workload, cycles
 from extender.config import Settings
+from extender.controllers.context import Context
 from extender.model.pod import MAX_PER_DOMAIN, NOMINATION, parse_pod
 from extender.server.service import Service
 from extender.server.verbs.filter import filter_nodes
@@ -49,16 +50,16 @@ def test_a_probe_keeps_the_rules_of_its_pod_and_not_its_identity():
     assert probe.uid != "real"
 
 
-async def test_probes_that_pass_or_are_refused_leave_no_reservation_and_no_waiter():
+async def test_probes_that_pass_or_are_refused_leave_no_reservation_and_no_pending_pod():
     model = pod("db", {"app": "db"}, node="taken", claims=["data"], apart=[term({"app": "db"})])
     cluster = filled([node("taken"), node("free"), model])
-    service, revision, passed = Service(cluster, Settings()), cluster.revision, []
+    service, revision, passed = Service(Context.of_snapshot(cluster, Settings())), cluster.revision, []
     for cycle in islice(cycles(Workload(["taken", "free"], 1, [model]), 1), 3):
         assert (list(cycle.bodies), cycle.binding) == (["filter", "prioritize"], None)
         reply = await filter_nodes(service, await read_nodes_request(cycle.bodies["filter"]))
         passed.append(reply["NodeNames"])
     assert passed == [[], ["free"], []]
-    assert (cluster.revision, cluster.reservations, service.waitlist.waiters) == (revision, {}, {})
+    assert (cluster.revision, cluster.reservations, service.pending.entries) == (revision, {}, {})
 
 
 @pytest.mark.parametrize(("only", "cause"), [(node("a"), "no pods"), (pod("p"), "no nodes")])

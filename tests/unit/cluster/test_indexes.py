@@ -1,4 +1,4 @@
-"""After any sequence of events the indexes answer as a naive scan does, and leave nothing behind."""
+"""After any events the store and its overlays answer as a naive scan does, and leave nothing behind."""
 
 import gc
 import os
@@ -7,10 +7,11 @@ from collections import Counter
 import pytest
 
 from extender.cluster.index import match_counts as matches
-from extender.cluster.reservations import State
-from extender.cluster.store import Cluster
+from extender.cluster.overlay import Overlay
+from extender.cluster.reservations import Event
+from extender.cluster.store import Store
 from extender.model import labels, spec, toleration
-from extender.model.kinds import KINDS, NAMESPACES, NODES, PODS
+from extender.model.kinds import BUDGETS, KINDS, NAMESPACES, NODES, PODS
 from extender.model.term import PodSelector, RawTerm, parse_term
 from extender.util.codec import read_shape
 from tests.lab import objects, random_objects
@@ -39,10 +40,13 @@ class World:
 
     def __init__(self, seed):
         self.dice = Dice(seed, affinity=1.5, fit=0.2)
-        self.cluster = Cluster()
+        self.cluster = Store()
         self.pods, self.nodes, self.namespaces, self.reserved = {}, {}, {}, {}
         self.queries = [tuple(self.dice.some(self._selector, 2)) for _ in range(8)]
         self.warming = []
+        self.follower, self.supposed = Overlay(self.cluster), {}
+        """An overlay that outlives changes, and by UID its own pods."""
+        self.follower.follow_base()
 
     def _selector(self):
         raw = read_shape(self.dice.term(), RawTerm)
@@ -51,7 +55,7 @@ class World:
     def step(self):
         events = [self.put_pod] * 8 + [self.put_node, self.warm] * 3 + [self.put_namespace, self.reserve] * 2
         events += [self.delete_pod, self.delete_node, self.delete_namespace, self.release, self.put_budget]
-        self.dice.choice([*events, self.cluster.occupancy.matches.drop_unused, self.borrow])()
+        self.dice.choice([*events, self.cluster.drop_unused_tallies, self.suppose])()
 
     def put_pod(self):
         dice, number = self.dice, self.dice.randrange(30)
@@ -104,31 +108,36 @@ class World:
         )
 
     def reserve(self):
-        if pending := [pod for pod in self.pods.values() if not pod.node]:
+        if pending := [pod for pod in self.pods.values() if not pod.node and pod.key not in self.reserved]:
             pod, node = self.dice.choice(pending), self.dice.choice(self.dice.node_names)
-            self.reserved[pod.key] = node, self.cluster.reserve(pod, node, State.BINDING, 0)
+            self.reserved[pod.key] = node, self.cluster.reserve(pod, node, Event.BIND_SENT, 0)
 
     def release(self):
         if self.reserved:
-            self.cluster.release(self.reserved.pop(self.dice.choice(list(self.reserved)))[1])
+            _, reservation = self.reserved.pop(self.dice.choice(list(self.reserved)))
+            self.cluster.advance(reservation, Event.BIND_REFUSED, 0)
 
     def warm(self):
         """Start a warm-up, or take one more slice of one, so that other events fall between slices."""
         if not self.warming or self.dice.chance(0.4):
-            self.warming.append(self.cluster.occupancy.matches.warm(self.dice.choice(self.queries)))
+            self.warming.append(self.cluster.matches.warm(self.dice.choice(self.queries)))
         next(self.dice.choice(self.warming[-3:]), None)
 
-    def borrow(self):
-        """The context managers must put back exactly what they took."""
-        stand_in = record(self.dice.node(self.dice.choice(self.dice.node_names)))
-        with self.cluster.with_nodes([stand_in]):
-            for pod in list(self.pods.values())[:1]:
-                with self.cluster.without(pod):
-                    self.cluster.occupancy.matches.count(self.dice.choice(self.queries), ZONE)
+    def suppose(self):
+        self._edit(self.follower, self.supposed)
 
-    def placed(self):
-        where = ((pod, self.reserved.get(key, [pod.node])[0]) for key, pod in self.pods.items())
-        return [(pod, node) for pod, node in where if node]
+    def _edit(self, overlay, own):
+        dice = self.dice
+        pod = dice.choice([*self.pods.values(), record(dice.pod(f"extra{dice.randrange(3)}"))])
+        if dice.chance(0.2):
+            overlay.restore(pod)
+            own.pop(pod.uid, None)
+        elif dice.chance(0.4):
+            overlay.remove(pod)
+            own[pod.uid] = None
+        else:
+            own[pod.uid] = pod.on(dice.choice(["", *dice.node_names]))
+            overlay.add(own[pod.uid])
 
     def selects(self, selector: PodSelector, pod):
         namespace = self.namespaces.get(pod.namespace, {}) | {"kubernetes.io/metadata.name": pod.namespace}
@@ -137,40 +146,70 @@ class World:
         return in_scope and selector.labels is not None and selector.labels.matches(pod.labels)
 
     def check(self):
-        occupancy, placed = self.cluster.occupancy, self.placed()
-        counted = [(pod, node) for pod, node in placed if node in self.nodes]
-        for query in self.dice.sample(self.queries, 2):
-            found = [(pod, node) for pod, node in counted if all(self.selects(each, pod) for each in query)]
-            assert sorted(p.key for p in occupancy.matches.matching(query)) == sorted(p.key for p, _ in found)
-            assert occupancy.matches.count(query, None) == dict(Counter(node for _, node in found))
-            for key in (HOSTNAME, ZONE):
-                domains = Counter(self.nodes[node][key] for _, node in found if key in self.nodes[node])
-                assert occupancy.matches.count(query, key) == dict(domains)
-        self._check_terms(counted, record(self.dice.pod("probe")))
-        for name in self.dice.node_names:
-            residents = [pod for pod, node in placed if node == name]
-            assert occupancy.residents(name).keys() == {pod.uid for pod in residents}
-            assert occupancy.used(name) == dict(sum((Counter(p.requests) for p in residents), Counter()))
-        pending = [pod for key, pod in self.pods.items() if not pod.node and key not in self.reserved]
-        assert occupancy.pending == {pod.uid: pod for pod in pending}
-        nominated = {(node, pod) for node, pods in occupancy.nominees.items() for pod in pods}
-        assert nominated == {(pod.nominated_node, pod) for pod in pending if pod.nominated_node}
-        assert {p.key for p in occupancy.terminating} == {p.key for p, _ in counted if p.terminating}
+        pods = {p.uid: p.on(self.reserved.get(key, [p.node])[0]) for key, p in self.pods.items()}
+        self._check(self.cluster, pods, self.nodes)
+        self._check(self.follower, pods | self.supposed, self.nodes)
+        gone, changed = self.dice.sample(self.dice.node_names, 2)
+        stand_in, own = record(self.dice.node(changed)), {}
+        nested = Overlay(Overlay(self.follower, {gone: None, changed: stand_in}))
+        for _ in range(4):
+            self._edit(nested, own)
+        nodes = {name: labels for name, labels in self.nodes.items() if name != gone}
+        self._check(nested, pods | self.supposed | own, nodes | {changed: stand_in.labels})
 
-    def _check_terms(self, counted, probe):
+    def _check(self, view, by_uid, nodes):
+        pods = list(filter(None, by_uid.values()))
+        counted = [pod for pod in pods if pod.node in nodes]
+        for query in self.dice.sample(self.queries, 2):
+            found = [pod for pod in counted if all(self.selects(each, pod) for each in query)]
+            assert uids(view.matches.matching(query)) == uids(found)
+            assert view.matches.count(query, None) == dict(Counter(pod.node for pod in found))
+            for key in (HOSTNAME, ZONE):
+                domains = Counter(nodes[pod.node][key] for pod in found if key in nodes[pod.node])
+                assert view.matches.count(query, key) == dict(domains)
+        self._check_terms(view, counted, nodes, record(self.dice.pod("probe")))
+        for name in self.dice.node_names:
+            residents = [pod for pod in pods if pod.node == name]
+            assert sorted(view.residents(name)) == uids(residents)
+            assert view.used(name) == dict(sum((Counter(p.requests) for p in residents), Counter()))
+            assert view.unrequested(name) == dict(sum((Counter(p.unrequested) for p in residents), Counter()))
+        pending = [pod for pod in pods if not pod.node]
+        assert uids(view.pending()) == uids(pending)
+        nominated = {(node, pod.uid) for node, some in view.nominees().items() for pod in some}
+        assert nominated == {(pod.nominated_node, pod.uid) for pod in pending if pod.nominated_node}
+        assert uids(view.terminating()) == uids(pod for pod in counted if pod.terminating)
+        assert view.priorities() == dict(Counter(pod.spec.priority for pod in pods if pod.node))
+
+    def _check_terms(self, view, counted, nodes, probe):
         indexes = {"repelling": "anti_affinity", "attracting": "affinity", "preferring": "preferences"}
         for index, field in indexes.items():
+            owned = [
+                (t, pod)
+                for pod in counted
+                for t in getattr(pod.spec, field)
+                if self.selects(t.selector, probe)
+            ]
             expected = Counter(
-                (term, self.nodes[node][term.topology_key])
-                for pod, node in counted
-                for term in getattr(pod.spec, field)
-                if term.topology_key in self.nodes[node] and self.selects(term.selector, probe)
+                (t, nodes[p.node][t.topology_key]) for t, p in owned if t.topology_key in nodes[p.node]
             )
-            held = getattr(self.cluster.occupancy, index).selecting(probe)
-            assert len(held) == len(set(held))
-            assert {(h.term, domain): n for h in held for domain, n in h.domains.items()} == dict(expected)
-        budgets = [b.key for b in self.cluster.budgets.values() if self.selects(b.selector, probe)]
-        assert sorted(budget.key for budget in self.cluster.budgets_of(probe)) == sorted(budgets)
+            terms = getattr(view, index)
+            found = terms.selecting(probe)
+            assert {(t, domain): n for t, counts in found.items() for domain, n in counts.items()} == dict(
+                expected
+            )
+            assert {(t, pod.uid) for t in found for pod in terms.owners(t)} == {
+                (t, pod.uid) for t, pod in owned
+            }
+            by_key = Counter()
+            for key, counts in terms.domains_selecting(probe):
+                by_key.update({(key, domain): n for domain, n in counts.items()})
+            assert by_key == Counter((t.topology_key, domain) for t, domain in expected.elements())
+        budgets = [b.key for b in view.table(BUDGETS).values() if self.selects(b.selector, probe)]
+        assert sorted(budget.key for budget in view.budgets_of(probe)) == sorted(budgets)
+
+
+def uids(pods):
+    return sorted(pod.uid for pod in pods)
 
 
 def leftovers(thing, path="cluster"):
@@ -181,7 +220,7 @@ def leftovers(thing, path="cluster"):
     return [
         found
         for name, member in members
-        if name != "_tables"
+        if name not in ("_tables", "_listeners")
         for found in leftovers(member, f"{path}.{name}")
     ]
 
@@ -198,6 +237,8 @@ def run(seed):
         if world.dice.chance(0.15):  # seldom, since a count finishes the warm-up of its query
             world.check()
     world.check()
+    for pod in filter(None, world.supposed.values()):
+        world.follower.restore(pod)
     return world.cluster
 
 

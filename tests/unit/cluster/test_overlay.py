@@ -1,6 +1,6 @@
 import pytest
 
-from extender.cluster.overlay import Holds
+from extender.cluster.overlay import Overlay, with_nodes, without
 from extender.config import Settings
 from extender.scheduling.placement import Placement
 from tests.lab.objects import ZONE, node, pod, term
@@ -11,27 +11,36 @@ PORT = {"containers": [{"name": "main", "ports": [{"hostPort": 80}]}]}
 
 
 def feasible(cluster, **spec):
-    return list(Placement(record(pod("asking", WEB, **spec)), cluster, Settings()).feasible())
+    return list(Placement.of(record(pod("asking", WEB, **spec)), cluster, Settings()).feasible())
 
 
 @pytest.mark.parametrize(
-    ("held", "asking"),
+    ("has", "asking"),
     [({"cpu": 2}, {"cpu": 2}), (PORT, PORT), ({"apart": [term(WEB)]}, {}), ({}, {"apart": [term(WEB)]})],
 )
-def test_a_hold_counts_in_its_own_view_only_and_until_removed(held, asking):
+def test_an_added_pod_counts_in_the_overlay_only_and_until_restored(has, asking):
     real = cluster_of(node("a"), node("b"), pod("resident", node="a", cpu=1))
-    holds, holder = Holds(real), record(pod("held", WEB, node="a", **held))
-    holds.add(holder)
-    assert (feasible(holds.cluster, **asking), feasible(real, **asking)) == (["b"], ["a", "b"])
-    holds.remove(holder.uid)
-    assert feasible(holds.cluster, **asking) == ["a", "b"]
+    overlay, added = Overlay(real), record(pod("added", WEB, node="a", **has))
+    overlay.add(added)
+    assert (feasible(overlay, **asking), feasible(real, **asking)) == (["b"], ["a", "b"])
+    overlay.restore(added)
+    assert feasible(overlay, **asking) == ["a", "b"]
 
 
-def test_a_hold_moves_to_another_domain_with_its_node():
+def test_an_added_pod_moves_to_another_domain_with_its_node():
     real = cluster_of(node("a", zone="1"), node("b", zone="1"), node("c", zone="2"))
-    holds = Holds(real)
-    holds.add(record(pod("held", node="a", apart=[term(WEB, ZONE)])))
-    assert feasible(holds.cluster) == ["c"]
+    overlay = Overlay(real)
+    overlay.follow_base()
+    overlay.add(record(pod("added", node="a", apart=[term(WEB, ZONE)])))
+    assert feasible(overlay) == ["c"]
     put(real, node("a", zone="2"))
-    holds.node_changed("a")
-    assert feasible(holds.cluster) == ["b"]
+    assert feasible(overlay) == ["b"]
+
+
+def test_a_what_if_leaves_the_store_as_it_is_even_while_in_use():
+    real = cluster_of(node("a", zone="1"), node("b", zone="1"), pod("old", node="a", apart=[term(WEB, ZONE)]))
+    revision = real.revision
+    assert feasible(without(real, real.pods["default/old"])) == ["a", "b"]
+    assert feasible(with_nodes(real, [record(node("a", zone="2"))])) == ["b"]
+    assert feasible(Overlay(real, {"a": None})) == ["b"]
+    assert (feasible(real), real.revision) == ([], revision)

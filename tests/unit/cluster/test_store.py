@@ -3,8 +3,9 @@
 import pytest
 
 from extender.cluster.debits import Debit, Debits
-from extender.cluster.reservations import BIND_TIMEOUT, State
-from extender.model.kinds import PODS
+from extender.cluster.reservations import BIND_TIMEOUT, Event, State
+from extender.model.kinds import NODES, PODS
+from extender.util.errors import IllegalStep
 from tests.lab.objects import node, pod
 from tests.lab.records import cluster_of, record
 
@@ -15,13 +16,12 @@ def cluster():
 
 
 def reserve(cluster, name="n1"):
-    return cluster.reserve(cluster.pods["default/web"], name, State.BINDING, now=0)
+    return cluster.reserve(cluster.pods["default/web"], name, Event.BIND_SENT, now=0)
 
 
 def state(cluster):
-    occupancy = cluster.occupancy
-    placed = {name: list(occupancy.residents(name)) for name in cluster.nodes if occupancy.residents(name)}
-    return placed, list(occupancy.pending), list(cluster.reservations)
+    placed = {name: list(cluster.residents(name)) for name in cluster.nodes if cluster.residents(name)}
+    return placed, [each.uid for each in cluster.pending()], list(cluster.reservations)
 
 
 def test_the_watch_confirms_a_reservation_wherever_the_pod_landed(cluster):
@@ -29,23 +29,24 @@ def test_the_watch_confirms_a_reservation_wherever_the_pod_landed(cluster):
     assert state(cluster) == ({"n1": ["first"]}, [], ["first"])
     cluster.put(record(pod("web", uid="first", node="n2")))
     assert state(cluster) == ({"n2": ["first"]}, [], [])
-    cluster.release(reservation)
+    cluster.advance(reservation, Event.BIND_REFUSED, 0)
     assert state(cluster) == ({"n2": ["first"]}, [], [])
 
 
 def test_a_released_pod_is_pending_again_with_its_newest_labels(cluster):
     reservation = reserve(cluster)
     cluster.put(record(pod("web", {"rev": "2"}, uid="first")))
-    assert cluster.occupancy.residents("n1")["first"].labels == {"rev": "2"}
-    cluster.release(reservation)
+    assert cluster.residents("n1")["first"].labels == {"rev": "2"}
+    cluster.advance(reservation, Event.BIND_REFUSED, 0)
     assert state(cluster) == ({}, ["first"], [])
-    assert cluster.occupancy.pending["first"].labels == {"rev": "2"}
+    assert cluster.pending_pod("first").labels == {"rev": "2"}
 
 
 def test_releasing_a_replaced_reservation_leaves_the_new_one(cluster):
     earlier = reserve(cluster)
+    cluster.advance(earlier, Event.BIND_UNANSWERED, 0)
     reserve(cluster, "n2")
-    cluster.release(earlier)
+    cluster.advance(earlier, Event.READ_UNBOUND, 0)
     assert state(cluster) == ({"n2": ["first"]}, [], ["first"])
 
 
@@ -67,7 +68,7 @@ def test_a_deleted_or_finished_pod_takes_its_reservation_along(cluster, phase):
 
 def test_listeners_hear_of_changes_and_not_of_heartbeats(cluster):
     heard = []
-    cluster.listeners.append(lambda before, after: heard.append((before.key, after.key)))
+    cluster.subscribe(NODES, lambda before, after: heard.append((before.key, after.key)))
     heartbeat = node("n1")
     heartbeat["status"]["conditions"] = [{"type": "Ready", "lastHeartbeatTime": "2030-01-01T00:00:00Z"}]
     cluster.put(record(heartbeat))
@@ -75,24 +76,72 @@ def test_listeners_hear_of_changes_and_not_of_heartbeats(cluster):
     assert heard == [("n2", "n2")]
 
 
-def test_a_pod_is_put_back_after_an_error(cluster):
+@pytest.mark.parametrize("event", [Event.BIND_SENT, Event.CHOSEN, Event.CYCLE_FAILED, Event.READ_UNBOUND])
+def test_an_illegal_step_raises_and_changes_nothing(cluster, event):
     reservation = reserve(cluster)
-    with pytest.raises(KeyError), cluster.without(reservation.pod):
-        cluster.occupancy.residents("n1")["first"]
+    with pytest.raises(IllegalStep):
+        cluster.advance(reservation, event, now=5)
+    with pytest.raises(IllegalStep):
+        cluster.reserve(reservation.pod, "n2", event, now=5)
+    assert (reservation.state, reservation.since) == (State.BINDING, 0)
     assert state(cluster) == ({"n1": ["first"]}, [], ["first"])
+
+
+def revision(number):
+    return record(pod("web", {"rev": str(number)}, uid="first"))
+
+
+def test_an_older_event_does_not_undo_the_reply_to_a_patch(cluster):
+    heard = []
+    cluster.subscribe(PODS, lambda _before, after: heard.append(after and after.labels["rev"]))
+    cluster.put_written(revision(7), 7)
+    cluster.put_written(revision(6), 6)
+    cluster.delete(PODS, "default/web", 4)  # of an earlier pod with this name, or from an older list
+    for version in (5, 6, 7, 8):
+        cluster.put(revision(version), version)
+        cluster.observe(PODS, version)
+    assert heard == ["7", "8"]
+
+
+def test_a_late_reply_does_not_bring_a_deleted_pod_back(cluster):
+    cluster.delete(PODS, "default/web", 8)
+    cluster.observe(PODS, 8)
+    cluster.put_written(revision(7), 7)
+    assert not cluster.pods
+
+
+def test_a_list_from_a_restored_etcd_is_the_truth(cluster):
+    cluster.observe(PODS, 50)
+    cluster.put_written(revision(60), 60)
+    cluster.begin_relist(PODS, 20)
+    cluster.put(revision(20), 20)
+    cluster.observe(PODS, 20)
+    assert (cluster.pods["default/web"].labels, cluster.observed(PODS)) == ({"rev": "20"}, 20)
+
+
+def test_only_the_watch_counts_as_observing(cluster):
+    reached = []
+    cluster.when_observed(PODS, 7, lambda: reached.append(7))
+    cluster.put_written(revision(7), 7)
+    cluster.observe(PODS, 6)
+    assert not reached
+    cluster.observe(PODS, 9)
+    cluster.when_observed(PODS, 8, lambda: reached.append(8))
+    assert reached == [7, 8]
 
 
 def test_an_unanswered_bind_is_overdue_only_once_it_can_no_longer_land(cluster):
     reservation = reserve(cluster)
     assert not reservation.overdue(1e9)
-    reservation.enter(State.UNKNOWN, now=100)
+    cluster.advance(reservation, Event.BIND_UNANSWERED, now=100)
     assert not reservation.overdue(100 + BIND_TIMEOUT)
     assert reservation.overdue(100 + 2 * BIND_TIMEOUT)
 
 
 def test_settled_debits_leave_nothing(cluster):
     debits = Debits()
-    debits.add("default/budget", Debit(cluster.pods["default/web"], "preemptor", "1", 0))
+    debit = Debit("default/budget", cluster.pods["default/web"], "preemptor", "1", 0)
+    debits.add([debit])
     assert list(debits["default/budget"]) == ["first"]
-    debits.settle("default/budget", "first")
+    debits.settle([debit])
     assert debits == {}

@@ -2,7 +2,7 @@ import pytest
 
 from extender.config import Settings, parse_settings
 from extender.explain.audit import audit
-from extender.scheduling.placement import OwnRules
+from extender.scheduling.placement import Placement
 from tests.lab.objects import ZONE, node, pod, runtime_class, term
 from tests.lab.random_objects import Dice
 from tests.lab.records import cluster_of
@@ -45,8 +45,7 @@ def test_a_pod_is_listed_exactly_if_its_own_terms_would_now_refuse_its_node(seed
     cluster = cluster_of(*dice.surroundings(), *pods)
     expected = set()
     for each in cluster.pods.values():
-        with cluster.without(each):
-            for refusal, refused in OwnRules(each, cluster, Settings()).refused([each.node]):
-                if refused and "existing pods" not in refusal.message:
-                    expected.add((each.key, refusal.rule))
+        for refusal, refused in Placement.enforced(each, cluster, Settings()).refused([each.node]):
+            if refused and "existing pods" not in refusal.message:
+                expected.add((each.key, refusal.rule))
     assert {(found.pod.key, found.rule) for found in audit(cluster, Settings())} == expected

@@ -1,13 +1,24 @@
 """Manifests from admission to rollout."""
 
+import random
+
 import pytest
 
 from extender.config import parse_settings
 from extender.explain.explanation import admitted, explain
-from extender.model.pod import FLAVOR
-from extender.simulate.workloads import TEMPLATE_HASH, RawPodManifest, RawWorkload, single_pod, workload_from
+from extender.model.pod import FLAVOR, RawPod
+from extender.scheduling.flavors.planner import FlavorPlanner
+from extender.simulate.workloads import (
+    TEMPLATE_HASH,
+    RawPodManifest,
+    RawWorkload,
+    single_pod,
+    stored_pod,
+    workload_from,
+)
 from extender.util.codec import read_shape
 from extender.util.errors import BadInput
+from tests.lab.flavors import flavor, gated, pool_node
 from tests.lab.objects import HOSTNAME, deployment, expression, node, pod, priority_class, taint, term
 from tests.lab.records import cluster_of
 
@@ -26,14 +37,14 @@ def old_pods(count, apart=None, **spec):
 
 def explained(manifest, *objects, **settings):
     cluster = cluster_of(*objects)
-    before = dict(cluster.pods)
+    before = cluster.revision
     if manifest["kind"] == "Pod":
         workload = single_pod(read_shape(manifest, RawPodManifest))
     else:
         workload = workload_from(manifest["kind"], read_shape(manifest, RawWorkload))
     pods = admitted(workload, cluster)
     explanation = explain(workload, pods, cluster, parse_settings(settings), now=0, thorough=True)
-    assert cluster.pods == before, "the rehearsal left traces"
+    assert cluster.revision == before, "the simulation changed the store"
     return explanation
 
 
@@ -44,7 +55,12 @@ def placements(explanation):
 def test_replicas_are_placed_one_after_another():
     found = explained(deployment("web", 4, apart=[term(WEB)]), *nodes(2))
     assert placements(found) == ["n0", "n1", None, None]
-    assert [list(outcome.verdict.scores) for outcome in found.outcomes] == [["n0", "n1"], ["n1"], [], []]
+    assert [list(found.verdicts[outcome].scores) for outcome in found.outcomes] == [
+        ["n0", "n1"],
+        ["n1"],
+        [],
+        [],
+    ]
     assert (found.fits, found.rollout) == (False, None)
 
 
@@ -147,3 +163,33 @@ def test_gated_replicas_fill_one_flavor_after_another_behind_pods_already_releas
     assert [outcome.flavor.flavor for outcome in found.outcomes] == ["reserved", "reserved", "spot", None]
     assert "insufficient cpu" in found.outcomes[2].flavor.passed_over["reserved"]
     assert placements(found) == ["r", "r", "s", None]
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_explain_names_the_flavor_that_the_controller_gives(seed):
+    dice = random.Random(seed)
+    nodes = [pool_node(f"{pool}{n}", pool, cpu=dice.randint(1, 4)) for pool in "ab" for n in range(3)]
+    ahead = [
+        pod(f"released{n}", cpu=dice.randint(1, 2), annotations={FLAVOR: "a"}, nodeSelector={"pool": "a"})
+        for n in range(dice.randrange(3))
+    ]
+    waiting = [gated(f"p{n}", cpu=dice.randint(1, 3), priority=dice.randrange(3)) for n in range(8)]
+    cluster, settings = (
+        cluster_of(*nodes, *ahead, *waiting),
+        parse_settings({"flavors": list(map(flavor, "ab"))}),
+    )
+    told = {}
+    for each in waiting:
+        workload = stored_pod(read_shape(each, RawPod))
+        [outcome] = explain(
+            workload, admitted(workload, cluster), cluster, settings, 0, thorough=True
+        ).outcomes
+        told[outcome.pod.name] = outcome.flavor.flavor
+    decisions = filter(None, FlavorPlanner(cluster, settings).plan())
+    assert told == {decision.pod.name: decision.choice.flavor for decision in decisions}
+
+
+def test_a_gated_pod_is_not_promised_room_that_one_ahead_of_it_will_get():
+    pools = pool_node("a1", "a", cpu=1), pool_node("b1", "b", cpu=1)
+    found = explained(gated("p", cpu=1), *pools, gated("earlier", cpu=1), flavors=list(map(flavor, "ab")))
+    assert found.outcomes[0].flavor.flavor == "b"

@@ -3,9 +3,10 @@
 import pytest
 
 from extender.config import Settings, parse_settings
-from extender.explain.verdict import judge, judge_pinned
+from extender.explain.verdict import judge
 from extender.model.pod import MAX_PER_DOMAIN
 from extender.scheduling.neighbours import MAX_NAMED
+from extender.simulate.scheduler import Simulation
 from tests.lab.objects import ZONE, disruption_budget, node, pod, preferred, taint, term
 from tests.lab.records import cluster_of, record
 
@@ -16,7 +17,8 @@ PORT_80 = [{"ports": [{"hostPort": 80}]}]
 
 def verdict(incoming, *others, **settings):
     cluster = cluster_of(node("n1", zone="a"), node("n2", zone="a"), node("n3", zone="b"), *others)
-    return judge(record(incoming), cluster, parse_settings(settings), now=0)
+    asking, settings = record(incoming), parse_settings(settings)
+    return judge(asking, cluster, settings, Simulation(cluster, settings, now=0).place(asking).plan)
 
 
 @pytest.mark.parametrize(
@@ -96,12 +98,10 @@ def test_or_is_told_why_it_may_not(spec, obstacle):
 
 
 @pytest.mark.parametrize(
-    ("effect", "cpu", "rules"), [("NoSchedule", 1, []), ("NoExecute", 9, ["resources", "taints"])]
+    ("effect", "cpu", "rules"), [("NoSchedule", 1, []), ("NoExecute", 9, ["taints", "resources"])]
 )
 def test_a_named_node_is_judged_as_its_kubelet_would(effect, cpu, rules):
     cluster = cluster_of(node("n1", taints=[taint("k", effect=effect)]), node("n2"), pod("x", WEB, node="n1"))
-    rejected = judge_pinned(
-        record(pod("p", node="n1", cpu=cpu, apart=[term(WEB)])), cluster, Settings()
-    ).rejected
+    rejected = judge(record(pod("p", node="n1", cpu=cpu, apart=[term(WEB)])), cluster, Settings()).rejected
     assert [reason.rule for reason in rejected.get("n1", [])] == rules
     assert [reason.rule for reason in rejected["n2"]] == ["nodeName"]

@@ -5,7 +5,7 @@ import json
 import pytest
 import yaml
 
-from extender.cluster.store import Cluster
+from extender.cluster.store import Store
 from extender.files import snapshot
 from extender.files.snapshot import load_snapshot
 from extender.model.kinds import NODES, PODS
@@ -28,7 +28,7 @@ def load(tmp_path):
         paths = [tmp_path / f"dump{index}" for index in range(len(contents))]
         for path, content in zip(paths, contents, strict=True):
             path.write_bytes(content.encode() if isinstance(content, str) else content)
-        cluster = Cluster()
+        cluster = Store()
         return cluster, load_snapshot(paths, cluster)
 
     return load
@@ -128,7 +128,7 @@ def test_a_bad_file_is_named_with_the_cause(load, cause):
 
 def test_a_file_that_is_missing_or_too_large(load, tmp_path, monkeypatch):
     with pytest.raises(BadInput, match="absent: No such file"):
-        load_snapshot([tmp_path / "absent"], Cluster())
+        load_snapshot([tmp_path / "absent"], Store())
     monkeypatch.setattr(snapshot, "MAX_SNAPSHOT_BYTES", 100)
     with pytest.raises(BadInput, match="dump0: is larger than the limit"):
         load(AS_JSON)

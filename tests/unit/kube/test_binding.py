@@ -2,14 +2,20 @@
 
 import asyncio
 import time
+from dataclasses import replace
 
 import pytest
 
-from extender.cluster.reservations import State
-from extender.cluster.store import Cluster
+from extender.cluster.reservations import Event, State
+from extender.cluster.store import Store
+from extender.config import Settings
+from extender.controllers.context import Context
+from extender.kube.errors import KubeError
+from extender.kube.writes import LiveWrites
 from extender.model.kinds import PODS
 from extender.model.pod import parse_pod
-from extender.server.binding import BindFailed, resolve, write_binding
+from extender.server.binding import resolve, write_binding
+from extender.util.clock import Clock
 from tests.lab.fault_proxy import hold, is_bind, lose_reply, lose_request, status
 from tests.lab.objects import pod
 from tests.lab.waiting import eventually
@@ -17,7 +23,9 @@ from tests.lab.waiting import eventually
 
 class Bind:
     def __init__(self, api, client, **spec):
-        self.client, self.cluster = client, Cluster()
+        self.cluster = Store()
+        writes = LiveWrites(client, self.cluster, Clock())
+        self.context = replace(Context.of_snapshot(self.cluster, Settings()), writes=writes)
         self.pod = parse_pod(api.create(pod("web", **spec)))
         self.cluster.put(self.pod)
 
@@ -28,15 +36,15 @@ class Bind:
     @property
     def counted(self):
         """The reservation's state, and where the rules see the pod."""
-        nodes = [name for name in ("n1", "n2") if self.cluster.occupancy.residents(name)]
+        nodes = [name for name in ("n1", "n2") if self.cluster.residents(name)]
         return (self.reservation.state, *nodes) if self.reservation else tuple(nodes)
 
     async def write(self, *, in_doubt=False):
-        reservation = self.cluster.reserve(self.pod, "n1", State.BINDING, time.monotonic())
+        reservation = self.cluster.reserve(self.pod, "n1", Event.BIND_SENT, time.monotonic())
         try:
-            await write_binding(self.client, self.cluster, reservation, in_doubt=in_doubt)
-        except BindFailed as error:
-            return "unknown" if error.in_doubt else "failed"
+            await write_binding(self.context, reservation, in_doubt=in_doubt)
+        except KubeError:
+            return "unknown" if self.cluster.is_live(reservation) else "failed"
         return "bound"
 
 
@@ -82,7 +90,7 @@ async def test_an_unknown_outcome_lasts_until_the_pod_is_read(proxy, bind, loss,
         assert (await bind.write(), bind.counted) == ("unknown", (State.UNKNOWN, "n1"))
     assert not bind.reservation.overdue(bind.reservation.since + 4)  # the write may yet land
     assert bind.reservation.overdue(bind.reservation.since + 6)
-    await resolve(bind.client, bind.cluster, bind.reservation, final=True)
+    await resolve(bind.context, bind.reservation, final=True)
     assert bind.counted == counted
 
 

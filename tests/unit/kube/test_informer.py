@@ -4,13 +4,15 @@ import itertools
 
 import pytest
 
-from extender.cluster.store import Cluster
+from extender.cluster.store import Store
 from extender.kube import informer, listing
 from extender.kube.informer import Informer
 from extender.kube.informers import Informers
+from extender.kube.writes import LiveWrites
 from extender.model.kinds import FLAVORS, NODES, PODS
 from extender.runtime.metrics import REGISTRY
 from extender.util import pacing
+from extender.util.clock import Clock
 from tests.lab.fault_proxy import expired_in_stream, hold, is_list, is_watch, status, watch_sends
 from tests.lab.objects import pod, term
 from tests.lab.waiting import eventually
@@ -18,7 +20,7 @@ from tests.lab.waiting import eventually
 
 @pytest.fixture
 def cluster():
-    return Cluster()
+    return Store()
 
 
 @pytest.fixture
@@ -96,12 +98,12 @@ async def test_not_ready_until_every_kind_is_whole(api, client, cluster, proxy, 
 async def test_an_absent_custom_resource_is_fresh_and_empty(client, cluster, run):
     started = run(Informer(client, FLAVORS, cluster))
     await eventually(lambda: not started.freshness.in_doubt)
-    assert cluster.flavors == {}
+    assert cluster.table(FLAVORS) == {}
 
 
 async def test_resumes_without_listing_or_replaying(api, cluster, proxy, watch_pods):
     heard = []
-    cluster.listeners.append(lambda before, after: heard.append((after or before).name))
+    cluster.subscribe(PODS, lambda before, after: heard.append((after or before).name))
     await watch_pods()
     api.create(pod("a"))
     await eventually(lambda: heard)
@@ -140,7 +142,7 @@ async def test_relists_on_410_and_reports_only_changes(api, cluster, proxy, watc
     assert cluster.pods["default/b"].labels == {"new": "yes"}
     assert cluster.pods["default/c"].uid == reborn["metadata"]["uid"]
     assert cluster.pods["default/d"] is before["default/d"]
-    assert len(cluster.occupancy.pending) == 4
+    assert len(cluster.pending()) == 4
     assert count("relists") == relists + 1
 
 
@@ -169,8 +171,8 @@ async def test_a_name_comes_back_and_a_finished_pod_goes(api, cluster, watch_pod
     await watch_pods()
     api.delete("Pod", "a")
     uid = api.create(pod("a", node="n2"))["metadata"]["uid"]
-    await eventually(lambda: uid in cluster.occupancy.residents("n2"))
-    assert not cluster.occupancy.residents("n1")
+    await eventually(lambda: uid in cluster.residents("n2"))
+    assert not cluster.residents("n1")
 
     api.patch("Pod", "a", {"status": {"phase": "Succeeded"}}, subresource="status")
     await eventually(lambda: not cluster.pods)
@@ -206,7 +208,7 @@ async def test_a_fault_in_our_parser_does_not_stop_the_informer(api, cluster, wa
     await watch_pods(dataclasses.replace(PODS, parse=parse))
     api.create(pod("a"))
     api.create(pod("b"))
-    await eventually(lambda: names(cluster) == "b")
+    await eventually(lambda: names(cluster) == "ab")  # the first by its outline
 
 
 async def test_a_garbled_event_is_made_good_by_a_list(proxy, watch_pods):
@@ -237,3 +239,18 @@ async def test_a_watch_that_ends_at_once_proves_nothing(proxy, watch_pods):
     await eventually(lambda: len(proxy.seen(is_watch)) >= 4)
     assert started.freshness.broken
     assert gaps(proxy.seen(is_watch))[2] >= 0.199
+
+
+async def test_the_store_does_not_go_back_when_the_watch_lags_behind_a_patch(
+    api, client, cluster, proxy, watch_pods
+):
+    api.create(pod("a"))
+    await watch_pods()
+    heard = []
+    cluster.subscribe(PODS, lambda _before, after: heard.append(after.nominated_node))
+    with proxy.silence():
+        edited = PODS.parse(api.patch("Pod", "a", {"metadata": {"labels": {"edited": "yes"}}}))
+        version = await LiveWrites(client, cluster, Clock()).nominate(edited, "n1/token", "n1")
+        assert cluster.observed(PODS) < version
+    await eventually(lambda: cluster.observed(PODS) >= version)
+    assert heard == ["n1"]

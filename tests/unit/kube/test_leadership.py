@@ -42,8 +42,8 @@ async def follower(api, proxy, client, monkeypatch, identity):
     api.create({"kind": "Lease", "metadata": {"name": "scheduler"}, "spec": spec})
     follower = Follower(api, proxy)
     monkeypatch.setattr(leadership, "POLL_SECONDS", 0.005)
-    monkeypatch.setattr(leadership, "time", SimpleNamespace(monotonic=lambda: follower.now))
-    following = Leadership(client, "default/scheduler", identity)
+    clock = SimpleNamespace(now=lambda: follower.now, sleep=asyncio.sleep)
+    following = Leadership(client, "default/scheduler", identity, clock)
     follower.leads = following.leads
     task = asyncio.create_task(following.run())
     await follower.has_read()

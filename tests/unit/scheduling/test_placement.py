@@ -7,8 +7,8 @@ from tests.lab.records import cluster_of, record
 
 
 def broken_rules(incoming, *cluster):
-    placement = Placement(record(incoming), cluster_of(*cluster), Settings())
-    refusals = placement.all_refusals().get("n1", [])
+    placement = Placement.of(record(incoming), cluster_of(*cluster), Settings())
+    refusals = [refusal for refusal, names in placement.refused(["n1"]) if names]
     assert list(placement.feasible()) == ([] if refusals else ["n1"])
     return [refusal.rule for refusal in refusals]
 

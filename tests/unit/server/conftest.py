@@ -1,6 +1,7 @@
 import pytest
 
 from extender.config import parse_settings
+from extender.controllers.context import Context
 from extender.server.app import verbs_app
 from extender.server.service import Service
 from tests.lab.records import cluster_of
@@ -12,7 +13,7 @@ class Verbs:
     def __init__(self, client, service):
         self.client = client
         self.service = service
-        self.cluster = service.cluster
+        self.cluster = service.store
 
     async def post(self, verb, body):
         return await (await self.client.post(f"/{verb}", json=body)).json()
@@ -48,7 +49,7 @@ class Verbs:
 @pytest.fixture
 def serve(aiohttp_client):
     async def start(*objects, **settings):
-        service = Service(cluster_of(*objects), parse_settings(settings))
+        service = Service(Context.of_snapshot(cluster_of(*objects), parse_settings(settings)))
         return Verbs(await aiohttp_client(verbs_app(service)), service)
 
     return start

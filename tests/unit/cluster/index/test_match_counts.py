@@ -1,4 +1,4 @@
-"""What the matches keeps, and when it lets go. test_indexes.py checks its answers at large."""
+"""Which tallies are kept, and for how long. test_indexes.py checks the answers at large."""
 
 import pytest
 
@@ -21,7 +21,7 @@ def cluster():
 
 
 def test_a_wide_query_is_counted_in_slices_while_pods_come_and_go(cluster):
-    matches, everyone = cluster.occupancy.matches, query_of(term({}))
+    matches, everyone = cluster.matches, query_of(term({}))
     slices = matches.warm(everyone)
     next(slices)
     cluster.delete(PODS, "default/p0")  # not counted yet
@@ -33,7 +33,7 @@ def test_a_wide_query_is_counted_in_slices_while_pods_come_and_go(cluster):
 
 
 def test_a_namespace_emptied_and_relabelled_during_a_warm_up_leaves_no_trace(cluster):
-    matches = cluster.occupancy.matches
+    matches = cluster.matches
     prod = query_of(term({}, namespaceSelector={"matchLabels": {"env": "prod"}}))
     others = [record(pod(f"q{i}", namespace="other", node="n1")) for i in range(MANY)]
     for each in others:
@@ -46,7 +46,7 @@ def test_a_namespace_emptied_and_relabelled_during_a_warm_up_leaves_no_trace(clu
 
 
 def test_tenants_that_each_exclude_themselves_share_one_tally(cluster):
-    matches = cluster.occupancy.matches
+    matches = cluster.matches
     for tenant in range(1, 50):
         others = query_of(term({}, expressions=[expression("tenant", "NotIn", f"t{tenant}")]))
         assert matches.count(others, ZONE) == {"a": MANY - MANY // 100}
@@ -54,7 +54,7 @@ def test_tenants_that_each_exclude_themselves_share_one_tally(cluster):
 
 
 def test_a_tally_goes_after_a_whole_period_unused(cluster):
-    matches = cluster.occupancy.matches
+    matches = cluster.matches
     matches.count(query_of(term({})), ZONE)
     matches.drop_unused()
     assert len(matches._tallies) == 1
@@ -63,8 +63,8 @@ def test_a_tally_goes_after_a_whole_period_unused(cluster):
 
 
 def test_a_narrow_query_looks_only_at_pods_with_its_label(cluster):
-    assert cluster.occupancy.matches.at_most(query_of(term({"tenant": "t7"}))) == MANY // 100
-    assert cluster.occupancy.matches.at_most(query_of(term(None))) == 0
+    assert cluster.matches.at_most(query_of(term({"tenant": "t7"}))) == MANY // 100
+    assert cluster.matches.at_most(query_of(term(None))) == 0
 
 
 def test_large_tenants_share_the_wide_tally_unless_they_span_many_nodes(monkeypatch):
@@ -72,7 +72,7 @@ def test_large_tenants_share_the_wide_tally_unless_they_span_many_nodes(monkeypa
     nodes = [node(f"n{i}", zone="a") for i in range(3)]
     pooled = [pod(f"p{i}", {"tenant": "pooled"}, node="n0") for i in range(MANY)]
     spread = [pod(f"s{i}", {"tenant": "spread"}, node=f"n{i % 3}") for i in range(30)]
-    matches = cluster_of(*nodes, *pooled, *spread).occupancy.matches
+    matches = cluster_of(*nodes, *pooled, *spread).matches
     for tenant, others, has_own_tally in (("pooled", 30, False), ("spread", MANY, True)):
         query = query_of(term({}, expressions=[expression("tenant", "NotIn", tenant)]))
         list(matches.warm(query))

@@ -23,7 +23,7 @@ def test_sums_follow_pods_terms_and_namespaces():
     )
 
     def against(tenant):
-        return cluster.occupancy.repelling.domains_selecting(record(tenant_pod("asking", tenant)))
+        return cluster.repelling.domains_selecting(record(tenant_pod("asking", tenant)))
 
     assert against("t0") == [(ZONE, {"a": REMEMBER_FROM})]
     cluster.put(record(tenant_pod("own", "t0", "n2")))

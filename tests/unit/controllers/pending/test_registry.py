@@ -1,90 +1,67 @@
 import pytest
 
-from extender.config import Settings
-from extender.controllers.pending.registry import Waitlist
-from extender.controllers.pending.state import MAX_NODES_TRIED, Attempt
-from extender.model.kinds import PODS
-from extender.model.pod import NOMINATION, parse_pod
-from extender.scheduling.refusal import SIGNATURE
+from extender.controllers.pending.registry import UNSEEN_SECONDS
+from extender.model.pod import parse_pod
+from extender.scheduling.scheduler_message import SIGNATURE
 from tests.lab.objects import node, pod, runtime_class, term
-from tests.lab.records import cluster_of, put
 
 
-class Room:
-    """A waitlist that notes whom each change makes it reconsider."""
-
-    def __init__(self, *objects):
-        self.cluster = cluster_of(node("a"), node("b"), *objects)
-        self.waitlist = Waitlist(self.cluster, Settings())
-        self._woken = set()
-        self.waitlist.on_change = lambda waiter: self._woken.add(waiter.pod.name)
-
-    def refuse(self, manifest, offered=("a",)):
-        put(self.cluster, manifest)
-        self.waitlist.refused(parse_pod(manifest), offered)
-        self.woken()
-        return self.waitlist.waiters.get(parse_pod(manifest).uid)
-
-    def woken(self):
-        woken, self._woken = self._woken, set()
-        return woken
-
-
-def test_a_change_reaches_only_the_pods_that_it_could_help():
-    room = Room(
-        pod("noisy", {"app": "noisy"}, node="a"), pod("picky", node="a", apart=[term({"app": "shy"})])
+async def test_a_change_reaches_only_the_pods_that_it_could_help(desk):
+    noisy, picky = (
+        pod("noisy", {"app": "noisy"}, node="a"),
+        pod("picky", node="a", apart=[term({"app": "shy"})]),
     )
-    for index in range(50):
-        room.refuse(pod(f"other-{index}", {"app": f"other-{index}"}, near=[term({"app": f"gone-{index}"})]))
-    room.refuse(pod("repels", apart=[term({"app": "noisy"})]))
-    room.refuse(pod("repelled", {"app": "shy"}))
-    room.refuse(pod("lonely", near=[term({"app": "db"})]))
-    room.refuse(pod("sandboxed", runtimeClassName="kata"))
-    room.waitlist.interests.wants_room_on(room.refuse(pod("large")).pod.uid, ["b"])
+    waiting = [
+        *(pod(f"other-{n}", {"app": f"other-{n}"}, near=[term({"app": f"gone-{n}"})]) for n in range(50)),
+        pod("repels", apart=[term({"app": "noisy"})], nodeSelector={"kubernetes.io/hostname": "a"}),
+        pod("repelled", {"app": "shy"}, nodeSelector={"kubernetes.io/hostname": "a"}),
+        pod("lonely", near=[term({"app": "db"})]),
+        pod("sandboxed", runtimeClassName="kata"),
+        pod("large", cpu=9, nodeSelector={"kubernetes.io/hostname": "b"}),
+    ]
+    at = await desk(node("a"), node("b"), noisy, picky, *waiting)
+    for each in waiting:
+        at.refuse(each["metadata"]["name"], "a")
+    assert await at.after(1) == []
+    heard = set()
+    at.pending.on_change = lambda entry: heard.add(entry.pod.name)
 
-    put(room.cluster, pod("noisy", {"app": "noisy"}, node="a", status={"phase": "Running"}))
-    put(room.cluster, pod("noisy-2", {"app": "noisy"}, node="b"), node("a"))
-    assert room.woken() == set()
-    put(room.cluster, pod("noisy", {"app": "quiet"}, node="a"))
-    assert room.woken() == {"repels"}
-    room.cluster.delete(PODS, "default/picky")
-    assert room.woken() == {"repelled"}
-    put(room.cluster, pod("db", {"app": "db"}, node="b"))
-    assert room.woken() == {"lonely"}
-    room.cluster.delete(PODS, "default/db")
-    assert room.woken() == {"lonely", "large"}
-    put(room.cluster, runtime_class("kata"))
-    assert room.woken() == {"sandboxed"}
+    def told_of(change, *arguments):
+        heard.clear()
+        change(*arguments)
+        return heard
+
+    running = pod("noisy", {"app": "noisy"}, node="a", status={"phase": "Running"})
+    assert told_of(at.put, running, pod("noisy-2", {"app": "noisy"}, node="b"), node("a")) == set()
+    assert told_of(at.put, pod("noisy", {"app": "quiet"}, node="a")) == {"repels"}
+    assert told_of(at.delete, "picky") == {"repelled"}
+    assert told_of(at.put, pod("db", {"app": "db"}, node="b")) == {"lonely"}
+    assert told_of(at.delete, "db") == {"lonely", "large"}
+    assert told_of(at.put, runtime_class("kata")) == {"sandboxed"}
 
 
 @pytest.mark.parametrize(
-    ("message", "adopted"), [(f"1 node(s) did{SIGNATURE}.", True), ("1 Insufficient cpu.", False)]
+    ("message", "adopted"), [(f"1 node(s) did{SIGNATURE}", True), ("1 Insufficient cpu", False)]
 )
-def test_after_a_restart_the_failure_message_shows_whom_we_refused(message, adopted):
-    room = Room()
-    put(
-        room.cluster,
-        pod("web", status={"conditions": [{"type": "PodScheduled", "status": "False", "message": message}]}),
-    )
-    assert bool(room.waitlist.waiters) == adopted
+async def test_after_a_restart_the_failure_message_shows_whom_we_refused(desk, message, adopted):
+    at = await desk(pod("web"))
+    at.fail("web", message)
+    assert bool(at.entry("web")) == adopted
 
 
-def test_other_schedulers_pods_and_bound_pods_do_not_wait():
-    room = Room()
-    assert room.refuse(pod("theirs", schedulerName="other")) is None
-    assert room.refuse(pod("ours"))
-    put(room.cluster, pod("ours", node="a"))
-    assert not room.waitlist.waiters
+async def test_other_schedulers_pods_and_bound_pods_do_not_wait(desk):
+    at = await desk(pod("theirs", schedulerName="other"), pod("ours"))
+    at.refuse("theirs", "a")
+    at.refuse("ours", "a")
+    assert list(at.pending.entries) == ["default/ours"]
+    at.update("ours", node="a")
+    assert not at.pending.entries
 
 
-def test_nodes_that_fail_for_unseen_reasons_are_tried_a_bounded_number_of_times():
-    room = Room(*(node(f"n{index}") for index in range(20)))
-    waiter = room.refuse(pod("web"))
-    tried = []
-    while untried := [name for name in waiter.untried(room.cluster, waiter.struck_at) if name != "a"]:
-        tried.append(untried[0])
-        token = f"{untried[0]}/nonce"
-        waiter.attempt = Attempt(untried[0], token, untried[0], 0)
-        room.refuse(pod("web", annotations={NOMINATION: token}, status={"nominatedNodeName": untried[0]}))
-        assert waiter.attempt is None
-    assert len(set(tried)) == len(tried) == MAX_NODES_TRIED
+async def test_a_pod_that_the_watch_never_shows_is_forgotten(desk):
+    at = await desk()
+    at.pending.refused(parse_pod(pod("ghost")), ["a"])
+    for wait, kept in ((UNSEEN_SECONDS - 1, True), (2, False)):
+        await at.after(wait)
+        at.pending.forget_unseen()
+        assert bool(at.entry("ghost")) == kept

@@ -1,7 +1,7 @@
 import pytest
 
 from extender.config import parse_settings
-from extender.scheduling.flavors.choice import choose_flavor
+from extender.simulate.scheduler import Simulation
 from extender.util.errors import BadInput
 from tests.lab.flavors import GATE, flavor, gated, pool_node, resource_flavor
 from tests.lab.objects import expression, node_affinity, pod, runtime_class, taint, toleration
@@ -17,7 +17,7 @@ CLASSES = [
 def choose(first=None, *others, live=True, **spec):
     config = {"flavors": [first or flavor("a"), flavor("b")], "runtimeClasses": {"live": live}}
     cluster = cluster_of(*NODES, *CLASSES, *others)
-    return choose_flavor(record(gated("p", **spec)), cluster, parse_settings(config))
+    return Simulation(cluster, parse_settings(config), now=0).place(record(gated("p", **spec))).flavor
 
 
 @pytest.mark.parametrize(

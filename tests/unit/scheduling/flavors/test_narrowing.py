@@ -1,6 +1,7 @@
 import pytest
 
-from extender.scheduling.flavors.narrowing import NotNarrowing, narrowing_patch, narrowing_problem
+from extender.kube.patches import narrowing_patch
+from extender.scheduling.flavors.narrowing import NotNarrowing, narrowing_problem
 from tests.lab.objects import expression, node_affinity, pod, toleration
 from tests.lab.records import record
 

@@ -1,4 +1,4 @@
-"""The planner with its queue and held room, driven as the watch and the API server would."""
+"""The planner with its queue and assumed pods, driven as the watch and the API server would."""
 
 import itertools
 from collections import Counter
@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from extender.cluster.reservations import State
+from extender.cluster.reservations import Event
 from extender.config import parse_settings
 from extender.model.kinds import NODES, PODS
-from extender.scheduling.flavors.planner import GatePlanner, Release, Wait
+from extender.scheduling.flavors.planner import FlavorPlanner
 from tests.lab.flavors import GATE, flavor, gated, pool_node
 from tests.lab.objects import ZONE, pod, runtime_class, selector, term
 from tests.lab.records import cluster_of, record
@@ -30,8 +30,7 @@ class World:
         self.put(*objects)
 
     def restart(self):
-        self.planner = GatePlanner(self.cluster, self.settings)
-        self.cluster.listeners[:] = [self.planner.observe]
+        self.planner = FlavorPlanner(self.cluster, self.settings)
 
     def put(self, *objects):
         for each in objects:
@@ -52,13 +51,12 @@ class World:
         if reconsider and self.planner.outdated:
             self.planner.reconsider()
         for action in self.planner.plan():
-            if isinstance(action, Release):
-                released = action.released
+            if action and (released := action.choice.released):
                 chosen[released.name] = released.annotations[GATE]
                 if patch:
                     self.update(released.name, spec=released.spec, annotations=released.annotations)
-            elif isinstance(action, Wait):
-                self.told.append((action.pod.name, action.reason))
+            elif action:
+                self.told.append((action.pod.name, action.choice.reasons))
         return chosen
 
 
@@ -79,7 +77,7 @@ def test_a_burst_counts_against_itself_before_and_after_its_patches(spec, in_fir
     world = World(*nodes, *(gated(f"p{index}", WEB, **spec) for index in range(10)))
     assert world.run(patch=patch) == {f"p{index}": "a" for index in range(in_first)}
     assert (world.planner.waiting, len(world.told)) == (10 - in_first, 10 - in_first)
-    assert not world.cluster.occupancy.used("a0")
+    assert not world.cluster.used("a0")
 
 
 def test_priority_then_age_and_one_that_cannot_fit_blocks_nobody():
@@ -110,12 +108,12 @@ def test_a_pod_that_lands_on_anothers_place_frees_nothing(spec):
     assert world.run() == {}
 
 
-def test_a_refused_bind_returns_the_pod_to_its_hold():
+def test_a_refused_bind_returns_the_pod_to_its_assumed_node():
     world = World(pool_node("a1", "a", cpu=1), gated("one", cpu=1), gated("two", cpu=1))
     world.run()
-    reservation = world.cluster.reserve(world.cluster.pods["default/one"], "a1", State.BINDING, 0)
+    reservation = world.cluster.reserve(world.cluster.pods["default/one"], "a1", Event.BIND_SENT, 0)
     assert world.run() == {}
-    world.cluster.release(reservation)
+    world.cluster.advance(reservation, Event.BIND_REFUSED, 0)
     assert world.run() == {}
 
 
@@ -182,8 +180,9 @@ def test_the_work_for_an_event_does_not_grow_with_the_replicas_that_wait():
 
 def test_pods_that_are_not_ours_are_ignored():
     world = World(pool_node("a1", "a"))
-    for other in (pod("plain"), pod("other-gate", gates=["x"]), gated("foreign", schedulerName="another")):
-        assert world.planner.observe(None, record(other)) is False
+    world.planner.on_note = pytest.fail
+    world.put(pod("plain"), pod("other-gate", gates=["x"]), gated("foreign", schedulerName="another"))
+    assert (world.run(), world.told) == ({}, [])
 
 
 @given(st.lists(st.tuples(st.sampled_from("gggbbdrnN"), st.integers(0, 99)), max_size=60))
@@ -193,7 +192,7 @@ def test_the_first_flavor_is_never_overfilled_and_never_left_with_room(events):
     for serial, (action, pick) in enumerate(events):
         pods = list(cluster.pods.values())
         unbound = [each for each in pods if not (each.node or each.spec.gates)]
-        roomy = [name for name in cluster.nodes if len(cluster.occupancy.residents(name)) < 2]
+        roomy = [name for name in cluster.nodes if len(cluster.residents(name)) < 2]
         if action == "g":
             world.put(gated(f"p{serial}", {"id": str(pick % 3)}, cpu=1, priority=pick % 2))
         elif action == "b" and unbound and roomy:
@@ -202,7 +201,7 @@ def test_the_first_flavor_is_never_overfilled_and_never_left_with_room(events):
             world.delete(pods[pick % len(pods)].name)
         elif action == "r":
             world.restart()
-        elif action == "n" and not cluster.occupancy.residents(f"a{pick % 4}"):
+        elif action == "n" and not cluster.residents(f"a{pick % 4}"):
             cluster.delete(NODES, f"a{pick % 4}")
         elif action == "N":
             world.put(pool_node(f"a{pick % 4}", "a", cpu=2))

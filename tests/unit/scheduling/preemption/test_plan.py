@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from extender.config import parse_settings
 from extender.model.pod import MAX_PER_DOMAIN, parse_pod
 from extender.scheduling.placement import Placement
-from extender.scheduling.preemption.plan import search
+from extender.scheduling.preemption.plan import plan_preemption
+from extender.util.steps import result_of
 from tests.lab.objects import ZONE, disruption_budget, node, pod, preferred, selector, term
 from tests.lab.records import cluster_of
 
@@ -60,7 +61,7 @@ def test_victims(drawn, labels, cpu, own_rules, allowances):
 
     def fits_without(names):
         cluster = cluster_of(*NODES, *(each for name, each in pods.items() if name not in names))
-        return any(Placement(preemptor, cluster, SETTINGS).feasible(["a"]))
+        return any(Placement.of(preemptor, cluster, SETTINGS).feasible(["a"]))
 
     def allowed(names):
         specs = [pods[name]["spec"] for name in names]
@@ -70,9 +71,7 @@ def test_victims(drawn, labels, cpu, own_rules, allowances):
         )
 
     cluster = cluster_of(*NODES, *pods.values(), *budgets)
-    found = [
-        c.eviction for step in search(preemptor, cluster, SETTINGS, 0, ["a"]) for c in step if c.eviction
-    ]
+    found = result_of(plan_preemption(preemptor, cluster, SETTINGS, 0, ["a"])).evictions
     if found:
         victims = [victim.name for victim in found[0].victims]
         assert allowed(victims)

@@ -1,18 +1,15 @@
 import pytest
 
 from extender.config import Settings
-from extender.model.pod import MAX_PER_DOMAIN
-from extender.scheduling.placement import UNKNOWN_NODE, OwnRules
+from extender.scheduling.placement import UNKNOWN_NODE, Placement
 from extender.scheduling.rules.pod_affinity import (
-    AT_CAP,
     NO_COMPANION,
     REPELLED,
     REPELS,
     UNKNOWN_NAMESPACE,
-    RequiredAffinity,
 )
-from tests.lab.objects import ZONE, expression, namespace, node, pod, preferred, term
-from tests.lab.records import cluster_of, record
+from tests.lab.objects import ZONE, expression, namespace, node, pod, term
+from tests.lab.records import cluster_of, record, refused_by_filter
 
 NODES = [node("a1", zone="a"), node("a2", zone="a"), node("blank", zone=""), node("bare")]
 NAMES = ["a1", "a2", "blank", "bare"]
@@ -20,7 +17,7 @@ WEB, DB = {"app": "web"}, {"app": "db"}
 
 
 def refusals(incoming, *others, names=NAMES):
-    return OwnRules(record(incoming), cluster_of(*NODES, *others), Settings()).first_refusals(names)
+    return refused_by_filter(incoming, cluster_of(*NODES, *others), names)
 
 
 def test_anti_affinity_holds_both_ways_across_a_domain():
@@ -73,24 +70,8 @@ def test_what_is_not_known_cannot_pass_a_required_rule():
     assert refusals(pod("new"), names=["new-node"]) == {}
 
 
-@pytest.mark.parametrize(("labels", "cap", "full"), [(WEB, "2", True), (WEB, "3", False), (DB, "2", False)])
-def test_max_per_domain_counts_the_pod_itself_if_it_matches(labels, cap, full):
-    incoming = pod("new", labels, annotations={MAX_PER_DOMAIN: cap}, apart=[preferred(term(WEB, ZONE))])
-    others = pod("x", WEB, node="a1"), pod("y", WEB, node="a2")
-    assert refusals(incoming, *others) == ({"a1": AT_CAP, "a2": AT_CAP} if full else {})
-
-
-@pytest.mark.parametrize(
-    ("cap", "apart", "words"),
-    [("0", [preferred(term(WEB))], "not a positive integer"), ("2", [term(WEB)], "no preferred")],
-)
-def test_a_max_per_domain_that_cannot_apply_refuses_every_node(cap, apart, words):
-    found = refusals(pod("new", annotations={MAX_PER_DOMAIN: cap}, apart=apart))
-    assert [words in found[name].message for name in NAMES] == [True] * 4
-
-
 def test_evicting_the_only_companion_breaks_affinity():
     cluster = cluster_of(*NODES, pod("db", DB, node="a1"))
-    affinity = RequiredAffinity(record(pod("new", near=[term(DB, ZONE)])), cluster)
-    assert affinity.has_companions("a1")
-    assert not affinity.has_companions("a1", [cluster.pods["default/db"]])
+    affinity = Placement.of(record(pod("new", near=[term(DB, ZONE)])), cluster, Settings())
+    assert affinity.survives(cluster.nodes["a1"], [])
+    assert not affinity.survives(cluster.nodes["a1"], [cluster.pods["default/db"]])

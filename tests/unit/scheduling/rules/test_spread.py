@@ -13,7 +13,7 @@ ONE_EACH += [pod("in-a", WEB, node="a"), pod("in-b", WEB, node="b")]
 def feasible(*more, labels=WEB, selects=WEB, spec=None, **constraint):
     spread = [term(selects, ZONE, **{"maxSkew": 1, **constraint})]
     incoming = record(pod("new", labels, topologySpreadConstraints=spread, **(spec or {})))
-    return list(Placement(incoming, cluster_of(*ONE_EACH, *more), Settings()).feasible())
+    return list(Placement.of(incoming, cluster_of(*ONE_EACH, *more), Settings()).feasible())
 
 
 def test_the_emptiest_domain_sets_the_limit():

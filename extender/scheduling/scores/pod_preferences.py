@@ -7,39 +7,43 @@ from math import gcd
 from operator import add, itemgetter, mul
 from typing import cast
 
-from extender.cluster.store import Cluster
+from extender.cluster.index.match_counts import Query
+from extender.cluster.view import View
 from extender.config import AffinitySettings
+from extender.model.kinds import NAMESPACES, AnyKind
+from extender.model.node import Node
 from extender.model.pod import Pod
+from extender.scheduling.rule import Cycle
+from extender.scheduling.score import MAX_SCORE, Score
 
-MAX_SCORE = 10
+MAX_EXTENDER_SCORE = 10
 
 
-def affinity_scores(
-    pod: Pod, cluster: Cluster, settings: AffinitySettings, names: Sequence[str]
-) -> list[int]:
+def affinity_scores(pod: Pod, view: View, settings: AffinitySettings, names: Sequence[str]) -> list[int]:
     """From 0 to 10 for each node, scaled over these nodes. All equal gives 0."""
-    unit, multiples = _totals_in_units(pod, cluster, settings, names)
+    unit, multiples = _totals_in_units(pod, view, settings, names)
     totals = {multiple: multiple * unit for multiple in set(multiples)}
     if len(totals) <= 1:
         return [0] * len(names)
     low, high = min(totals.values()), max(totals.values())
-    scaled = {multiple: round(MAX_SCORE * (total - low) / (high - low)) for multiple, total in totals.items()}
+    scaled = {
+        multiple: round(MAX_EXTENDER_SCORE * (total - low) / (high - low))
+        for multiple, total in totals.items()
+    }
     return list(itemgetter(*multiples)(scaled))
 
 
-def affinity_totals(
-    pod: Pod, cluster: Cluster, settings: AffinitySettings, names: Sequence[str]
-) -> list[int]:
+def affinity_totals(pod: Pod, view: View, settings: AffinitySettings, names: Sequence[str]) -> list[int]:
     """Each node's sum of weights, before scaling."""
-    unit, multiples = _totals_in_units(pod, cluster, settings, names)
+    unit, multiples = _totals_in_units(pod, view, settings, names)
     return [multiple * unit for multiple in multiples]
 
 
 def _totals_in_units(
-    pod: Pod, cluster: Cluster, settings: AffinitySettings, names: Sequence[str]
+    pod: Pod, view: View, settings: AffinitySettings, names: Sequence[str]
 ) -> tuple[int, Sequence[int]]:
     """The weights are often all the same, and then nothing need be multiplied for each node."""
-    weighted = [part for part in _weighted_counts(pod, cluster, settings) if part[1]]
+    weighted = [part for part in _weighted_counts(pod, view, settings) if part[1]]
     if not weighted:
         return 1, [0] * len(names)
     weights = [weight for _, _, weight in weighted]
@@ -56,7 +60,7 @@ def _totals_in_units(
             for domain, count in counts.items():
                 sums[domain] = sums.get(domain, 0) + count * factor
     columns += [(key, sums, 1) for key, sums in merged.items()]
-    domains_of = cluster.occupancy.topology.domains_of
+    domains_of = view.topology.domains_of
     domains = {key: domains_of(names, key) for key in {key for key, _, _ in columns}}
     by_factor: dict[int, list[Iterable[int]]] = {}
     for key, counts, factor in columns:
@@ -83,27 +87,35 @@ def _look_up(counts: Mapping[str, int], domains: Sequence[str | None]) -> Iterab
 
 
 def _weighted_counts(
-    pod: Pod, cluster: Cluster, settings: AffinitySettings
+    pod: Pod, view: View, settings: AffinitySettings
 ) -> Iterator[tuple[str, Mapping[str, int], int]]:
     if settings.ignore_preferred_terms_of_existing_pods and not pod.spec.preferences:
         return
-    occupancy = cluster.occupancy
     for term in pod.spec.preferences:
-        yield term.topology_key, occupancy.matches.count((term.selector,), term.topology_key), term.weight
-    for held in occupancy.preferring.selecting(pod):
-        yield held.term.topology_key, held.domains, held.term.weight
+        yield term.topology_key, view.matches.count((term.selector,), term.topology_key), term.weight
+    for term, counts in view.preferring.selecting(pod).items():
+        yield term.topology_key, counts, term.weight
     if settings.hard_pod_affinity_weight:
-        for held in occupancy.attracting.selecting(pod):
-            yield held.term.topology_key, held.domains, settings.hard_pod_affinity_weight
+        for term, counts in view.attracting.selecting(pod).items():
+            yield term.topology_key, counts, settings.hard_pod_affinity_weight
 
 
-def best_node(pod: Pod, cluster: Cluster, settings: AffinitySettings, names: Sequence[str]) -> str:
-    """For when we choose in the scheduler's place: the best by affinity, then the least allocated."""
+def queries(pod: Pod) -> Iterable[Query]:
+    return [(term.selector,) for term in pod.spec.preferences]
 
-    def allocated(name: str) -> float:
-        used, allocatable = cluster.occupancy.used(name), cluster.nodes[name].allocatable
-        return sum(used.get(kind, 0) / (allocatable.get(kind) or 1) for kind in ("cpu", "memory", "pods"))
 
-    totals = affinity_totals(pod, cluster, settings, names)
-    top = max(totals)
-    return min((name for name, total in zip(names, totals, strict=True) if total == top), key=allocated)
+def _reads(pod: Pod, view: View) -> Iterable[AnyKind]:
+    terms = (*pod.spec.preferences, *view.attracting.candidates(pod), *view.preferring.candidates(pod))
+    return [NAMESPACES] if any(term.selector.reads_namespace_labels for term in terms) else ()
+
+
+def _totals(cycle: Cycle, nodes: Sequence[Node]) -> list[int]:
+    return affinity_totals(cycle.pod, cycle.view, cycle.settings.affinity, [node.key for node in nodes])
+
+
+def _between_extremes(totals: list[int]) -> list[int]:
+    low, span = min(totals), max(totals) - min(totals)
+    return [span and int(MAX_SCORE * ((total - low) / span)) for total in totals]
+
+
+POD_AFFINITY = Score("InterPodAffinity", 2, _totals, _between_extremes, queries=queries, reads=_reads)

@@ -1,0 +1,110 @@
+"""The cluster as the rules see it. A view can be read and listened to, but not changed."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable, Mapping
+from itertools import count, takewhile
+from typing import Any
+
+from extender.cluster.debits import Debit
+from extender.cluster.index.match_counts import Matches
+from extender.cluster.index.namespaces import Namespaces
+from extender.cluster.index.terms import Terms
+from extender.cluster.index.topology import Topology
+from extender.cluster.reservations import Reservation
+from extender.model.budget import Budget
+from extender.model.kinds import AnyKind, Kind, R
+from extender.model.node import Node
+from extender.model.pod import Pod
+from extender.model.quantity import Amounts
+
+_revisions = count(1)
+"""Shared, so that an overlay's revisions and its base's can be compared."""
+
+
+class View(ABC):
+    """A reserved pod appears as placed. Whatever is returned is valid until the view next changes."""
+
+    topology: Topology
+    nodes: Mapping[str, Node]
+    namespaces: Namespaces
+    matches: Matches
+    repelling: Terms
+    """Placed pods' required anti-affinity."""
+    attracting: Terms
+    """Placed pods' required affinity."""
+    preferring: Terms
+    """Placed pods' preferred affinity and anti-affinity."""
+    pending_repelling: Terms
+    """Required anti-affinity of the pods that have no node yet."""
+    reservations: Mapping[str, Reservation]
+    """By UID."""
+    debits: Mapping[str, Mapping[str, Debit]]
+
+    def __init__(self) -> None:
+        self._revision = 0
+        self._node_revisions: dict[str, int] = {}
+        """Oldest first."""
+        self._listeners: dict[AnyKind, list[Callable[[Any, Any], None]]] = {}
+
+    @abstractmethod
+    def table(self, kind: Kind[R]) -> Mapping[str, R]:
+        """By key. Pods are as they were watched; `current` has them as they count."""
+
+    @abstractmethod
+    def current(self, key: str, uid: str) -> Pod | None: ...
+
+    @abstractmethod
+    def residents(self, node: str) -> Mapping[str, Pod]:
+        """By UID."""
+
+    @abstractmethod
+    def used(self, node: str) -> Amounts: ...
+
+    @abstractmethod
+    def unrequested(self, node: str) -> Amounts:
+        """The sum of its residents' `Pod.unrequested`."""
+
+    @abstractmethod
+    def nominees(self) -> Mapping[str, Collection[Pod]]:
+        """Pending pods, by nominated node."""
+
+    @abstractmethod
+    def pending(self) -> Iterable[Pod]: ...
+
+    @abstractmethod
+    def terminating(self) -> Iterable[Pod]: ...
+
+    @abstractmethod
+    def priorities(self) -> Mapping[int, int]:
+        """How many placed pods have each."""
+
+    @abstractmethod
+    def budgets_of(self, pod: Pod) -> list[Budget]: ...
+
+    @property
+    def revision(self) -> int:
+        """Grows with every change."""
+        return self._revision
+
+    def changed_nodes(self, since: int) -> list[str]:
+        """The nodes that changed after that revision, or whose residents or nominees did."""
+        revisions = self._node_revisions
+        return list(takewhile(lambda name: revisions[name] > since, reversed(revisions)))
+
+    def subscribe(self, kind: Kind[R], listener: Callable[[R | None, R | None], None]) -> None:
+        """It gets the record before and after each change. It must be quick, and change nothing here."""
+        self._listeners.setdefault(kind, []).append(listener)
+
+    def _announce(self, kind: Kind[R], before: R | None, after: R | None, nodes: Iterable[str] = ()) -> None:
+        self._revision = next(_revisions)
+        for name in nodes:
+            self._node_revisions.pop(name, None)
+            if name in self.nodes:
+                self._node_revisions[name] = self._revision
+        for listener in self._listeners.get(kind, ()):
+            listener(before, after)
+
+
+def nodes_of(*pods: Pod | None) -> list[str]:
+    """Where these pods take room."""
+    return [pod.node or pod.nominated_node for pod in pods if pod]

@@ -1,0 +1,52 @@
+"""Why a pod does not fit each node of the cluster."""
+
+from itertools import chain
+from typing import NamedTuple
+
+from extender.cluster.view import View
+from extender.config import Settings
+from extender.model.pod import Pod
+from extender.scheduling.choice import NODES_PER_STEP
+from extender.scheduling.placement import Placement, warm_up
+from extender.scheduling.rule import Refusal
+from extender.scheduling.verdict_cache import VerdictCache
+from extender.util.steps import Steps
+
+
+class Diagnosis(NamedTuple):
+    fitting: set[str]
+    refused: dict[Refusal, set[str]]
+    """Each node is under its first refusal."""
+    resolvable: set[str]
+    """Evictions might open these."""
+    crowded: set[str]
+    """Those of the resolvable nodes that lack nothing but room."""
+
+
+def diagnose(pod: Pod, view: View, settings: Settings, verdicts: VerdictCache) -> Steps[Diagnosis]:
+    """A node that changes between the steps may be judged as it was."""
+    yield from warm_up(pod, view)
+    placement = Placement.of(pod, view, settings)
+    if refusal := placement.everywhere:
+        return Diagnosis(set(), {refusal: set(view.nodes)}, set(), set())
+    local, others = placement.local_and_others()
+    names = list(view.nodes)
+    unjudged, known = verdicts.recall(local, names)
+    refused = {refusal: set(nodes) for refusal, nodes in known.items()}
+    size = placement.batch_size(4 * NODES_PER_STEP)
+    for start in range(0, len(unjudged), size):
+        batch = [name for name in unjudged[start : start + size] if name in view.nodes]
+        for refusal, nodes in verdicts.judge(local, batch).refused.items():
+            refused.setdefault(refusal, set()).update(nodes)
+        yield
+    crowded = set(chain.from_iterable(nodes for refusal, nodes in refused.items() if refusal.resolvable))
+    fitting = set(names).difference(*refused.values())
+    resolvable = fitting | crowded
+    for refusal, barred in others.refused(list(resolvable)):
+        if first := fitting.intersection(barred):
+            refused.setdefault(refusal, set()).update(first)
+            fitting -= first
+        crowded.difference_update(barred)
+        if not refusal.resolvable:
+            resolvable.difference_update(barred)
+    return Diagnosis(fitting, refused, resolvable - fitting, crowded)

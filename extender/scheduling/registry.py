@@ -1,0 +1,42 @@
+"""Every rule and every score. A node is refused for the first rule here that it breaks."""
+
+from extender.scheduling.rule import Rule
+from extender.scheduling.rules import (
+    cordon,
+    host_ports,
+    max_per_domain,
+    node_affinity,
+    pod_affinity,
+    resources,
+    runtime_class,
+    spread,
+    taints,
+)
+from extender.scheduling.score import Score
+from extender.scheduling.scores import (
+    balanced_allocation,
+    least_allocated,
+    node_preferences,
+    pod_preferences,
+    soft_taints,
+)
+
+RULES: tuple[type[Rule], ...] = (
+    runtime_class.LiveRuntimeClass,
+    cordon.Cordon,
+    taints.Taints,
+    node_affinity.NodeAffinity,
+    resources.Resources,
+    host_ports.HostPorts,
+    spread.TopologySpread,
+    pod_affinity.PodAffinity,
+    max_per_domain.MaxPerDomain,
+)
+
+SCORES: tuple[Score, ...] = (
+    soft_taints.TAINT_TOLERATION,
+    node_preferences.NODE_AFFINITY,
+    pod_preferences.POD_AFFINITY,
+    least_allocated.LEAST_ALLOCATED,
+    balanced_allocation.BALANCED_ALLOCATION,
+)

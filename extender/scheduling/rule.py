@@ -1,0 +1,156 @@
+"""What a rule is. Each module of `rules` holds one, and `registry` lists them."""
+
+import enum
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from typing import ClassVar, NamedTuple, Self
+
+from extender.cluster.index.match_counts import Query
+from extender.cluster.view import View
+from extender.config import Settings
+from extender.model.kinds import AnyKind
+from extender.model.node import Node
+from extender.model.pod import Pod
+from extender.scheduling.live_class import runtime_of
+from extender.scheduling.triggers import Trigger
+
+
+class Refusal(NamedTuple):
+    """Why nodes are refused, in words for the scheduler."""
+
+    rule: str
+    """Appears in `explain -o json` and as a metric label."""
+    message: str
+    """Follows a count of nodes, as in "3 node(s) were cordoned". The scheduler tallies messages by
+    their text, so it names no node and no other pod."""
+    resolvable: bool = False
+    """Evicting pods might help."""
+
+
+class Reason(NamedTuple):
+    """Why one node is refused, in words for people."""
+
+    rule: str
+    summary: str
+    """The same for every node refused this way."""
+    detail: str = ""
+    """What is particular to the node."""
+    pods: Sequence[Pod] = ()
+    """The pods in the way. Those without a node are nominated to this one."""
+
+
+class Shortfall(NamedTuple):
+    """A resolvable refusal of one node, which ends once evictions from that node have freed `amount`."""
+
+    amount: int
+    freed_by: Callable[[Pod], int]
+
+
+Refused = Iterable[tuple[Refusal, Collection[str]]]
+
+
+class Enforced(enum.Enum):
+    """When `filter` and `bind` enforce a rule. Otherwise the scheduler's own plugin does."""
+
+    NEVER = enum.auto()
+    WITH_RUNTIME_CLASS = enum.auto()
+    ALWAYS = enum.auto()
+
+
+class Cycle:
+    """One pod being judged on one view. The pod is not among the placed ones."""
+
+    def __init__(self, pod: Pod, view: View, settings: Settings) -> None:
+        self.pod = pod
+        self.view = view
+        self.settings = settings
+        self.runtime = runtime_of(pod, view, settings.runtime_classes)
+
+    def enforces(self, when: Enforced) -> bool:
+        return when is Enforced.ALWAYS or (when is Enforced.WITH_RUNTIME_CLASS and bool(self.runtime.name))
+
+    def nominees(self, node: str) -> list[Pod]:
+        """The other pods nominated to the node, for which it keeps room against this one."""
+        uid, priority = self.pod.uid, self.pod.spec.priority
+        ahead = (
+            p for p in self.view.nominees().get(node, ()) if p.spec.priority >= priority and p.uid != uid
+        )
+        return sorted(ahead, key=lambda pod: pod.key)
+
+
+class Rule(ABC):
+    """The class declares things about pods at large. An instance is the rule prepared for one cycle.
+
+    It is valid until the view next changes. Every node that it is asked about is in the view.
+    """
+
+    names: ClassVar[tuple[str, ...]]
+    """The values of `rule` in its refusals and reasons."""
+    enforced: ClassVar[Enforced] = Enforced.NEVER
+    checked_by_kubelet: ClassVar[bool] = False
+    scheduler_says: ClassVar[tuple[str, ...]] = ()
+    """How the scheduler's own messages for this rule begin, after their count of nodes."""
+
+    everywhere: Refusal | None = None
+    """Refuses every node, known or not. Then only `reasons` is asked."""
+    needs: Hashable | None = None
+    """Set if the verdict on a node rests on that node and its pods alone: all else that it rests on."""
+    cost: int = 1
+    """Of judging a node. Work is cut into smaller steps for a pod with thousands of terms."""
+
+    def __init__(self, cycle: Cycle) -> None:
+        self.cycle = cycle
+        self.pod = cycle.pod
+        self.view = cycle.view
+
+    @classmethod
+    def prepare(cls, cycle: Cycle) -> Self | None:
+        """None if the rule can refuse no node for this pod."""
+        return cls(cycle)
+
+    @staticmethod
+    def queries(pod: Pod) -> Iterable[Query]:
+        """The placed pods that it counts. They are counted in slices beforehand."""
+        return ()
+
+    @staticmethod
+    def reads(pod: Pod, view: View) -> Iterable[AnyKind]:
+        """The kinds besides nodes and pods that the verdict rests on."""
+        return ()
+
+    @staticmethod
+    def triggers(pod: Pod) -> Iterable[Trigger]:
+        """Besides a change to a node and, for a rule with `needs`, a pod leaving the node."""
+        return ()
+
+    @property
+    def topology_keys(self) -> Collection[str]:
+        """A pod that lands in a node's domain of one of these may make the rule refuse the node."""
+        return ()
+
+    @abstractmethod
+    def refused(self, names: Sequence[str]) -> Refused:
+        """Those of the nodes that each of its refusals applies to, the unresolvable first."""
+
+    @abstractmethod
+    def reasons(self, node: Node) -> Iterable[Reason]:
+        """Only asked about a node that it refuses."""
+
+    def shortfalls(self, node: Node) -> Iterable[Shortfall]:
+        """What evictions must free to end its resolvable refusals of the node."""
+        return ()
+
+    def survives(self, node: Node, victims: Collection[Pod]) -> bool:
+        """False if evicting these residents would make it refuse the node."""
+        return True
+
+    def refusal(self, node: Node) -> Refusal | None:
+        return self.everywhere or next((each for each, names in self.refused([node.key]) if names), None)
+
+    def bind_refusal(self, node: Node, *, reserved: bool) -> Refusal | None:
+        """`reserved`: the pod has counted as placed on this node since an earlier check."""
+        return self.refusal(node)
+
+    def kubelet_reasons(self, node: Node) -> Iterable[Reason]:
+        """Why the kubelet would reject a pod that names this node, and so skips the scheduler."""
+        return self.reasons(node) if self.checked_by_kubelet and self.refusal(node) else ()

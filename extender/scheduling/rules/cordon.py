@@ -1,0 +1,30 @@
+"""Nodes marked unschedulable."""
+
+from collections.abc import Iterable, Sequence
+from typing import Self
+
+from extender.model.node import Node
+from extender.model.toleration import Taint, untolerated
+from extender.scheduling.rule import Cycle, Reason, Refusal, Refused, Rule
+
+NAME = "unschedulable"
+CORDONED = Refusal(NAME, "node(s) were unschedulable")
+
+_TAINT = Taint("node.kubernetes.io/unschedulable", "", "NoSchedule")
+
+
+class Cordon(Rule):
+    names = (NAME,)
+    scheduler_says = (CORDONED.message,)
+    needs = ()
+
+    @classmethod
+    def prepare(cls, cycle: Cycle) -> Self | None:
+        return cls(cycle) if untolerated([_TAINT], cycle.runtime.tolerations) else None
+
+    def refused(self, names: Sequence[str]) -> Refused:
+        nodes = self.view.nodes
+        yield CORDONED, [name for name in names if nodes[name].cordoned]
+
+    def reasons(self, node: Node) -> Iterable[Reason]:
+        yield Reason(NAME, "cordoned")

@@ -1,0 +1,57 @@
+"""The pod's node selector and required node affinity."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Self
+
+from extender.model.node import Node
+from extender.model.selector import has_labels
+from extender.scheduling.rule import Cycle, Reason, Refusal, Refused, Rule
+
+SELECTOR, AFFINITY = "nodeSelector", "nodeAffinity"
+WRONG_LABELS = Refusal(SELECTOR, "node(s) didn't match the pod's node selector")
+WRONG_AFFINITY = Refusal(AFFINITY, "node(s) didn't match the pod's required node affinity")
+
+_EMPTY_TERM = "an empty term, which no node matches"
+
+
+class NodeAffinity(Rule):
+    names = (SELECTOR, AFFINITY)
+    checked_by_kubelet = True
+    scheduler_says = (
+        "node(s) didn't match Pod's node affinity/selector",
+        "node(s) didn't satisfy plugin(s) [NodeAffinity]",
+    )
+
+    def __init__(self, cycle: Cycle) -> None:
+        super().__init__(cycle)
+        self._selector, self._affinity = self.pod.spec.node_selector, self.pod.spec.node_affinity
+        self.needs = frozenset(self._selector.items()), self._affinity
+        self.cost = 1 + (self._affinity.cost if self._affinity else 0)
+
+    @classmethod
+    def prepare(cls, cycle: Cycle) -> Self | None:
+        spec = cycle.pod.spec
+        return cls(cycle) if spec.node_selector or spec.node_affinity else None
+
+    def refused(self, names: Sequence[str]) -> Refused:
+        nodes = self.view.nodes
+        if self._selector:
+            yield WRONG_LABELS, [name for name in names if not has_labels(nodes[name].labels, self._selector)]
+        if self._affinity:
+            matches = self._affinity.matches
+            yield WRONG_AFFINITY, [name for name in names if not matches(name, nodes[name].labels)]
+
+    def reasons(self, node: Node) -> Iterable[Reason]:
+        for key, wanted in self._selector.items():
+            if node.labels.get(key) != wanted:
+                has = f"has {key}={node.labels[key]}" if key in node.labels else ""
+                yield Reason(SELECTOR, f"its node selector needs {key}={wanted}", has)
+        if self._affinity and not self._affinity.matches(node.key, node.labels):
+            yield self._wrong_affinity
+
+    @cached_property
+    def _wrong_affinity(self) -> Reason:
+        terms = self._affinity.terms if self._affinity else ()
+        wanted = "; or ".join(str(term) or _EMPTY_TERM for term in terms) or _EMPTY_TERM
+        return Reason(AFFINITY, f"its node affinity needs {wanted}")

@@ -1,0 +1,65 @@
+"""CPU, memory, extended resources and the number of pods."""
+
+from collections.abc import Iterable, Sequence
+from functools import partial
+
+from extender.cluster.index.counts import summed
+from extender.model.node import Node
+from extender.model.pod import Pod
+from extender.model.quantity import format_amount
+from extender.scheduling.rule import Cycle, Reason, Refusal, Refused, Rule, Shortfall
+
+NAME = "resources"
+
+
+class Resources(Rule):
+    names = (NAME,)
+    checked_by_kubelet = True
+    scheduler_says = ("Insufficient ", "Too many pods")
+
+    def __init__(self, cycle: Cycle) -> None:
+        super().__init__(cycle)
+        self._requests = self.pod.spec.requests
+        self.needs = frozenset(self._requests.items())
+        self.cost = 1 + len(self._requests) // 8
+
+    def refused(self, names: Sequence[str]) -> Refused:
+        short: dict[str, list[str]] = {}
+        nodes, nominated = self.view.nodes, self.view.nominees()
+        for name in names:
+            for resource, _ in self._lacking(nodes[name], name in nominated):
+                short.setdefault(resource, []).append(name)
+        for resource in filter(short.__contains__, self._requests):
+            had = "too many pods" if resource == "pods" else f"insufficient {resource}"
+            yield Refusal(NAME, f"node(s) had {had}", resolvable=True), short[resource]
+
+    def shortfalls(self, node: Node) -> Iterable[Shortfall]:
+        lacking = self._lacking(node, node.key in self.view.nominees())
+        return [Shortfall(amount, partial(_amount_of, resource)) for resource, amount in lacking]
+
+    def reasons(self, node: Node) -> Iterable[Reason]:
+        for resource, lacking in self._lacking(node, True):
+            amount = partial(format_amount, resource)
+            needs, total = self._requests[resource], node.allocatable.get(resource, 0)
+            yield Reason(
+                NAME,
+                "too many pods"
+                if resource == "pods"
+                else f"insufficient {resource}: it needs {amount(needs)}",
+                f"{amount(max(needs - lacking, 0))} of {amount(total)} free",
+                [pod for pod in self.cycle.nominees(node.key) if pod.requests.get(resource)],
+            )
+
+    def _lacking(self, node: Node, has_nominees: bool) -> list[tuple[str, int]]:
+        used, allocatable = self.view.used(node.key), node.allocatable
+        if has_nominees:
+            used = summed([used, *(pod.requests for pod in self.cycle.nominees(node.key))])
+        return [
+            (resource, lacking)
+            for resource, amount in self._requests.items()
+            if (lacking := amount + used.get(resource, 0) - allocatable.get(resource, 0)) > 0
+        ]
+
+
+def _amount_of(resource: str, pod: Pod) -> int:
+    return pod.requests.get(resource, 0)

@@ -1,0 +1,32 @@
+"""What a score is. Each module of `scores` holds one, and `registry` lists them."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from extender.cluster.index.match_counts import Query
+from extender.cluster.view import View
+from extender.model.kinds import AnyKind
+from extender.model.node import Node
+from extender.model.pod import Pod
+from extender.scheduling.rule import Cycle
+
+MAX_SCORE = 100
+
+
+class Score(NamedTuple):
+    plugin: str
+    """The scheduler's plugin, whose numbers it gives."""
+    weight: int
+    """The plugin's default."""
+    raw: Callable[[Cycle, Sequence[Node]], Iterable[int]]
+    normalize: Callable[[list[int]], list[int]] = list
+    """From the raw scores of all the nodes to scores from 0 to 100."""
+    cost: Callable[[Pod], int] | None = None
+    """As a rule's. If it has one, `raw` gets the nodes a few at a time."""
+    queries: Callable[[Pod], Iterable[Query]] | None = None
+    reads: Callable[[Pod, View], Iterable[AnyKind]] | None = None
+
+
+def share_of_best(raw: list[int]) -> list[int]:
+    best = max(raw)
+    return [MAX_SCORE * each // best for each in raw] if best > 0 else [0] * len(raw)
