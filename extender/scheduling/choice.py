@@ -1,7 +1,7 @@
 """The one choice of node: among a bounded number that fit, the best by the scheduler's default scores."""
 
 from collections.abc import Collection, Iterable, Sequence
-from itertools import chain
+from itertools import chain, filterfalse, islice
 from typing import NamedTuple
 
 from extender.cluster.overlay import Overlay, without
@@ -26,6 +26,8 @@ class Found(NamedTuple):
     node: str | None
     reason: str = ""
     """Why there is none. It has no counts, so that it stays the same while the cause does."""
+    topology_keys: Collection[str] = ()
+    """A pod that lands in the node's domain of one of these may spoil the node."""
 
 
 def sample_size(nodes: int) -> int:
@@ -39,7 +41,7 @@ class NodeChooser:
     def __init__(self, view: View, settings: Settings) -> None:
         self._view = view
         self._settings = settings
-        self._offset = 0
+        self._next = 0
         self.verdicts = VerdictCache(view)
 
     def choose(
@@ -54,45 +56,45 @@ class NodeChooser:
             if refusal := placement.everywhere:
                 return Found(None, refusal.message)
             selector = placement.cycle.runtime.node_selector
-            pool = list(view.topology.labelled(selector)) if names is None else names
-            fitting, refusals = yield from self._fitting(
-                placement, pool, sample or sample_size(len(view.nodes))
-            )
+            wanted = sample or sample_size(len(view.nodes))
+            fitting, refusals = yield from self._fitting(placement, names, wanted)
             if not fitting:
                 return Found(None, ", ".join(sorted({each.message for each in refusals})) or _empty(selector))
             ranked = yield from rank(pod, view, self._settings, fitting, assumed)
             if view.revision == revision:
-                return Found(ranked[0])
+                return Found(ranked[0], topology_keys=placement.topology_keys)
             placement = Placement.of(pod, view, self._settings)
             if still := placement.feasible(ranked[: placement.batch_size(NODES_PER_STEP)]):
-                return Found(still[0])
+                return Found(still[0], topology_keys=placement.topology_keys)
 
     def _fitting(
-        self, placement: Placement, pool: list[str], wanted: int
+        self, placement: Placement, among: list[str] | None, wanted: int
     ) -> Steps[tuple[list[str], set[Refusal]]]:
         """Building a placement can cost a visit to every node, so one serves for all the steps."""
         local, others = placement.local_and_others()
-        names, known = self.verdicts.recall(local, self._existing(pool))
-        refusals, fitting = set(known), list[str]()
-        start = self._offset % len(names) if len(names) > wanted else 0
-        names = names[start:] + names[:start]
+        verdicts = self.verdicts.of(local)
+        numbering = verdicts.numbering
+        if among is None:
+            pool = numbering.pool_mask(self._view.topology.labelled(placement.cycle.runtime.node_selector))
+        else:
+            pool = numbering.mask(filter(self._view.nodes.__contains__, among))
+        names = numbering.members(verdicts.not_refused(pool), self._next)
+        fitting, refusals = list[str](), set[Refusal]()
         most = placement.batch_size(NODES_PER_STEP)
-        done, size = 0, min(wanted, most)
-        while done < len(names) and len(fitting) < wanted:
-            if done:
-                yield
-            passing, refused = self.verdicts.judge(local, self._existing(names[done : done + size]))
+        size = min(wanted, most)
+        while batch := list(islice(names, size)):
+            passing = verdicts.judge(local, batch)
             beyond = others.first_refused(passing) if passing else {}
-            refusals.update(refused, beyond)
-            barred = set(chain.from_iterable(beyond.values()))
-            fitting += [name for name in passing if name not in barred]
-            done, size = done + size, min(2 * size, most)
-        self._offset = start + done - max(len(fitting) - wanted, 0)
-        return fitting[:wanted], refusals
-
-    def _existing(self, names: list[str]) -> list[str]:
-        known = self._view.topology.names
-        return names if known.issuperset(names) else [name for name in names if name in known]
+            refusals.update(beyond)
+            fitting += filterfalse(set(chain.from_iterable(beyond.values())).__contains__, passing)
+            if len(fitting) >= wanted:
+                self._next = numbering.bit(fitting[wanted - 1]) + 1
+                break
+            size = min(2 * size, most)
+            yield
+        return fitting[:wanted], refusals.union(
+            each for each, mask in verdicts.refused.items() if mask & pool
+        )
 
 
 def rank(

@@ -1,6 +1,6 @@
 """Why a pod does not fit each node of the cluster."""
 
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
 from extender.cluster.view import View
@@ -24,23 +24,24 @@ class Diagnosis(NamedTuple):
 
 
 def diagnose(pod: Pod, view: View, settings: Settings, verdicts: VerdictCache) -> Steps[Diagnosis]:
-    """A node that changes between the steps may be judged as it was."""
+    """A node that changes between the steps may be taken to fit."""
     yield from warm_up(pod, view)
     placement = Placement.of(pod, view, settings)
     if refusal := placement.everywhere:
         return Diagnosis(set(), {refusal: set(view.nodes)}, set(), set())
     local, others = placement.local_and_others()
-    names = list(view.nodes)
-    unjudged, known = verdicts.recall(local, names)
-    refused = {refusal: set(nodes) for refusal, nodes in known.items()}
-    size = placement.batch_size(4 * NODES_PER_STEP)
-    for start in range(0, len(unjudged), size):
-        batch = [name for name in unjudged[start : start + size] if name in view.nodes]
-        for refusal, nodes in verdicts.judge(local, batch).refused.items():
-            refused.setdefault(refusal, set()).update(nodes)
+    row = verdicts.of(local)
+    everyone = view.topology.labelled({})
+    pool = row.numbering.pool_mask(everyone)
+    unjudged = row.numbering.members(row.not_refused(pool) & ~row.passing)
+    while batch := list(islice(unjudged, placement.batch_size(NODES_PER_STEP))):
+        row.judge(local, batch)
         yield
+    refused = {
+        each: set(row.numbering.members(mask & pool)) for each, mask in row.refused.items() if mask & pool
+    }
     crowded = set(chain.from_iterable(nodes for refusal, nodes in refused.items() if refusal.resolvable))
-    fitting = set(names).difference(*refused.values())
+    fitting = set(everyone).difference(*refused.values())
     resolvable = fitting | crowded
     for refusal, barred in others.refused(list(resolvable)):
         if first := fitting.intersection(barred):

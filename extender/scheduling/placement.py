@@ -95,6 +95,10 @@ class Placement:
                 return rule.everywhere
         return None
 
+    @property
+    def topology_keys(self) -> set[str]:
+        return {key for rule in self.rules for key in rule.topology_keys}
+
     def batch_size(self, usual: int) -> int:
         """How many nodes take as long to judge as `usual` do for an ordinary pod."""
         return max(1, min(usual, usual * 16 // sum((rule.cost for rule in self.rules), 1)))

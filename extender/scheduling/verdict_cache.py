@@ -1,12 +1,12 @@
 """Remembers what the local rules said of each node, so that a full node is not judged again and again.
 
 A verdict is dropped when its node or that node's pods change. Pods that need the same share verdicts.
+Sets of nodes are bit masks here, so that setting thousands of full nodes aside takes microseconds.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import compress
-from typing import NamedTuple
+from itertools import chain, compress
 
 from cachetools import LRUCache
 
@@ -14,88 +14,108 @@ from extender.cluster.view import View
 from extender.scheduling.placement import Placement
 from extender.scheduling.rule import Refusal
 
-MAX_ROWS = 1024
-"""A row takes a byte a node."""
+MAX_ROWS, MAX_POOLS = 1024, 16
 
-_UNJUDGED, _PASSES, _FIRST_REFUSAL = range(3)
-_IS = [bytes(code) + b"\1" + bytes(255 - code) for code in range(256)]
-_IS_OPEN = b"\1\1" + bytes(254)
+_AS_FLAGS = bytes.maketrans(b"01", b"\0\1")
 
 
-class Sifted(NamedTuple):
-    remaining: list[str]
-    refused: dict[Refusal, list[str]]
-    """Each node is under its first refusal."""
+class Numbering:
+    """Gives each node a bit, for good."""
+
+    def __init__(self) -> None:
+        self.names: list[str] = []
+        self._bits: dict[str, int] = {}
+        self._pools: LRUCache[int, tuple[Collection[str], int]] = LRUCache(MAX_POOLS)
+
+    def mask(self, names: Iterable[str]) -> int:
+        mask = 0
+        for name in names:
+            mask |= 1 << self.bit(name)
+        return mask
+
+    def pool_mask(self, pool: Collection[str]) -> int:
+        """For a collection that never changes and is asked about again and again."""
+        if id(pool) not in self._pools:
+            self._pools[id(pool)] = pool, self.mask(pool)
+        return self._pools[id(pool)][1]
+
+    def bit(self, name: str) -> int:
+        if name not in self._bits:
+            self._bits[name] = len(self.names)
+            self.names.append(name)
+        return self._bits[name]
+
+    def members(self, mask: int, start: int = 0) -> Iterator[str]:
+        """Lazily, once round from that bit."""
+        flags = f"{mask:b}".encode()[::-1].translate(_AS_FLAGS)
+        first = max(flags.find(1, start), 0)
+        return map(
+            self.names.__getitem__,
+            chain(compress(range(first, len(flags)), flags[first:]), compress(range(first), flags)),
+        )
 
 
 @dataclass(slots=True)
-class _Row:
+class Verdicts:
+    """For pods with one set of needs."""
+
+    view: View
+    numbering: Numbering
     as_of: int
-    codes: bytearray = field(default_factory=bytearray)
-    """By the node's slot."""
-    refusals: dict[Refusal, int] = field(default_factory=dict)
-    """The code of each."""
+    passing: int = 0
+    refused: dict[Refusal, int] = field(default_factory=dict)
+    """Each node is under its first refusal."""
+
+    def not_refused(self, mask: int) -> int:
+        for refused in self.refused.values():
+            mask &= ~refused
+        return mask
+
+    def judge(self, local: Placement, names: Sequence[str]) -> list[str]:
+        """Those of the nodes that exist and pass. The placement may be out of date."""
+        self.catch_up()
+        bit = self.numbering.bit
+        names = [name for name in names if name in self.view.nodes]
+        if unjudged := [name for name in names if not self.passing >> bit(name) & 1]:
+            self.passing |= self.numbering.mask(unjudged)
+            for refusal, nodes in local.first_refused(unjudged).items():
+                mask = self.numbering.mask(nodes)
+                self.refused[refusal] = self.refused.get(refusal, 0) | mask
+                self.passing &= ~mask
+                names = [name for name in names if name not in nodes]
+        return names
+
+    def catch_up(self) -> None:
+        if self.as_of != self.view.revision:
+            unchanged = ~self.numbering.mask(self.view.changed_nodes(self.as_of))
+            self.passing &= unchanged
+            self.refused = {each: left for each, mask in self.refused.items() if (left := mask & unchanged)}
+            self.as_of = self.view.revision
 
 
 class VerdictCache:
-    """Takes the local rules of a `Placement`, which may be out of date, and nodes that are in the view."""
-
     def __init__(self, view: View) -> None:
         self._view = view
-        self._slots: dict[str, int] = {}
-        self._rows: LRUCache[Hashable, _Row] = LRUCache(MAX_ROWS)
+        self._numbering = Numbering()
+        self._rows: LRUCache[Hashable, Verdicts] = LRUCache(MAX_ROWS)
 
-    def recall(self, local: Placement, names: Sequence[str]) -> Sifted:
-        """Judges nothing, so the remaining nodes are those not known to be refused."""
-        row, slots = self._row(local, names)
-        codes = bytes(map(row.codes.__getitem__, slots))
-        refused = {
-            refusal: list(compress(names, codes.translate(_IS[code])))
-            for refusal, code in row.refusals.items()
-            if code in codes
-        }
-        return Sifted(list(compress(names, codes.translate(_IS_OPEN))), refused)
-
-    def judge(self, local: Placement, names: Sequence[str]) -> Sifted:
-        """The remaining nodes pass. Give it those that `recall` left."""
-        row, slots = self._row(local, names)
-        unjudged = [name for name, slot in zip(names, slots, strict=True) if row.codes[slot] != _PASSES]
-        if not unjudged:
-            return Sifted(list(names), {})
-        for name in unjudged:
-            row.codes[self._slots[name]] = _PASSES
-        groups = local.first_refused(unjudged)
-        for refusal, refused in groups.items():
-            if len(row.refusals) + _FIRST_REFUSAL < len(_IS):
-                row.refusals.setdefault(refusal, len(row.refusals) + _FIRST_REFUSAL)
-            for name in refused:
-                row.codes[self._slots[name]] = row.refusals.get(refusal, _UNJUDGED)
-        passing = [name for name, slot in zip(names, slots, strict=True) if row.codes[slot] == _PASSES]
-        return Sifted(passing, {refusal: list(refused) for refusal, refused in groups.items()})
-
-    def clear(self) -> None:
-        self._slots.clear()
-        self._rows.clear()
-
-    def _row(self, local: Placement, names: Sequence[str]) -> tuple[_Row, list[int]]:
+    def of(self, local: Placement) -> Verdicts:
+        """`local` has the local rules of a placement."""
         view, pod = self._view, local.cycle.pod
-        if len(self._slots) > 2 * len(view.nodes):  # most belong to nodes that are gone
+        if len(self._numbering.names) > 2 * len(view.nodes):  # most are gone
             self.clear()
-        try:
-            slots = list(map(self._slots.__getitem__, names))
-        except KeyError:
-            slots = [self._slots.setdefault(name, len(self._slots)) for name in names]
         # Priority decides which nominated pods count, and a pod's own nomination never does.
         cached = view.current(pod.key, pod.uid)
-        nominee = pod.uid if cached and (cached.nominated_node or cached.node) else ""
+        nominee = pod.uid if cached and cached.nominated_node else ""
         needs = (pod.spec.priority, nominee, *((type(rule), rule.needs) for rule in local.rules))
-        row = self._rows.get(needs) if local.cycle.view is view else _Row(view.revision)
+        if local.cycle.view is not view:  # the pod is placed, and its node must be judged without it
+            return Verdicts(view, self._numbering, view.revision)
+        row = self._rows.get(needs)
         if row is None:
-            row = self._rows[needs] = _Row(view.revision)
-        row.codes.extend(bytes(len(self._slots) - len(row.codes)))
-        if row.as_of != view.revision:
-            for name in view.changed_nodes(row.as_of):
-                if name in self._slots:
-                    row.codes[self._slots[name]] = _UNJUDGED
-            row.as_of = view.revision
-        return row, slots
+            row = self._rows[needs] = Verdicts(view, self._numbering, view.revision)
+        row.catch_up()
+        return row
+
+    def clear(self) -> None:
+        self._numbering = Numbering()
+        self._rows.clear()

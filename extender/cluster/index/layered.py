@@ -56,7 +56,7 @@ class LayeredTerms:
         }
 
     def domains_selecting(self, pod: Pod) -> list[tuple[str, Mapping[str, int]]]:
-        if self.removed.domains_selecting(pod):
+        if any(counts for _, counts in self.removed.domains_selecting(pod)):
             return [(term.topology_key, counts) for term, counts in self.selecting(pod).items()]
         return self.base.domains_selecting(pod) + self.added.domains_selecting(pod)
 

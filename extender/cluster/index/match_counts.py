@@ -90,6 +90,8 @@ class MatchCounts(Matches):
         return self._candidates(query)[0]
 
     def count(self, query: Query, topology_key: str | None) -> Mapping[str, int]:
+        if not self._pods:  # as in most layers of an overlay
+            return {}
         size, candidates = self._candidates(query)
         if size <= COUNT_ON_THE_SPOT:
             by_node: dict[str, int] = {}
@@ -107,6 +109,8 @@ class MatchCounts(Matches):
         return tally.by_domain[topology_key]
 
     def warm(self, query: Query) -> Steps[None]:
+        if len(self._pods) <= WARM_SLICE:
+            return
         size, candidates = self._candidates(query)
         if size <= WARM_SLICE:
             return

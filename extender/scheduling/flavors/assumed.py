@@ -5,7 +5,7 @@ on that node, or in a domain that the assumed pod cares about, the assumption mu
 is promised to anyone else: a pod that has lost its place needs the room that the other did not use.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from extender.cluster.index.counts import bump, file_under
 from extender.cluster.overlay import Overlay
@@ -30,10 +30,9 @@ class AssumedPods:
         self._disturbed: set[str] = set()
         self._to_check: set[str] = set()
 
-    def assume(self, pod: Pod, node: str) -> None:
+    def assume(self, pod: Pod, node: str, keys: Collection[str]) -> None:
+        """`keys` are the topology keys of the domains that the pod cares about."""
         labels = self.view.nodes[node].labels
-        rules = Placement.enforced(pod, self.view, self._settings).rules
-        keys = (key for rule in rules for key in rule.topology_keys)
         self._domains_of[pod.uid] = {(key, labels[key]) for key in keys if key in labels}
         self._file(pod.uid, 1)
         self.pods[pod.uid] = placed = pod.on(node)

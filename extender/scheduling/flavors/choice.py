@@ -1,6 +1,6 @@
 """Which flavor a gated pod gets: the first that agrees with it and has room."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -17,7 +17,7 @@ from extender.scheduling.choice import NodeChooser
 from extender.scheduling.live_class import Runtime, missing_tolerations, runtime_of
 from extender.util.steps import Steps
 
-SAMPLE = 8
+SAMPLE = 4
 """Nodes to score. Only the flavor is binding; the node is a guess at the scheduler's choice."""
 
 
@@ -29,6 +29,7 @@ class FlavorChoice(NamedTuple):
     """The pod as the choice leaves it: narrowed to the flavor, and without our gate."""
     node: str | None = None
     """One that has room. An autoscaled flavor may have none."""
+    topology_keys: Collection[str] = ()
 
     @property
     def reasons(self) -> str:
@@ -60,7 +61,7 @@ def choose_flavor(
             released = _released(pod, flavor)
             found = yield from chooser.choose(released, sample=SAMPLE)
             if found.node or configured.autoscaled:
-                return FlavorChoice(name, passed_over, released, found.node)
+                return FlavorChoice(name, passed_over, released, found.node, found.topology_keys)
             passed_over[name] = found.reason
     return FlavorChoice(None, passed_over)
 

@@ -6,7 +6,7 @@ restart. A change only leaves a note, at a cost that does not depend on how many
 the work.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from itertools import takewhile
 from typing import NamedTuple
@@ -160,7 +160,7 @@ class FlavorPlanner:
                 self._gave_way = pod.uid
                 self.reconsider()
                 return
-            self._assume(choice.released, choice.node)
+            self._assume(choice.released, choice.node, choice.topology_keys)
         self._queue.take(pod.uid)
         yield Decision(pod, choice)
 
@@ -190,12 +190,12 @@ class FlavorPlanner:
             return
         if found.node:
             self._queue.take(pod.uid)
-            self._assume(pod, found.node)
+            self._assume(pod, found.node, found.topology_keys)
         else:
             self._queue.park(self._queue.group_of(pod))
 
-    def _assume(self, pod: Pod, node: str) -> None:
-        self._assumed.assume(pod, node)
+    def _assume(self, pod: Pod, node: str, topology_keys: Collection[str]) -> None:
+        self._assumed.assume(pod, node, topology_keys)
         self._changed |= Arrival in self._queue.awaited
 
     def _free_room(self, uid: str) -> None:
