@@ -5,6 +5,7 @@ from typing import cast
 
 from extender.cluster.index.counts import summed
 from extender.cluster.index.layered import LayeredMatches, LayeredTerms
+from extender.cluster.index.node_sets import NodeSets
 from extender.cluster.index.occupancy import Occupancy
 from extender.cluster.view import View, nodes_of
 from extender.model.budget import Budget
@@ -25,6 +26,7 @@ class Overlay(View):
         for name, node in (nodes or {}).items():
             self.topology.set(name, node)
         self.nodes, self.namespaces = self.topology.nodes, base.namespaces
+        self.node_sets = NodeSets(self.topology) if nodes else base.node_sets
         self.reservations, self.debits = base.reservations, base.debits
         self._added = added = Occupancy(self.topology, base.namespaces)
         self._removed = removed = Occupancy(base.topology, base.namespaces)
@@ -95,10 +97,10 @@ class Overlay(View):
         return {node: pods for node, pods in {**base, **changed}.items() if pods}
 
     def pending(self) -> Iterable[Pod]:
-        return [*self._not_replaced(self._base.pending()), *self._added.pending.values()]
-
-    def terminating(self) -> Iterable[Pod]:
-        return [*self._not_replaced(self._base.terminating()), *self._added.terminating]
+        return [
+            *(pod for pod in self._base.pending() if pod.uid not in self._own),
+            *self._added.pending.values(),
+        ]
 
     def priorities(self) -> Mapping[int, int]:
         return summed([self._base.priorities(), self._added.priorities], less=self._removed.priorities)
@@ -128,9 +130,6 @@ class Overlay(View):
         if (pod := before or after) and pod.uid in self._own:
             _change(self._removed, before, -1)
             _change(self._removed, after, 1)
-
-    def _not_replaced(self, pods: Iterable[Pod]) -> Iterable[Pod]:
-        return (pod for pod in pods if pod.uid not in self._own)
 
 
 def without(view: View, pod: Pod) -> View:

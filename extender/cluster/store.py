@@ -11,6 +11,7 @@ from typing import Any, Generic
 
 from extender.cluster.debits import Debits
 from extender.cluster.index.namespaces import Namespaces
+from extender.cluster.index.node_sets import NodeSets
 from extender.cluster.index.occupancy import Occupancy
 from extender.cluster.index.selector_index import SelectorIndex
 from extender.cluster.index.topology import Topology
@@ -41,7 +42,7 @@ class Store(View):
     def __init__(self) -> None:
         super().__init__()
         self.topology, self.namespaces = Topology(), Namespaces()
-        self.nodes = self.topology.nodes
+        self.nodes, self.node_sets = self.topology.nodes, NodeSets(self.topology)
         self.pods: dict[str, Pod] = {}
         self.reservations, self.debits = {}, Debits()
         self._occupancy = occupancy = Occupancy(self.topology, self.namespaces)
@@ -84,9 +85,6 @@ class Store(View):
 
     def pending_pod(self, uid: str) -> Pod | None:
         return self._occupancy.pending.get(uid)
-
-    def terminating(self) -> Iterable[Pod]:
-        return self._occupancy.terminating
 
     def priorities(self) -> Mapping[int, int]:
         return self._occupancy.priorities
@@ -171,6 +169,7 @@ class Store(View):
         before = self.nodes.get(name)
         if before != after:
             self.topology.set(name, after)
+            self.node_sets.node_changed(name)
             self._occupancy.node_changed(before, after)
             self._announce(NODES, before, after, [name])
 

@@ -8,6 +8,7 @@ from typing import Any
 from extender.cluster.debits import Debit
 from extender.cluster.index.match_counts import Matches
 from extender.cluster.index.namespaces import Namespaces
+from extender.cluster.index.node_sets import NodeSets
 from extender.cluster.index.terms import Terms
 from extender.cluster.index.topology import Topology
 from extender.cluster.reservations import Reservation
@@ -26,6 +27,7 @@ class View(ABC):
 
     topology: Topology
     nodes: Mapping[str, Node]
+    node_sets: NodeSets
     namespaces: Namespaces
     matches: Matches
     repelling: Terms
@@ -70,9 +72,6 @@ class View(ABC):
 
     @abstractmethod
     def pending(self) -> Iterable[Pod]: ...
-
-    @abstractmethod
-    def terminating(self) -> Iterable[Pod]: ...
 
     @abstractmethod
     def priorities(self) -> Mapping[int, int]:

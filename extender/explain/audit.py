@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from extender.cluster.index.match_counts import Query
+from extender.cluster.index.query import AllOf
 from extender.cluster.view import View
 from extender.config import Settings
 from extender.model.kinds import RUNTIME_CLASSES
@@ -76,7 +76,7 @@ class _Auditor:
             wanted = " and ".join(selector.describe(pod.namespace) for selector in query)
             yield Violation(pod, AFFINITY, f"must be near {wanted}, but {problem}", elsewhere)
 
-    def _matching_anywhere(self, query: Query, keys: tuple[str, ...]) -> list[Pod]:
+    def _matching_anywhere(self, query: AllOf, keys: tuple[str, ...]) -> list[Pod]:
         nodes = self._view.nodes
         pods = self._view.matches.matching(query)
         counted = (pod for pod in pods if not nodes[pod.node].labels.keys().isdisjoint(keys))

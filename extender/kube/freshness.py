@@ -4,6 +4,7 @@ Being connected proves nothing: a 410 arrives inside a 200, and a dead connectio
 we ask the server to end each watch soon, and take a timely end as the proof.
 """
 
+import math
 from collections.abc import Callable
 
 WATCH_SECONDS = 5
@@ -12,12 +13,14 @@ PROBE_SECONDS = 1
 """The length of a watch while the cache is in doubt, whose end makes it fresh again."""
 STALE_AFTER = 5.0
 SILENCE_LIMIT = WATCH_SECONDS + STALE_AFTER
+LIST_PATIENCE = 30.0
 
 
 class Freshness:
     def __init__(self, clock: Callable[[], float]) -> None:
         self._clock = clock
         self._confirmed_at = self._watch_ends_at = clock()
+        self._page_read_at = -math.inf
         self.synced = False
         """False until the first list is in, and while a large relist is being applied."""
         self.broken = True
@@ -34,6 +37,14 @@ class Freshness:
     @property
     def in_doubt(self) -> bool:
         return self.broken or not self.fresh
+
+    @property
+    def listing(self) -> bool:
+        """A list is making progress, or has only just ended."""
+        return self._clock() - self._page_read_at < LIST_PATIENCE
+
+    def page_read(self) -> None:
+        self._page_read_at = self._clock()
 
     def listed(self, as_of: float) -> None:
         self.synced, self._confirmed_at = True, as_of

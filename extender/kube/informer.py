@@ -100,6 +100,7 @@ class Informer:
         unseen = dict(self._store.table(self._kind))
         changed: list[Record] = []
         async for page in pages(self._api, self._kind):
+            self.freshness.page_read()
             if position is None and self.freshness.synced:
                 metrics.RELISTS.labels(self._kind.name).inc()
             position = _Position(page.path, page.version)

@@ -26,6 +26,11 @@ class CacheHealth:
         """Stricter than having no problem: no watch is down, even briefly."""
         return True
 
+    @property
+    def relisting(self) -> bool:
+        """Whatever is not fresh is being listed."""
+        return False
+
 
 class Informers(CacheHealth):
     def __init__(self, api: Api, store: Store, kinds: Iterable[AnyKind]) -> None:
@@ -52,6 +57,10 @@ class Informers(CacheHealth):
     @property
     def unbroken(self) -> bool:
         return not any(freshness.in_doubt for _, freshness in self._essential)
+
+    @property
+    def relisting(self) -> bool:
+        return all(freshness.fresh or freshness.listing for _, freshness in self._essential)
 
 
 def _export(kind: AnyKind, freshness: Freshness) -> None:

@@ -10,6 +10,7 @@ from extender.util.clock import Clock
 log = logging.getLogger(__name__)
 
 POLL_SECONDS = 1.0
+UNREADABLE_AFTER = 7.0
 DEFAULT_LEASE_SECONDS = 15
 TRUSTED_SHARE = 2 / 3
 """Of a lease's duration, as a scheduler's renewDeadline is: we stop before another can start."""
@@ -26,6 +27,12 @@ class Leadership:
         self._holder = ""
         self._read_at = -math.inf
         self._leads_until = 0.0
+        self.holds_lease = False
+        """As of the last read that succeeded."""
+
+    @property
+    def readable(self) -> bool:
+        return self._clock.now() - self._read_at < UNREADABLE_AFTER
 
     def leads(self) -> bool:
         return self._clock.now() < self._leads_until
@@ -56,7 +63,11 @@ class Leadership:
         except NotFound:
             spec = {}
         self._holder = spec.get("holderIdentity") or ""
-        if not self._holder or self._identity not in (self._holder, self._holder.rpartition("_")[0]):
+        self.holds_lease = bool(self._holder) and self._identity in (
+            self._holder,
+            self._holder.rpartition("_")[0],
+        )
+        if not self.holds_lease:
             self._leads_until = 0.0
         elif spec.get("renewTime") != self._renewal:
             # The holder's clock may differ. By ours, all we know is that it renewed after our last read.

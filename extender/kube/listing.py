@@ -1,5 +1,6 @@
 """Paged lists, and reading the objects in them."""
 
+import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import suppress
@@ -7,18 +8,20 @@ from dataclasses import dataclass
 
 from extender.cluster.store import Store
 from extender.kube.client import REQUEST_TIMEOUT, Api
-from extender.kube.errors import NotFound, Unreachable
+from extender.kube.errors import ApiError, NotFound, Unreachable
 from extender.model.kinds import PODS, AnyKind, Kind, R
 from extender.model.priority_class import PriorityClass
 from extender.model.shape import Shape
 from extender.runtime import metrics
 from extender.util.codec import Raw, decode, read_shape
 from extender.util.errors import BadInput
+from extender.util.workqueue import Backoff
 
 log = logging.getLogger(__name__)
 
 PAGE_SIZE = 250
 """Splitting a page blocks the event loop for about a millisecond."""
+PAGE_RETRIES, PAGE_BACKOFF = 10, Backoff(longest=1.0)
 
 
 class RawIdentity(Shape):
@@ -77,12 +80,27 @@ async def pages(api: Api, kind: AnyKind) -> AsyncIterator[Page]:
 
 
 async def _fetch(api: Api, path: str, params: dict[str, str | int]) -> _RawPage:
-    async with api.stream(path, {**params, "limit": PAGE_SIZE}, silence=REQUEST_TIMEOUT) as body:
-        content = await body.read()
+    content = await _read_page(api, path, {**params, "limit": PAGE_SIZE})
     try:
         return decode(content, _RawPage)
     except BadInput as error:
         raise Unreachable(f"{api.host} did not answer GET {path} with a list: {error}") from error
+
+
+async def _read_page(api: Api, path: str, params: dict[str, str | int]) -> bytes:
+    """Some page of a long list may always be throttled, so starting the list over might never end."""
+    failures = 0
+    while True:
+        try:
+            async with api.stream(path, params, silence=REQUEST_TIMEOUT) as body:
+                return await body.read()
+        except ApiError as error:
+            failures += 1
+            if failures > PAGE_RETRIES or not (
+                error.status == 429 or (error.status >= 500 and error.retry_after)
+            ):
+                raise
+            await asyncio.sleep(PAGE_BACKOFF.delay(failures, error.retry_after))
 
 
 def read_record(kind: Kind[R], document: object) -> R | None:

@@ -98,13 +98,6 @@ class NodeTerm(Struct, frozen=True, gc=False):
     expressions: tuple[Requirement, ...]
     fields: tuple[Requirement, ...]
 
-    def matches(self, name: str, labels: Labels) -> bool:
-        return (
-            bool(self.expressions or self.fields)
-            and all(requirement.holds(labels) for requirement in self.expressions)
-            and all(requirement.holds({"metadata.name": name}) for requirement in self.fields)
-        )
-
     def __str__(self) -> str:
         return ", ".join(map(str, (*self.expressions, *self.fields)))
 
@@ -113,18 +106,6 @@ class NodeSelector(Struct, frozen=True, gc=False, cache_hash=True):
     """One of the terms must match, so with none no node does."""
 
     terms: tuple[NodeTerm, ...]
-
-    @property
-    def cost(self) -> int:
-        return cost_of(self.terms)
-
-    def matches(self, name: str, labels: Labels) -> bool:
-        return any(term.matches(name, labels) for term in self.terms)
-
-
-def cost_of(terms: Iterable[NodeTerm]) -> int:
-    """Of matching one node, in about microseconds."""
-    return sum(1 + len(each.values) // 64 for term in terms for each in (*term.expressions, *term.fields))
 
 
 def has_labels(labels: Labels, wanted: Labels) -> bool:

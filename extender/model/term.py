@@ -42,6 +42,13 @@ class PodSelector(Struct, frozen=True, gc=False, cache_hash=True):
     labels: Selector | None
     namespaces: tuple[str, ...]
     namespace_selector: Selector | None = None
+    skips_terminating: bool = False
+
+    @property
+    def cost(self) -> int:
+        """Of matching a pod, where a simple selector costs one."""
+        parts = [r for each in (self.labels, self.namespace_selector) if each for r in each.requirements]
+        return 1 + len(parts) // 4 + (len(self.namespaces) + sum(len(r.values) for r in parts)) // 64
 
     @property
     def reads_namespace_labels(self) -> bool:
@@ -80,6 +87,11 @@ class Spread(Struct, frozen=True, gc=False):
     honors_node_affinity: bool
     honors_taints: bool
 
+    @property
+    def counts_pods(self) -> bool:
+        """Unlike affinity, spread counts no pods for an empty selector."""
+        return bool(self.selector.labels and self.selector.labels.requirements)
+
 
 def parse_term(raw: RawTerm, namespace: str, labels: Labels, path: str, weight: int = 0) -> Term:
     namespace_selector = parse_selector(raw.namespace_selector, f"{path}.namespaceSelector")
@@ -103,7 +115,7 @@ def parse_spread(raw: RawSpread, namespace: str, labels: Labels, path: str) -> S
         raise BadInput(f"{path}.maxSkew: must be at least 1")
     selector = _with_label_keys(raw.label_selector, raw.match_label_keys, None, labels, path)
     return Spread(
-        PodSelector(selector, (namespace,)),
+        PodSelector(selector, (namespace,), skips_terminating=True),
         _topology_key(raw, path),
         raw.max_skew,
         raw.min_domains or 1,

@@ -18,6 +18,7 @@ from extender.controllers.pending.controller import PendingController
 from extender.controllers.tolerations import TolerationsController
 from extender.kube.client import connect
 from extender.kube.events import Events
+from extender.kube.handover import Handover
 from extender.kube.informers import Informers
 from extender.kube.leadership import Leadership
 from extender.kube.writes import LiveWrites
@@ -65,7 +66,8 @@ async def serve_live(
         leadership = lease and Leadership(api, lease.name, lease.identity, clock)
         leads = leadership.leads if leadership else lambda: True
         context = Context(store, settings, clock, writes, Events(writes, clock), informers, leads)
-        service = Service(context)
+        handover = Handover(informers, leadership, clock) if leadership else None
+        service = Service(context, handover)
         jobs = [
             PendingController(context, service.pending).run(),
             FlavorController(context).run(),
@@ -74,8 +76,8 @@ async def serve_live(
         ]
         if settings.runtime_classes.live:
             jobs.append(TolerationsController(context).run())
-        if leadership:
-            jobs.append(leadership.run())
+        if leadership and handover:
+            jobs += [leadership.run(), handover.run()]
         await _serve(service, listeners, jobs)
 
 

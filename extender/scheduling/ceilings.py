@@ -1,9 +1,11 @@
 """Limits on the pods in a node's domain. Anti-affinity is a limit of none; max-per-domain sets others."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property, partial
+from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
+from extender.cluster.index.query import Query, weigher
 from extender.model.node import Node
 from extender.model.pod import Pod
 from extender.model.term import Term
@@ -34,19 +36,17 @@ class CeilingRule(Rule):
     def topology_keys(self) -> Collection[str]:
         return {ceiling.topology_key for ceiling in self.ceilings}
 
-    def limit(self, refusal: Refusal, term: Term, most: int) -> None:
-        counts = self.view.matches.count((term.selector,), term.topology_key)
-        counted = partial(self.view.namespaces.selects, term.selector)
-        self.ceilings.append(Ceiling(refusal, term.topology_key, counts, most, counted, [term]))
+    def limit(self, refusal: Refusal, query: Query, terms: Sequence[Term], most: int) -> None:
+        """The terms, which share a topology key, are those that the query counts for."""
+        key, counted = terms[0].topology_key, weigher(query, self.view.namespaces)
+        self.ceilings.append(Ceiling(refusal, key, self.view.matches.count(query, key), most, counted, terms))
+        self.cost += len(terms) // 16
 
     def refused(self, names: Sequence[str]) -> Refused:
         topology, nominees = self.view.topology, self.view.nominees()
         nominated = nominees.keys() & names if nominees and self.ceilings else ()
         for ceiling in self.ceilings:
-            full = topology.within(names, ceiling.topology_key, ceiling.counts)
-            if ceiling.limit:
-                counts, domains = ceiling.counts, topology.domains(ceiling.topology_key)
-                full = {name for name in full if counts[domains[name]] > ceiling.limit}
+            full = topology.over(names, ceiling.topology_key, ceiling.counts, ceiling.limit)
             if nominated:
                 full.update(name for name in nominated if self._excess(ceiling, self.view.nodes[name]) > 0)
             yield ceiling.refusal, full
@@ -60,14 +60,18 @@ class CeilingRule(Rule):
 
     def own_reasons(self, node: Node, lead: str) -> Iterator[Reason]:
         """For the pod's own terms. `lead` begins each summary."""
+        return islice(self._own_reasons(node, lead), MAX_NAMED)
+
+    def _own_reasons(self, node: Node, lead: str) -> Iterator[Reason]:
         selects = self.view.namespaces.selects
         for ceiling in self.ceilings:
+            key = ceiling.topology_key
             for term in ceiling.terms if self._excess(ceiling, node) > 0 else ():
-                key = term.topology_key
                 nominees = [pod for pod in self.cycle.nominees(node.key) if selects(term.selector, pod)]
                 pods = nominees + self._neighbours.matching((term.selector,), key, node.labels[key])
-                summary = f"{lead} {term.describe(self.pod.namespace)}"
-                yield Reason(ceiling.refusal.rule, summary, domain_of(node, key), pods[:MAX_NAMED])
+                if pods:
+                    summary = f"{lead} {term.describe(self.pod.namespace)}"
+                    yield Reason(ceiling.refusal.rule, summary, domain_of(node, key), pods[:MAX_NAMED])
 
     @cached_property
     def _neighbours(self) -> Neighbours:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 from itertools import chain, filterfalse, islice
 from typing import NamedTuple
 
+from extender.cluster.index.node_sets import NodeFilter
 from extender.cluster.overlay import Overlay, without
 from extender.cluster.view import View
 from extender.config import Settings
@@ -50,7 +51,7 @@ class NodeChooser:
         """The node fits as of the last step. `assumed` pods are scored as placed, as they soon will be."""
         view = self._view
         names = None if among is None else list(among)
-        yield from warm_up(pod, view)
+        yield from warm_up(pod, view, self._settings)
         while True:
             revision, placement = view.revision, Placement.of(pod, view, self._settings)
             if refusal := placement.everywhere:
@@ -75,7 +76,8 @@ class NodeChooser:
         verdicts = self.verdicts.of(local)
         numbering = verdicts.numbering
         if among is None:
-            pool = numbering.pool_mask(self._view.topology.labelled(placement.cycle.runtime.node_selector))
+            labels = frozenset(placement.cycle.runtime.node_selector.items())
+            pool = numbering.pool_mask(self._view.node_sets.get(NodeFilter(labels)))
         else:
             pool = numbering.mask(filter(self._view.nodes.__contains__, among))
         names = numbering.members(verdicts.not_refused(pool), self._next)
@@ -104,19 +106,40 @@ def rank(
     nodes = [view.nodes[name] for name in names if name in view.nodes]
     if len(nodes) <= 1:
         return list(names)
+    totals = yield from _totals(pod, view, settings, nodes, SCORES, assumed)
+    order = sorted(
+        (-total, len(view.residents(n.key)), n.key) for total, n in zip(totals, nodes, strict=True)
+    )
+    return [name for _, _, name in order]
+
+
+def prefers(pod: Pod, view: View, settings: Settings, name: str, others: Sequence[str]) -> Steps[bool]:
+    """Whether the node suits stated preferences better than any of the others does."""
+    nodes = [view.nodes[each] for each in (name, *others) if each in view.nodes]
+    if len(nodes) < 2 or nodes[0].key != name:
+        return False
+    first, *rest = yield from _totals(pod, view, settings, nodes, [s for s in SCORES if s.preference], ())
+    return first > max(rest)
+
+
+def _totals(
+    pod: Pod,
+    view: View,
+    settings: Settings,
+    nodes: list[Node],
+    scores: Iterable[Score],
+    assumed: Collection[Pod],
+) -> Steps[list[int]]:
     totals = [0] * len(nodes)
     cycle, revision = None, -1
-    for score in SCORES:
+    for score in scores:
         if cycle is None or revision != view.revision:
             cycle, revision = Cycle(pod, _with_assumed(without(view, pod), assumed), settings), view.revision
         points = yield from scored(score, cycle, nodes)
         totals = [total + score.weight * each for total, each in zip(totals, points, strict=True)]
         if len(nodes) > NODES_PER_STEP:
             yield
-    order = sorted(
-        (-total, len(view.residents(n.key)), n.key) for total, n in zip(totals, nodes, strict=True)
-    )
-    return [name for _, _, name in order]
+    return totals
 
 
 def scored(score: Score, cycle: Cycle, nodes: Sequence[Node]) -> Steps[list[int]]:

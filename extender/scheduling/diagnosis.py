@@ -3,6 +3,7 @@
 from itertools import chain, islice
 from typing import NamedTuple
 
+from extender.cluster.index.node_sets import NodeFilter
 from extender.cluster.view import View
 from extender.config import Settings
 from extender.model.pod import Pod
@@ -17,6 +18,8 @@ class Diagnosis(NamedTuple):
     fitting: set[str]
     refused: dict[Refusal, set[str]]
     """Each node is under its first refusal."""
+    ours: set[Refusal]
+    """Those of the refusals that no plugin of the scheduler's makes."""
     resolvable: set[str]
     """Evictions might open these."""
     crowded: set[str]
@@ -25,13 +28,13 @@ class Diagnosis(NamedTuple):
 
 def diagnose(pod: Pod, view: View, settings: Settings, verdicts: VerdictCache) -> Steps[Diagnosis]:
     """A node that changes between the steps may be taken to fit."""
-    yield from warm_up(pod, view)
+    yield from warm_up(pod, view, settings)
     placement = Placement.of(pod, view, settings)
     if refusal := placement.everywhere:
-        return Diagnosis(set(), {refusal: set(view.nodes)}, set(), set())
+        return Diagnosis(set(), {refusal: set(view.nodes)}, {refusal}, set(), set())
     local, others = placement.local_and_others()
     row = verdicts.of(local)
-    everyone = view.topology.labelled({})
+    everyone = view.node_sets.get(NodeFilter())
     pool = row.numbering.pool_mask(everyone)
     unjudged = row.numbering.members(row.not_refused(pool) & ~row.passing)
     while batch := list(islice(unjudged, placement.batch_size(NODES_PER_STEP))):
@@ -41,7 +44,7 @@ def diagnose(pod: Pod, view: View, settings: Settings, verdicts: VerdictCache) -
         each: set(row.numbering.members(mask & pool)) for each, mask in row.refused.items() if mask & pool
     }
     crowded = set(chain.from_iterable(nodes for refusal, nodes in refused.items() if refusal.resolvable))
-    fitting = set(everyone).difference(*refused.values())
+    fitting = set(everyone.nodes).difference(*refused.values())
     resolvable = fitting | crowded
     for refusal, barred in others.refused(list(resolvable)):
         if first := fitting.intersection(barred):
@@ -50,4 +53,11 @@ def diagnose(pod: Pod, view: View, settings: Settings, verdicts: VerdictCache) -
         crowded.difference_update(barred)
         if not refusal.resolvable:
             resolvable.difference_update(barred)
-    return Diagnosis(fitting, refused, resolvable - fitting, crowded)
+    only_ours = {
+        name
+        for rule in placement.rules
+        if placement.cycle.is_ours_alone(rule.enforced)
+        for name in rule.names
+    }
+    ours = {refusal for refusal in refused if refusal.rule in only_ours}
+    return Diagnosis(fitting, refused, ours, resolvable - fitting, crowded)

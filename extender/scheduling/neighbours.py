@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from itertools import islice
 
-from extender.cluster.index.match_counts import Query
+from extender.cluster.index.query import AllOf
 from extender.cluster.view import View
 from extender.model.node import Node
 from extender.model.pod import Pod
@@ -34,10 +34,10 @@ class Neighbours:
         self._view = view
         self._nodes: dict[str, dict[str, list[str]]] = {}
         self._sizes: dict[tuple[str, str], int] = {}
-        self._found: dict[tuple[Query, str], dict[str, list[Pod]]] = {}
-        self._complete: set[tuple[Query, str]] = set()
+        self._found: dict[tuple[AllOf, str], dict[str, list[Pod]]] = {}
+        self._complete: set[tuple[AllOf, str]] = set()
 
-    def matching(self, query: Query, topology_key: str, domain: str) -> list[Pod]:
+    def matching(self, query: AllOf, topology_key: str, domain: str) -> list[Pod]:
         """Up to `MAX_NAMED` and one more, so that a caller may leave a pod out."""
         asked, matches = (query, topology_key), self._view.matches
         found = self._found.setdefault(asked, {})
@@ -51,7 +51,7 @@ class Neighbours:
                 found[domain] = self._scan(query, self._nodes_in(topology_key, domain))
         return found.get(domain, [])[: MAX_NAMED + 1]
 
-    def _scan(self, query: Query, nodes: list[str]) -> list[Pod]:
+    def _scan(self, query: AllOf, nodes: list[str]) -> list[Pod]:
         residents = self._view.residents
         pods: Iterable[Pod] = (pod for node in nodes for pod in residents(node).values())
         selects = self._view.namespaces.selects

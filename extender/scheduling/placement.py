@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import filterfalse
 
-from extender.cluster.index.match_counts import Query
+from extender.cluster.index.query import Query, selectors_of
 from extender.cluster.overlay import without
 from extender.cluster.view import View
 from extender.config import Settings
@@ -20,9 +20,19 @@ _ENFORCEABLE = tuple(rule for rule in RULES if rule.enforced is not Enforced.NEV
 FILTER_RULE_NAMES = (UNKNOWN_NODE.rule, *(name for rule in _ENFORCEABLE for name in rule.names))
 
 
-def warm_up(pod: Pod, view: View) -> Steps[None]:
-    """Count in slices what the pod's rules and scores need, so that judging it afterwards is quick."""
-    for query in _queries(pod, RULES):
+def warm_up(pod: Pod, view: View, settings: Settings, *, enforced_only: bool = False) -> Steps[None]:
+    """Work out in slices what the pod's rules and scores need, so that judging it afterwards is quick."""
+    cycle = Cycle(pod, view, settings)
+    rules = _enforced(cycle) if enforced_only else RULES
+    for query in list(_queries(cycle, rules)):
+        yield from view.matches.warm(query)
+    for rule in rules:
+        for wanted in rule.node_filters(cycle):
+            yield from view.node_sets.warm(wanted)
+
+
+def warm_up_scores(pod: Pod, view: View, settings: Settings) -> Steps[None]:
+    for query in list(_queries(Cycle(pod, view, settings), ())):
         yield from view.matches.warm(query)
 
 
@@ -30,22 +40,26 @@ def triggers_of(pod: Pod) -> set[Trigger]:
     return {trigger for rule in RULES for trigger in rule.triggers(pod)}
 
 
-def interact(first: Pod, second: Pod, view: View) -> bool:
+def interact(first: Pod, second: Pod, view: View, settings: Settings) -> bool:
     """Where one goes bears on our verdicts or scores for the other."""
-    selects = view.namespaces.selects
-    return any(
-        all(selects(selector, other) for selector in query)
-        for owner, other in ((first, second), (second, first))
-        for query in _queries(owner, _ENFORCEABLE)
-    )
+    for owner, other in ((first, second), (second, first)):
+        cycle = Cycle(owner, view, settings)
+        for query in _queries(cycle, _enforced(cycle)):
+            if any(view.namespaces.selects(selector, other) for selector in selectors_of(query)):
+                return True
+    return False
 
 
-def _queries(pod: Pod, rules: Iterable[type[Rule]]) -> Iterator[Query]:
+def _enforced(cycle: Cycle) -> list[type[Rule]]:
+    return [rule for rule in _ENFORCEABLE if cycle.enforces(rule.enforced)]
+
+
+def _queries(cycle: Cycle, rules: Iterable[type[Rule]]) -> Iterator[Query]:
     for rule in rules:
-        yield from rule.queries(pod)
+        yield from rule.queries(cycle)
     for score in SCORES:
         if score.queries:
-            yield from score.queries(pod)
+            yield from score.queries(cycle)
 
 
 class Placement:
@@ -67,14 +81,7 @@ class Placement:
     def enforced(cls, pod: Pod, view: View, settings: Settings) -> "Placement":
         """Only those that `filter` enforces."""
         cycle = Cycle(pod, without(view, pod), settings)
-        return cls(
-            cycle,
-            [
-                rule
-                for each in _ENFORCEABLE
-                if cycle.enforces(each.enforced) and (rule := each.prepare(cycle))
-            ],
-        )
+        return cls(cycle, [rule for each in _enforced(cycle) if (rule := each.prepare(cycle))])
 
     def split(self, test: Callable[[Rule], bool]) -> tuple["Placement", "Placement"]:
         """The rules that pass the test, and the others."""

@@ -5,7 +5,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from typing import ClassVar, NamedTuple, Self
 
-from extender.cluster.index.match_counts import Query
+from extender.cluster.index.node_sets import NodeFilter
+from extender.cluster.index.query import Query
 from extender.cluster.view import View
 from extender.config import Settings
 from extender.model.kinds import AnyKind
@@ -69,6 +70,10 @@ class Cycle:
     def enforces(self, when: Enforced) -> bool:
         return when is Enforced.ALWAYS or (when is Enforced.WITH_RUNTIME_CLASS and bool(self.runtime.name))
 
+    def is_ours_alone(self, when: Enforced) -> bool:
+        """No plugin can be counted on to refuse the same nodes."""
+        return when is Enforced.ALWAYS
+
     def nominees(self, node: str) -> list[Pod]:
         """The other pods nominated to the node, for which it keeps room against this one."""
         uid, priority = self.pod.uid, self.pod.spec.priority
@@ -109,8 +114,13 @@ class Rule(ABC):
         return cls(cycle)
 
     @staticmethod
-    def queries(pod: Pod) -> Iterable[Query]:
+    def queries(cycle: Cycle) -> Iterable[Query]:
         """The placed pods that it counts. They are counted in slices beforehand."""
+        return ()
+
+    @staticmethod
+    def node_filters(cycle: Cycle) -> Iterable[NodeFilter]:
+        """The sets of nodes that it asks for. These too are worked out beforehand."""
         return ()
 
     @staticmethod

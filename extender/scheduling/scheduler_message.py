@@ -7,6 +7,7 @@ as a reason that we do not model.
 import re
 
 from extender.scheduling.registry import RULES
+from extender.util.text import printable
 
 SIGNATURE = " (kube-extender)"
 """Ends every message that `filter` sends. After a restart it shows which pending pods we refused."""
@@ -15,6 +16,10 @@ ADDED_AFFINITY = "node(s) didn't match scheduler-enforced node affinity"
 _PREEMPT_FAILED = ("preemption: Post ", "no candidate node for preemption")
 _TALLIES = re.compile(r"0/\d+ nodes are available: (.*?)\.(?: |$)", re.DOTALL)
 _MODELLED = tuple(start for rule in RULES for start in rule.scheduler_says)
+
+
+def signed(message: str) -> str:
+    return printable(message) + SIGNATURE
 
 
 def refused_by_us(message: str) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from extender.cluster.index.match_counts import Query
+from extender.cluster.index.query import Query
 from extender.cluster.view import View
 from extender.model.kinds import AnyKind
 from extender.model.node import Node
@@ -23,8 +23,10 @@ class Score(NamedTuple):
     """From the raw scores of all the nodes to scores from 0 to 100."""
     cost: Callable[[Pod], int] | None = None
     """As a rule's. If it has one, `raw` gets the nodes a few at a time."""
-    queries: Callable[[Pod], Iterable[Query]] | None = None
+    queries: Callable[[Cycle], Iterable[Query]] | None = None
     reads: Callable[[Pod, View], Iterable[AnyKind]] | None = None
+    preference: bool = False
+    """Somebody asked for it, unlike the scores that merely even out load."""
 
 
 def share_of_best(raw: list[int]) -> list[int]:

@@ -4,12 +4,13 @@ A verdict is dropped when its node or that node's pods change. Pods that need th
 Sets of nodes are bit masks here, so that setting thousands of full nodes aside takes microseconds.
 """
 
-from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, compress
 
 from cachetools import LRUCache
 
+from extender.cluster.index.node_sets import NodeSet
 from extender.cluster.view import View
 from extender.scheduling.placement import Placement
 from extender.scheduling.rule import Refusal
@@ -25,7 +26,7 @@ class Numbering:
     def __init__(self) -> None:
         self.names: list[str] = []
         self._bits: dict[str, int] = {}
-        self._pools: LRUCache[int, tuple[Collection[str], int]] = LRUCache(MAX_POOLS)
+        self._pools: LRUCache[tuple[NodeSet, int], int] = LRUCache(MAX_POOLS)
 
     def mask(self, names: Iterable[str]) -> int:
         mask = 0
@@ -33,11 +34,10 @@ class Numbering:
             mask |= 1 << self.bit(name)
         return mask
 
-    def pool_mask(self, pool: Collection[str]) -> int:
-        """For a collection that never changes and is asked about again and again."""
-        if id(pool) not in self._pools:
-            self._pools[id(pool)] = pool, self.mask(pool)
-        return self._pools[id(pool)][1]
+    def pool_mask(self, pool: NodeSet) -> int:
+        if (pool, pool.edition) not in self._pools:
+            self._pools[pool, pool.edition] = self.mask(pool.nodes)
+        return self._pools[pool, pool.edition]
 
     def bit(self, name: str) -> int:
         if name not in self._bits:

@@ -9,6 +9,7 @@ import asyncio
 from cachetools import FIFOCache
 
 from extender.cluster.view import View
+from extender.config import Settings
 from extender.model.pod import Pod
 from extender.scheduling.placement import interact
 from extender.util.clock import Clock
@@ -20,8 +21,9 @@ REMEMBERED = 1024
 
 
 class InFlight:
-    def __init__(self, view: View, clock: Clock) -> None:
+    def __init__(self, view: View, settings: Settings, clock: Clock) -> None:
         self._view = view
+        self._settings = settings
         self._clock = clock
         self._passed: FIFOCache[str, Pod] = FIFOCache(REMEMBERED)
         self._expected: dict[str, tuple[Pod, float]] = {}
@@ -59,7 +61,7 @@ class InFlight:
         _, oldest = next(iter(self._expected.values()))
         if self._clock.now() - oldest > EXPECTED_FOR or len(self._expected) > MAX_EXPECTED:
             self._give_up()
-        return any(interact(pod, other, self._view) for other, _ in self._expected.values())
+        return any(interact(pod, other, self._view, self._settings) for other, _ in self._expected.values())
 
     def _give_up(self) -> None:
         self._expected.clear()

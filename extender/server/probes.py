@@ -13,12 +13,13 @@ _METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 
 def probe_routes(service: Service) -> list[web.RouteDef]:
-    async def healthz(_: web.Request) -> web.Response:
-        return web.Response(text="ok\n")
+    async def healthz(http: web.Request) -> web.Response:
+        # A query and not a route, so that an older image under a newer chart answers 200.
+        handover = service.handover if http.query.get("of") == "scheduler" else None
+        return _probe(handover.reason() if handover else None)
 
     async def readyz(_: web.Request) -> web.Response:
-        problem = service.problem()
-        return web.Response(text=f"{problem or 'ok'}\n", status=503 if problem else 200)
+        return _probe(service.problem())
 
     async def scrape(_: web.Request) -> web.Response:
         _refresh_gauges(service)
@@ -30,6 +31,10 @@ def probe_routes(service: Service) -> list[web.RouteDef]:
     for outcome in ("bound", "refused", "failed", "unknown"):
         metrics.BINDS.labels(outcome)
     return [web.get("/healthz", healthz), web.get("/readyz", readyz), web.get("/metrics", scrape)]
+
+
+def _probe(problem: str | None) -> web.Response:
+    return web.Response(text=f"{problem or 'ok'}\n", status=503 if problem else 200)
 
 
 def _refresh_gauges(service: Service) -> None:

@@ -9,7 +9,7 @@ import msgspec
 
 from extender.model.node import Node, parse_node
 from extender.model.pod import Pod, parse_pod
-from extender.util.codec import Raw, decode, read_shape
+from extender.util.codec import Raw, decode, members, objects, read_shape
 from extender.util.errors import BadInput
 from extender.util.pacing import paced
 from extender.util.text import printable
@@ -20,8 +20,11 @@ MAX_BODY_BYTES = 256 * 2**20
 """5,000 whole nodes of a real cluster take under half of this."""
 MAX_POD_BYTES = 4 * 2**20
 """The API server stores no object this large."""
+MAX_NODES = 100_000
+MAX_NAMES_BYTES = 16 * 2**20
+"""A decoded value takes many times the size of a short one in JSON, so values are counted first."""
 
-_OBJECT = dict[str, Raw] | None
+MAX_FIELDS = 64
 
 
 @dataclass(slots=True)
@@ -71,9 +74,7 @@ class _Fields:
 
     def __init__(self, data: bytes | Raw, path: str = "") -> None:
         self._path = path
-        self._values = {
-            key.lower(): raw for key, raw in (decode(data, _OBJECT, path or "body") or {}).items()
-        }
+        self._values = {key.lower(): raw for key, raw in members(data, path or "body", MAX_FIELDS).items()}
 
     def raw(self, name: str) -> Raw | None:
         raw = self._values.get(name.lower())
@@ -87,9 +88,17 @@ class _Fields:
         raw = self.raw("Pod")
         if raw is None:
             raise BadInput("Pod: is required")
-        if len(raw) > MAX_POD_BYTES:
-            raise BadInput(f"Pod: is larger than the limit of {MAX_POD_BYTES >> 20} MiB")
-        return _pod(bytes(raw))
+        return _pod(_bounded(raw, "Pod", MAX_POD_BYTES))
+
+
+def _bounded(raw: Raw, path: str, limit: int) -> bytes:
+    if len(raw) > limit:
+        raise BadInput(f"{path}{': ' if path else ''}is larger than the limit of {limit >> 20} MiB")
+    return bytes(raw)
+
+
+def _items(raw: Raw | None) -> list[Raw]:
+    return [] if raw is None else objects(raw, "Nodes.items", MAX_NODES)
 
 
 def _within(path: str, error: BadInput) -> BadInput:
@@ -107,6 +116,8 @@ def _pod(data: bytes) -> Pod:
 
 @lru_cache(maxsize=1)  # unless a node was refused; and these strings are already hashed
 def _names(data: bytes) -> list[str]:
+    if data.count(b",") >= MAX_NODES:
+        raise BadInput(f"NodeNames: has more than the limit of {MAX_NODES:,} items")
     return decode(data, list[str], "NodeNames")
 
 
@@ -114,9 +125,9 @@ async def read_nodes_request(body: bytes) -> NodesRequest:
     fields = _Fields(body)
     pod = fields.pod()
     listed = fields.raw("NodeNames")
-    names = None if listed is None else _names(bytes(listed))
+    names = None if listed is None else _names(_bounded(listed, "NodeNames", MAX_NAMES_BYTES))
     whole = fields.raw("Nodes")
-    items = None if whole is None else _Fields(whole, "Nodes").get("items", list[Raw]) or []
+    items = None if whole is None else _items(_Fields(whole, "Nodes").raw("items"))
     if names is not None and not items:
         return NodesRequest(pod, names)
     if items is None:
@@ -124,7 +135,7 @@ async def read_nodes_request(body: bytes) -> NodesRequest:
     nodes: list[Node] = []
     async for item in paced(items):
         try:
-            nodes.append(parse_node(item))
+            nodes.append(parse_node(Raw(_bounded(item, "", MAX_POD_BYTES))))
         except BadInput as error:
             raise _within(f"Nodes.items[{len(nodes)}]", error) from error
     return NodesRequest(pod, [node.key for node in nodes], nodes, items)
@@ -135,8 +146,10 @@ async def read_preempt_request(body: bytes) -> PreemptRequest:
     pod = fields.pod()
     proposals = {}
     for name, whole in (("NodeNameToMetaVictims", False), ("NodeNameToVictims", True)):
-        async for node, raw in paced((fields.get(name, dict[str, Raw]) or {}).items()):
-            proposals[node] = _proposal(raw, f"{name}.{node}", whole=whole)
+        async for node, raw in paced(members(fields.raw(name) or b"null", name, MAX_NODES).items()):
+            proposals[node] = _proposal(
+                Raw(_bounded(raw, f"{name}.{node}", MAX_NAMES_BYTES)), f"{name}.{node}", whole=whole
+            )
     return PreemptRequest(pod, proposals)
 
 

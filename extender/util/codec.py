@@ -8,7 +8,8 @@ writes structs.
 import json
 from collections.abc import Callable
 from functools import cache
-from typing import Any, TypeVar, overload
+from itertools import count
+from typing import Any, ClassVar, TypeVar, overload
 
 import msgspec
 import orjson
@@ -21,12 +22,33 @@ Raw = msgspec.Raw
 """A value that is still JSON. It refers to its document and is no copy."""
 Data = bytes | memoryview | Raw
 
+_COUNT_FROM_BYTES = 2**19
+
 
 class NotJson(BadInput):
     def __init__(self, cause: Exception, path: str = "") -> None:
         super().__init__(f"{path}{': ' if path else ''}is not JSON: {cause}")
         # msgspec has no other way to say so.
         self.truncated = "truncated" in str(cause)
+
+
+class _TooMany(Exception):
+    pass
+
+
+class _Key(str):
+    __slots__ = ()
+
+
+class _Counted(msgspec.Struct, gc=False):
+    """Any object, of which nothing is kept. msgspec checks a list's length only once it is all in memory."""
+
+    left: ClassVar[int]
+
+    def __post_init__(self) -> None:
+        _Counted.left -= 1
+        if _Counted.left < 0:
+            raise _TooMany
 
 
 def dumps(value: object) -> bytes:
@@ -69,14 +91,44 @@ def decode(data: Data, shape: type[T], path: str = "") -> T: ...
 def decode(data: Data, shape: object, path: str = "") -> Any: ...
 def decode(data: Data, shape: object, path: str = "") -> Any:
     """Raises BadInput that names the field, counting from `path`."""
+    return _decode(_decoder(shape), data, path)
+
+
+def _decode(decoder: "msgspec.json.Decoder[Any]", data: Data, path: str, limit: int = 0) -> Any:
     try:
-        return _decoder(shape).decode(data)
+        return decoder.decode(data)
+    except _TooMany:
+        raise BadInput(f"{path}: has more than the limit of {limit:,} items") from None
     except msgspec.ValidationError as error:
         raise _mismatch(error, path) from error
     except (msgspec.DecodeError, UnicodeError) as error:
         raise NotJson(error, path) from error
     except RecursionError as error:
         raise BadInput(f"{path}{': ' if path else ''}is nested too deeply") from error
+
+
+def members(data: Data, path: str, limit: int) -> dict[str, Raw]:
+    """Of an object or null, still undecoded. Stops reading at the limit."""
+    keys = count(1)
+
+    def counted(_type: type, key: str) -> _Key:
+        if next(keys) > limit:
+            raise _TooMany
+        return _Key(key)
+
+    # Only a large document is worth a decoder of its own.
+    decoder = _decoder(dict[str, Raw] | None)
+    if len(data) > _COUNT_FROM_BYTES:
+        decoder = msgspec.json.Decoder(dict[_Key, Raw] | None, dec_hook=counted)
+    return {str(key): raw for key, raw in (_decode(decoder, data, path, limit) or {}).items()}
+
+
+def objects(data: Data, path: str, limit: int) -> list[Raw]:
+    """Of an array, still undecoded. Stops reading at the limit."""
+    if len(data) > _COUNT_FROM_BYTES:
+        _Counted.left = limit
+        _decode(_decoder(list[_Counted]), data, path, limit)
+    return decode(data, list[Raw], path)
 
 
 def split_documents(data: bytes) -> list[Raw]:

@@ -92,7 +92,7 @@ def test_pods_that_repel_each_other_get_their_volumes_in_three_zones(lab, api):
     wait_for(lambda: api.placements() == chosen)
 
 
-@pytest.mark.parametrize("blocked", [0], ids=["every node offered"])
+@pytest.mark.parametrize("blocked", [0, 120], ids=["every node offered", "a sample offered"])
 def test_woken_pods_get_the_node_that_they_prefer(lab, api, blocked):
     # The scheduler does not watch RuntimeClasses, so only we can wake these pods.
     api.create_all(

@@ -4,7 +4,8 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from extender.cluster.index.counts import summed
-from extender.cluster.index.match_counts import Matches, Query
+from extender.cluster.index.match_counts import Matches
+from extender.cluster.index.query import Query
 from extender.cluster.index.terms import Terms
 from extender.model.pod import Pod
 from extender.model.term import Term

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from extender.cluster.index.counts import bump, summed
 from extender.cluster.index.namespaces import Namespaces
 from extender.cluster.index.pod_index import PodIndex
+from extender.cluster.index.query import Query, Sum, Weigh, cost_of, selectors_of, weigher
 from extender.cluster.index.selector_index import SelectorIndex
 from extender.cluster.index.topology import Topology
 from extender.model.labels import Labels
@@ -22,9 +23,6 @@ from extender.model.pod import Pod
 from extender.model.selector import IN, NOT_IN, Selector
 from extender.model.term import PodSelector
 from extender.util.steps import Steps
-
-Query = tuple[PodSelector, ...]
-"""The pods that match all of these."""
 
 COUNT_ON_THE_SPOT = 24
 """Up to this many candidates, counting them costs less than keeping a tally."""
@@ -34,10 +32,15 @@ WARM_SLICE = 200
 """Pods counted between two turns of the event loop: about half a millisecond."""
 MAX_TALLIES = 1024
 
+_EVERY_POD = PodSelector(Selector(), (), Selector())
+
 
 @dataclass(slots=True, eq=False)
 class _Tally:
     query: Query
+    weigh: Weigh
+    size: int
+    """Its share of `MAX_TALLIES`, which bounds the work for each pod event."""
     uncounted: list[Pod]
     """Candidates as of the tally's creation. Later events apply on top, so order does not matter."""
     by_node: dict[str, int] = field(default_factory=dict)
@@ -69,38 +72,38 @@ class MatchCounts(Matches):
         self._topology = topology
         self._namespaces = namespaces
         self._pods = PodIndex()
-        self._tallies: LRUCache[Query, _Tally] = LRUCache(MAX_TALLIES)
+        self._tallies: LRUCache[Query, _Tally] = LRUCache(MAX_TALLIES, lambda tally: tally.size)
         self._tallies_by_pod: SelectorIndex[_Tally] = SelectorIndex()
 
     def change(self, pod: Pod, node_labels: Labels, sign: int) -> None:
         self._pods.change(pod, sign)
         for tally in self._tallies_by_pod.candidates(pod):
-            if self._matches(tally.query, pod):
-                bump(tally.by_node, pod.node, sign)
+            if amount := sign * tally.weigh(pod):
+                bump(tally.by_node, pod.node, amount)
                 for key, counts in tally.by_domain.items():
                     if (domain := node_labels.get(key)) is not None:
-                        bump(counts, domain, sign)
+                        bump(counts, domain, amount)
         if not self._pods:
             self._drop(self._tallies.values())
 
     def matching(self, query: Query) -> list[Pod]:
-        return [pod for pod in self._candidates(query)[1] if self._matches(query, pod)]
+        return list(filter(weigher(query, self._namespaces), self._candidates(query)[1]))
 
     def at_most(self, query: Query) -> int:
         return self._candidates(query)[0]
 
     def count(self, query: Query, topology_key: str | None) -> Mapping[str, int]:
-        if not self._pods:  # as in most layers of an overlay
+        if not self._pods or not (topology_key is None or self._topology.domains(topology_key)):
             return {}
         size, candidates = self._candidates(query)
         if size <= COUNT_ON_THE_SPOT:
             by_node: dict[str, int] = {}
-            self._count_into(by_node, query, candidates)
+            _count_into(by_node, weigher(query, self._namespaces), candidates)
             return by_node if topology_key is None else self._by_domain(by_node, topology_key)
         if (split := _as_difference(query)) and self._on_few_nodes(split[1]):
             return summed([self.count(split[0], topology_key)], less=self.count(split[1], topology_key))
         tally = self._tally(query, candidates)
-        self._count_into(tally.by_node, query, tally.uncounted)
+        _count_into(tally.by_node, tally.weigh, tally.uncounted)
         tally.uncounted = []
         if topology_key is None:
             return tally.by_node
@@ -109,10 +112,10 @@ class MatchCounts(Matches):
         return tally.by_domain[topology_key]
 
     def warm(self, query: Query) -> Steps[None]:
-        if len(self._pods) <= WARM_SLICE:
+        if len(self._pods) <= COUNT_ON_THE_SPOT:  # as in most layers of an overlay
             return
         size, candidates = self._candidates(query)
-        if size <= WARM_SLICE:
+        if size <= COUNT_ON_THE_SPOT or size * cost_of(query) <= WARM_SLICE:
             return
         if split := _as_difference(query):
             yield from self.warm(split[1])
@@ -121,9 +124,10 @@ class MatchCounts(Matches):
                 return
             _, candidates = self._candidates(query)  # the index may have changed meanwhile
         tally = self._tally(query, candidates)
+        size = max(1, WARM_SLICE // cost_of(query)) if tally.uncounted else 0
         while tally.uncounted:
-            self._count_into(tally.by_node, query, tally.uncounted[-WARM_SLICE:])
-            del tally.uncounted[-WARM_SLICE:]
+            _count_into(tally.by_node, tally.weigh, tally.uncounted[-size:])
+            del tally.uncounted[-size:]
             yield
 
     def namespaces(self) -> Collection[str]:
@@ -136,7 +140,7 @@ class MatchCounts(Matches):
             tally
             for tally in self._tallies.values()
             if populated or tally.uncounted
-            for selector in tally.query
+            for selector in selectors_of(tally.query)
             if (picks := selector.namespace_selector) and picks.matches(before) != picks.matches(after)
         )
 
@@ -146,28 +150,19 @@ class MatchCounts(Matches):
         for tally in self._tallies.values():
             tally.used = False
 
-    def _matches(self, query: Query, pod: Pod) -> bool:
-        for selector in query:  # noqa: SIM110 - all() takes twice as long
-            if not self._namespaces.selects(selector, pod):
-                return False
-        return True
-
     def _candidates(self, query: Query) -> tuple[int, Iterable[Pod]]:
+        if isinstance(query, Sum):
+            return self._pods.candidates_of_any(query.selectors)
         if len(query) == 1:
             return self._pods.candidates(query[0])
         return min(map(self._pods.candidates, query), key=lambda found: found[0])
-
-    def _count_into(self, by_node: dict[str, int], query: Query, pods: Iterable[Pod]) -> None:
-        for pod in pods:
-            if self._matches(query, pod):
-                bump(by_node, pod.node, 1)
 
     def _by_domain(self, by_node: Mapping[str, int], topology_key: str) -> dict[str, int]:
         domains = self._topology.domains(topology_key)
         counts: dict[str, int] = {}
         for node, amount in by_node.items():
             if (domain := domains.get(node)) is not None:
-                counts[domain] = counts.get(domain, 0) + amount
+                bump(counts, domain, amount)
         return counts
 
     def _on_few_nodes(self, query: Query) -> bool:
@@ -176,10 +171,13 @@ class MatchCounts(Matches):
     def _tally(self, query: Query, candidates: Iterable[Pod]) -> _Tally:
         tally = self._tallies.get(query)
         if tally is None:
-            if len(self._tallies) >= MAX_TALLIES:
+            size = min(1 + cost_of(query) // 32, MAX_TALLIES // 8)
+            while self._tallies.currsize + size > MAX_TALLIES:
                 self._tallies_by_pod.remove(self._tallies.popitem()[1])
-            tally = self._tallies[query] = _Tally(query, list(candidates))
-            self._tallies_by_pod.add(tally, query[0])
+            tally = self._tallies[query] = _Tally(
+                query, weigher(query, self._namespaces), size, list(candidates)
+            )
+            self._tallies_by_pod.add(tally, _EVERY_POD if isinstance(query, Sum) else query[0])
         tally.used = True
         return tally
 
@@ -189,9 +187,17 @@ class MatchCounts(Matches):
             self._tallies_by_pod.remove(tally)
 
 
+def _count_into(by_node: dict[str, int], weigh: Weigh, pods: Iterable[Pod]) -> None:
+    for pod in pods:
+        if weight := weigh(pod):
+            bump(by_node, pod.node, weight)
+
+
 @lru_cache(maxsize=1)  # one request asks several times
 def _as_difference(query: Query) -> tuple[Query, Query] | None:
     """`tenant NotIn (a)` as everyone less those in `a`, so that all tenants share one wide tally."""
+    if isinstance(query, Sum):
+        return None
     first, rest = query[0], query[1:]
     requirements = first.labels.requirements if first.labels else ()
     excluding = [requirement for requirement in requirements if requirement.operator is NOT_IN]

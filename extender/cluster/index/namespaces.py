@@ -13,6 +13,8 @@ class Namespaces(dict[str, Namespace]):
     def selects(self, selector: PodSelector, pod: Pod) -> bool:
         if selector.labels is None or not selector.labels.matches(pod.labels):
             return False
+        if selector.skips_terminating and pod.terminating:
+            return False
         if pod.namespace in selector.namespaces:
             return True
         by_label = selector.namespace_selector

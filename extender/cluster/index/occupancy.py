@@ -27,7 +27,6 @@ class Occupancy:
         self.pending_repelling = TermIndex(namespaces)
         self.pending: dict[str, Pod] = {}
         self.nominees: dict[str, set[Pod]] = {}
-        self.terminating: set[Pod] = set()
         self.priorities: dict[int, int] = {}
         self._residents: dict[str, dict[str, Pod]] = {}
         self._used: dict[str, dict[str, int]] = {}
@@ -79,8 +78,6 @@ class Occupancy:
             self.attracting.change(pod, spec.affinity, node.labels, sign)
         if spec.preferences:
             self.preferring.change(pod, spec.preferences, node.labels, sign)
-        if pod.terminating:
-            (self.terminating.add if sign > 0 else self.terminating.remove)(pod)
 
     def _change_pending(self, pod: Pod, sign: int) -> None:
         _list_by_uid(self.pending, pod, sign)

@@ -72,3 +72,17 @@ class PodIndex:
             elif requirement.operator is EXISTS and (count := self._with_key.get(requirement.key, 0)) < size:
                 size, groups = count, values.values()
         return size, chain.from_iterable((group,) if isinstance(group, Pod) else group for group in groups)
+
+    def candidates_of_any(self, selectors: Iterable[PodSelector]) -> tuple[int, Iterable[Pod]]:
+        """Like `candidates`, for the pods that match any of the selectors."""
+        total, groups = 0, []
+        for size, pods in map(self.candidates, selectors):
+            total += size
+            groups.append(pods)
+            if total >= self._size:
+                return self._size, chain.from_iterable(self._by_namespace.values())
+        return total, _distinct(chain.from_iterable(groups))
+
+
+def _distinct(pods: Iterable[Pod]) -> Iterable[Pod]:
+    yield from set(pods)

@@ -13,6 +13,9 @@ _Slot = tuple[str | None, str | None, str | None]
 """Namespace, label key and label value that a match must have. None is any."""
 
 
+MAX_NAMESPACES, MAX_OPTIONS = 4, 8
+
+
 class SelectorIndex(Generic[T]):
     """Files each item under one thing that its selector demands of a pod."""
 
@@ -47,16 +50,16 @@ class SelectorIndex(Generic[T]):
             return []
         namespaces = selector.namespaces if selector.namespace_selector is None else (None,)
         requirements = selector.labels.requirements
-        options: list[list[_Slot]] = [
-            [(namespace, r.key, value) for namespace in namespaces for value in r.values]
-            for r in requirements
-            if r.operator is IN
-        ] or [
-            [(namespace, r.key, None) for namespace in namespaces]
-            for r in requirements
-            if r.operator is EXISTS
+        if len(namespaces) > MAX_NAMESPACES and any(len(r.values) > 1 for r in requirements):
+            namespaces = (None,)  # or the slots would grow with namespaces times values
+        options = [r for r in requirements if r.operator is IN] or [
+            r for r in requirements if r.operator is EXISTS
         ]
         if not options:
             return [(namespace, None, None) for namespace in namespaces]
+        slots_of: Iterator[list[_Slot]] = (
+            [(namespace, r.key, value) for namespace in namespaces for value in r.values or (None,)]
+            for r in options[:MAX_OPTIONS]
+        )
         # The least crowded, or every selector that also says `env=prod` might end up under it.
-        return min(options, key=lambda slots: sum(len(self._items.get(slot, ())) for slot in slots))
+        return min(slots_of, key=lambda slots: sum(len(self._items.get(slot, ())) for slot in slots))

@@ -1,16 +1,14 @@
 """Nodes, and the domain that each is in for every label key."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Set as AbstractSet
 from itertools import chain, compress, repeat
-from operator import eq
-
-from cachetools import LRUCache
 
 from extender.cluster.index.counts import bump, file_under
-from extender.model.labels import Labels
 from extender.model.node import Node
+from extender.model.selector import DOES_NOT_EXIST, EXISTS, GT, LT, NOT_IN, NodeTerm, Requirement
 
-MAX_REMEMBERED = 64
+_NEGATIVE = (NOT_IN, DOES_NOT_EXIST)
 
 
 class Topology:
@@ -23,7 +21,6 @@ class Topology:
         """The other way round, for the keys that `within` was asked about."""
         self._self_named: dict[str, int] = {}
         """By key, how many nodes have their own name as its value."""
-        self._labelled: LRUCache[object, Collection[str]] = LRUCache(MAX_REMEMBERED)
 
     def copy(self) -> "Topology":
         other = Topology()
@@ -31,6 +28,10 @@ class Topology:
         other._domains = {key: dict(domains) for key, domains in self._domains.items()}
         other._self_named = dict(self._self_named)
         return other
+
+    def label_keys(self) -> Collection[str]:
+        """The label keys that some node has."""
+        return self._domains.keys()
 
     def domains(self, key: str) -> Mapping[str, str]:
         """Node name to domain, for the nodes that have the key."""
@@ -62,6 +63,15 @@ class Topology:
                 return set(names) - _nodes_of(members, others)
         return set(compress(names, map(domains.__contains__, self.domains_of(names, key))))
 
+    def over(self, names: Sequence[str], key: str, counts: Mapping[str, int], most: int) -> set[str]:
+        """Those of the nodes, all known, whose domain's count is above `most`."""
+        if not most:
+            return self.within(names, key, counts)
+        if len(counts) <= len(names):
+            return self.within(names, key, {domain: None for domain, count in counts.items() if count > most})
+        domains = self.domains_of(names, key)
+        return {name for name, domain in zip(names, domains, strict=True) if counts.get(domain, 0) > most}  # type: ignore[arg-type]
+
     def outside(self, names: Sequence[str], key: str, domains: Mapping[str, object]) -> set[str]:
         """Those of the nodes, all known, that are in none of the domains."""
         members = self._members.get(key)
@@ -76,21 +86,33 @@ class Topology:
             file_under(members, domain, name, 1)
         return members
 
-    def labelled(self, wanted: Labels, keys: Iterable[str] = ()) -> Collection[str]:
-        """The nodes that have these labels, and any value for these keys. Kept until a node changes."""
-        question = frozenset(wanted.items()), frozenset(keys)
-        if question not in self._labelled:
-            names: Iterable[str] = self.nodes
-            for key, value in wanted.items():
-                names = list(names)
-                names = compress(names, map(eq, map(self.domains(key).get, names), repeat(value)))
-            for key in question[1]:
-                names = filter(self.domains(key).__contains__, names)
-            self._labelled[question] = dict.fromkeys(names)
-        return self._labelled[question]
+    def matching(self, term: NodeTerm, names: AbstractSet[str]) -> AbstractSet[str]:
+        """Those of the nodes that the term matches. An empty term matches none."""
+        if not (term.expressions or term.fields):
+            return frozenset()
+        tests = [(r, r.key) for r in term.expressions] + [(r, "") for r in term.fields]
+        # The positive ones first: they are cheap, and usually leave few nodes.
+        for requirement, key in sorted(tests, key=lambda test: test[0].operator in _NEGATIVE):
+            named = self._named_by(requirement, key, names)
+            names = names - named if requirement.operator in _NEGATIVE else named
+            if not names:
+                break
+        return names
+
+    def _named_by(self, requirement: Requirement, key: str, names: AbstractSet[str]) -> AbstractSet[str]:
+        """With no key, the requirement is about the node's name."""
+        if not key:
+            return names & set(requirement.values)
+        domain_of = self.domains(key)
+        if not domain_of or requirement.operator in (EXISTS, DOES_NOT_EXIST):
+            return domain_of.keys() & names
+        members = self._members.get(key) or self._index_members(key)
+        values: Iterable[str] = requirement.values
+        if requirement.operator in (GT, LT):
+            values = [value for value in members if requirement.holds({key: value})]
+        return set[str]().union(*(members[value] & names for value in values if value in members))
 
     def set(self, name: str, node: Node | None) -> None:
-        self._labelled.clear()
         if old := self.nodes.get(name):
             for key, value in old.labels.items():
                 del self._domains[key][name]

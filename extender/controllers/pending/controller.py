@@ -69,7 +69,7 @@ class PendingController:
 
     async def _advance(self, entry: PendingPod) -> float | None:
         """Take the next step. Returns when to look again, if no event will prompt it."""
-        await finish(warm_up(entry.pod, self._store))
+        await finish(warm_up(entry.pod, self._store, self._context.settings))
         if not self._is_current(entry):
             return None
         if entry.state in (State.WOKEN, State.PROBING, State.PASSED) and (left := self._time_left(entry)):

@@ -40,13 +40,19 @@ class PendingPods:
             if kind not in (PODS, NODES):
                 store.subscribe(kind, partial(self._edited, kind))
 
-    def refused(self, pod: Pod, offered: Sequence[str]) -> None:
-        """`filter` refused every node offered."""
+    def refused(self, pod: Pod, offered: Sequence[str]) -> PendingPod | None:
+        """`filter` refused every node offered. Returns the pod's entry, if it is ours to look after."""
         if entry := self._admit(pod):
             # The cache's own strings, as thousands of entries would each keep a request's copies.
             known = tuple(node.key for node in map(self._store.nodes.get, offered) if node)
             entry.refused(pod, known if len(known) == len(offered) else tuple(offered), self._now())
             self.on_change(entry)
+        return entry
+
+    def probed_node(self, pod: Pod) -> str:
+        """The node that we woke the pod to ask about, if this cycle is the answer."""
+        entry = self.entries.get(pod.uid)
+        return entry.phase.node if entry and entry.state is State.PROBING and entry.answers_us(pod) else ""
 
     def passed(self, pod: Pod) -> None:
         if entry := self.entries.get(pod.uid):

@@ -7,6 +7,7 @@ module knows neither the cluster nor the API server, and takes the time as an ar
 import enum
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from math import inf
 
 from extender.model.pod import NOMINATION, Pod
 from extender.scheduling.choice import SMALLEST_SAMPLE
@@ -18,6 +19,7 @@ STRIKES_PER_NODE = 3
 """The end of a failed cycle can erase a nomination that was never tried, so one loss proves little."""
 FORGIVE_AFTER = 300.0
 """As often as the scheduler retries a pod unasked."""
+IDLE_RETRIES, SPINS = 2, 3
 FRESH_SECONDS, FRESH_WHEN_ASKED = 2.0, 10.0
 """How long an offer is evidence. The answer to our own question must outlast a backlog of other pods."""
 
@@ -149,11 +151,31 @@ class Evidence:
     """Where we last evicted for it."""
 
 
+@dataclass(slots=True)
+class Retries:
+    """Tells a pod that unrelated events keep waking from one that its own changing message does."""
+
+    _message: int = 0
+    _streak: int = 0
+    """Cycles in a row with the same message, or if negative with a new one."""
+    _spun: bool = False
+    idle: bool = False
+    """It is being retried for nothing, so a short reply will do."""
+
+    def note(self, message: str) -> None:
+        same, self._message = hash(message) == self._message, hash(message)
+        self._streak = max(self._streak, 0) + 1 if same else min(self._streak, 0) - 1
+        self._spun |= self.idle and self._streak <= -SPINS
+        self.idle = not self._spun and (self.idle or self._streak >= IDLE_RETRIES)
+
+
 @dataclass(slots=True, eq=False)
 class PendingPod:
     pod: Pod
     phase: Phase
     evidence: Evidence = field(default_factory=Evidence)
+    retries: Retries = field(default_factory=Retries)
+    first_refused: float = inf
     searched_at: int | None = None
     """The revision at which nothing could be done. Until a trigger fires, only nodes changed since matter."""
     triggered_at: int = 0
@@ -195,6 +217,8 @@ class PendingPod:
         if list(offered) == [seen.nominated_node]:  # the cycle's other call follows, with the real offer
             evidence.offer = Offer(offered, False, fresh_until, awaits_preempt=True)
             return
+        self.first_refused = min(self.first_refused, now)
+        self.retries.note(seen.scheduling_failure)
         first = evidence.offer
         if first.awaits_preempt and list(first.nodes) == [seen.nominated_node]:
             offered, fresh_until = (

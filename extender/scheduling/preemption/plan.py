@@ -9,6 +9,7 @@ from extender.cluster.view import View
 from extender.config import Settings
 from extender.model.kinds import BUDGETS, PRIORITY_CLASSES
 from extender.model.pod import Pod
+from extender.scheduling.placement import warm_up
 from extender.scheduling.preemption.budgets import Budgets
 from extender.scheduling.preemption.candidate import Candidate, Proposal, VictimChooser
 from extender.scheduling.preemption.protection import SYSTEM_CRITICAL, Protection
@@ -56,6 +57,7 @@ def plan_preemption(
     fallback: Iterable[str] = (),
 ) -> Steps[Plan]:
     """Reviews the scheduler's proposals and searches the nodes. If none will do, searches the fallback."""
+    yield from warm_up(pod, view, settings)
     planner = _Planner(pod, view, settings, now)
     for _ in planner.review(iter((proposals or {}).items())):
         yield

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Self
 
-from extender.cluster.index.match_counts import Query
+from extender.cluster.index.query import Query
 from extender.cluster.view import View
 from extender.model.kinds import NAMESPACES, AnyKind
 from extender.model.node import Node
@@ -17,6 +17,8 @@ from extender.util.text import quoted
 
 NAME = "maxPerDomain"
 AT_CAP = Refusal(NAME, f"node(s) were in a domain at the pod's {MAX_PER_DOMAIN}", resolvable=True)
+MAX_TERMS = 64
+"""Each needs a count of its own."""
 
 
 class MaxPerDomain(CeilingRule):
@@ -32,17 +34,20 @@ class MaxPerDomain(CeilingRule):
             self._refuse_all(f"is {quoted(self._annotation, 40)}, not a positive integer")
         elif not terms:
             self._refuse_all("has no preferred pod anti-affinity term to apply to")
+        elif len(terms) > MAX_TERMS:
+            self._refuse_all(f"applies to more than the limit of {MAX_TERMS} terms")
         else:
             for term in terms:
-                self.limit(AT_CAP, term, cap - self.view.namespaces.selects(term.selector, self.pod))
+                itself = self.view.namespaces.selects(term.selector, self.pod)
+                self.limit(AT_CAP, (term.selector,), [term], cap - itself)
 
     @classmethod
     def prepare(cls, cycle: Cycle) -> Self | None:
         return cls(cycle) if MAX_PER_DOMAIN in cycle.pod.annotations else None
 
     @staticmethod
-    def queries(pod: Pod) -> Iterable[Query]:
-        return [(term.selector,) for term in _capped_terms(pod)]
+    def queries(cycle: Cycle) -> Iterable[Query]:
+        return [(term.selector,) for term in _capped_terms(cycle.pod)[:MAX_TERMS]]
 
     @staticmethod
     def reads(pod: Pod, view: View) -> Iterable[AnyKind]:

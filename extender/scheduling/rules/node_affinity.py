@@ -1,9 +1,10 @@
 """The pod's node selector and required node affinity."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Self
 
+from extender.cluster.index.node_sets import NodeFilter
 from extender.model.node import Node
 from extender.model.selector import has_labels
 from extender.scheduling.rule import Cycle, Reason, Refusal, Refused, Rule
@@ -27,28 +28,34 @@ class NodeAffinity(Rule):
         super().__init__(cycle)
         self._selector, self._affinity = self.pod.spec.node_selector, self.pod.spec.node_affinity
         self.needs = frozenset(self._selector.items()), self._affinity
-        self.cost = 1 + (self._affinity.cost if self._affinity else 0)
 
     @classmethod
     def prepare(cls, cycle: Cycle) -> Self | None:
         spec = cycle.pod.spec
         return cls(cycle) if spec.node_selector or spec.node_affinity else None
 
+    @staticmethod
+    def node_filters(cycle: Cycle) -> Iterable[NodeFilter]:
+        affinity = cycle.pod.spec.node_affinity
+        return [NodeFilter(affinity=affinity)] if affinity else ()
+
     def refused(self, names: Sequence[str]) -> Refused:
         nodes = self.view.nodes
         if self._selector:
             yield WRONG_LABELS, [name for name in names if not has_labels(nodes[name].labels, self._selector)]
         if self._affinity:
-            matches = self._affinity.matches
-            yield WRONG_AFFINITY, [name for name in names if not matches(name, nodes[name].labels)]
+            yield WRONG_AFFINITY, set(names).difference(self._matching())
 
     def reasons(self, node: Node) -> Iterable[Reason]:
         for key, wanted in self._selector.items():
             if node.labels.get(key) != wanted:
                 has = f"has {key}={node.labels[key]}" if key in node.labels else ""
                 yield Reason(SELECTOR, f"its node selector needs {key}={wanted}", has)
-        if self._affinity and not self._affinity.matches(node.key, node.labels):
+        if self._affinity and node.key not in self._matching():
             yield self._wrong_affinity
+
+    def _matching(self) -> Mapping[str, Node]:
+        return self.view.node_sets.get(NodeFilter(affinity=self._affinity)).nodes
 
     @cached_property
     def _wrong_affinity(self) -> Reason:

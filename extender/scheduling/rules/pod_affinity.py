@@ -5,7 +5,7 @@ from functools import cached_property, partial
 from typing import Self
 
 from extender.cluster.index.counts import summed
-from extender.cluster.index.match_counts import Query
+from extender.cluster.index.query import AllOf, Query, Sum, grouped, weigher
 from extender.cluster.view import View
 from extender.model.kinds import NAMESPACES, AnyKind
 from extender.model.node import Node
@@ -35,29 +35,34 @@ class PodAffinity(CeilingRule):
 
     def __init__(self, cycle: Cycle) -> None:
         super().__init__(cycle)
-        for term in self.pod.spec.anti_affinity:
-            self.limit(REPELS, term, 0)
+        for query, terms in grouped(self.pod.spec.anti_affinity, self.view.topology.label_keys()):
+            self.limit(REPELS, query, terms, 0)
         self.ceilings += self._others_ceilings()
         if self._rests_on_unknown_namespace():
             self.everywhere = UNKNOWN_NAMESPACE
         self._query = companions_query(self.pod)
-        self._companions = {
-            term.topology_key: self.view.matches.count(self._query, term.topology_key)
-            for term in self.pod.spec.affinity
-        }
+        self._is_companion = weigher(self._query, self.view.namespaces)
+        self.cost += len(self._query) // 16
+        keys = dict.fromkeys(term.topology_key for term in self.pod.spec.affinity)
+        self._companions = {key: self.view.matches.count(self._query, key) for key in keys}
         """By topology key, the matching pods in each domain."""
 
     @classmethod
     def prepare(cls, cycle: Cycle) -> Self | None:
         rule = cls(cycle)
-        return rule if rule.ceilings or rule._companions or rule.everywhere else None
+        return (
+            rule
+            if cycle.pod.spec.anti_affinity or rule.ceilings or rule._companions or rule.everywhere
+            else None
+        )
 
     @staticmethod
-    def queries(pod: Pod) -> Iterable[Query]:
-        if pod.spec.affinity:
-            yield companions_query(pod)
-        for term in pod.spec.anti_affinity:
-            yield (term.selector,)
+    def queries(cycle: Cycle) -> Iterable[Query]:
+        spec = cycle.pod.spec
+        if spec.affinity:
+            yield companions_query(cycle.pod)
+        for query, _ in grouped(spec.anti_affinity, cycle.view.topology.label_keys()):
+            yield query
 
     @staticmethod
     def reads(pod: Pod, view: View) -> Iterable[AnyKind]:
@@ -76,7 +81,7 @@ class PodAffinity(CeilingRule):
     def refused(self, names: Sequence[str]) -> Refused:
         topology = self.view.topology
         # The first pod of a group that matches its own terms may start it anywhere.
-        first = not any(self._companions.values()) and self._is_companion(self.pod)
+        first = self._companions and not any(self._companions.values()) and self._is_companion(self.pod)
         for key, counts in self._companions.items():
             if first:
                 yield NO_COMPANION, set(names).difference(topology.domains(key))
@@ -95,7 +100,7 @@ class PodAffinity(CeilingRule):
         if all(left):
             return True
         elsewhere = any(len(counts) > (labels[key] in counts) for key, counts in companions.items())
-        return not elsewhere and not any(left) and self._is_companion(self.pod)
+        return not elsewhere and not any(left) and bool(self._is_companion(self.pod))
 
     def reasons(self, node: Node) -> Iterable[Reason]:
         if self.everywhere:
@@ -105,9 +110,6 @@ class PodAffinity(CeilingRule):
             yield from self._no_companion(node)
         yield from self.own_reasons(node, "its own anti-affinity to")
         yield from self._repelled(node)
-
-    def _is_companion(self, pod: Pod) -> bool:
-        return all(self.view.namespaces.selects(selector, pod) for selector in self._query)
 
     def _others_ceilings(self) -> list[Ceiling]:
         """A pending pod's terms count nobody, but make the rule apply: the pod may be nominated."""
@@ -131,11 +133,11 @@ class PodAffinity(CeilingRule):
 
     def _rests_on_unknown_namespace(self) -> bool:
         pod, view = self.pod, self.view
-        for term in pod.spec.anti_affinity:
-            if term.selector.reads_namespace_labels:
-                unknown = tuple(sorted(set(view.matches.namespaces()).difference(view.namespaces)))
-                if view.matches.count((PodSelector(term.selector.labels, unknown),), None):
-                    return True
+        labels = [t.selector.labels for t in pod.spec.anti_affinity if t.selector.reads_namespace_labels]
+        if labels and (unknown := tuple(sorted(set(view.matches.namespaces()).difference(view.namespaces)))):
+            strangers = Sum(tuple(PodSelector(each, unknown) for each in labels), (1,) * len(labels))
+            if view.matches.count(strangers, None):
+                return True
         return pod.namespace not in view.namespaces and any(
             selector.reads_namespace_labels and selector.labels and selector.labels.matches(pod.labels)
             for selector in (term.selector for term in view.repelling.candidates(pod))
@@ -180,6 +182,6 @@ class PodAffinity(CeilingRule):
         return found
 
 
-def companions_query(pod: Pod) -> Query:
+def companions_query(pod: Pod) -> AllOf:
     """Only pods that match all the affinity terms count for any of them."""
     return tuple(dict.fromkeys(term.selector for term in pod.spec.affinity))

@@ -4,20 +4,20 @@ from collections.abc import Iterable, Sequence
 
 from extender.model.node import Node
 from extender.model.pod import Pod
-from extender.model.selector import cost_of
 from extender.scheduling.rule import Cycle
 from extender.scheduling.score import Score, share_of_best
 
 
 def _weights(cycle: Cycle, nodes: Sequence[Node]) -> Iterable[int]:
-    preferences = cycle.pod.spec.node_preferences
-    if not preferences:
-        return [0] * len(nodes)
-    return (sum(weight for weight, term in preferences if term.matches(n.key, n.labels)) for n in nodes)
+    weights = dict.fromkeys((node.key for node in nodes), 0)
+    for weight, term in cycle.pod.spec.node_preferences:
+        for name in cycle.view.topology.matching(term, set(weights)):
+            weights[name] += weight
+    return (weights[node.key] for node in nodes)
 
 
 def _cost(pod: Pod) -> int:
-    return cost_of(term for _, term in pod.spec.node_preferences)
+    return len(pod.spec.node_preferences) // 16
 
 
-NODE_AFFINITY = Score("NodeAffinity", 2, _weights, share_of_best, _cost)
+NODE_AFFINITY = Score("NodeAffinity", 2, _weights, share_of_best, _cost, preference=True)

@@ -7,7 +7,7 @@ from math import gcd
 from operator import add, itemgetter, mul
 from typing import cast
 
-from extender.cluster.index.match_counts import Query
+from extender.cluster.index.query import Query, Sum, grouped
 from extender.cluster.view import View
 from extender.config import AffinitySettings
 from extender.model.kinds import NAMESPACES, AnyKind
@@ -91,8 +91,9 @@ def _weighted_counts(
 ) -> Iterator[tuple[str, Mapping[str, int], int]]:
     if settings.ignore_preferred_terms_of_existing_pods and not pod.spec.preferences:
         return
-    for term in pod.spec.preferences:
-        yield term.topology_key, view.matches.count((term.selector,), term.topology_key), term.weight
+    for query, (term, *_) in grouped(pod.spec.preferences, view.topology.label_keys()):
+        weight = 1 if isinstance(query, Sum) else term.weight
+        yield term.topology_key, view.matches.count(query, term.topology_key), weight
     for term, counts in view.preferring.selecting(pod).items():
         yield term.topology_key, counts, term.weight
     if settings.hard_pod_affinity_weight:
@@ -100,8 +101,8 @@ def _weighted_counts(
             yield term.topology_key, counts, settings.hard_pod_affinity_weight
 
 
-def queries(pod: Pod) -> Iterable[Query]:
-    return [(term.selector,) for term in pod.spec.preferences]
+def _queries(cycle: Cycle) -> Iterable[Query]:
+    return [query for query, _ in grouped(cycle.pod.spec.preferences, cycle.view.topology.label_keys())]
 
 
 def _reads(pod: Pod, view: View) -> Iterable[AnyKind]:
@@ -118,4 +119,6 @@ def _between_extremes(totals: list[int]) -> list[int]:
     return [span and int(MAX_SCORE * ((total - low) / span)) for total in totals]
 
 
-POD_AFFINITY = Score("InterPodAffinity", 2, _totals, _between_extremes, queries=queries, reads=_reads)
+POD_AFFINITY = Score(
+    "InterPodAffinity", 2, _totals, _between_extremes, queries=_queries, reads=_reads, preference=True
+)

@@ -27,4 +27,4 @@ def _cost(pod: Pod) -> int:
     return len(pod.spec.tolerations) // 16
 
 
-TAINT_TOLERATION = Score("TaintToleration", 3, _untolerated, _fewest_first, _cost)
+TAINT_TOLERATION = Score("TaintToleration", 3, _untolerated, _fewest_first, _cost, preference=True)

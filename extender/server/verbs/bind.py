@@ -5,7 +5,7 @@ from extender.kube.errors import KubeError
 from extender.model.pod import Pod
 from extender.runtime import metrics
 from extender.scheduling.placement import UNKNOWN_NODE, Placement, warm_up
-from extender.scheduling.scheduler_message import SIGNATURE
+from extender.scheduling.scheduler_message import signed
 from extender.server.binding import write_binding
 from extender.server.service import Service, VerbError
 from extender.server.wire import BindRequest
@@ -24,7 +24,7 @@ async def bind(service: Service, request: BindRequest) -> object:
         outcome = "bound"
     except _Refused as error:
         outcome = "refused"
-        raise VerbError(printable(f"not bound to {request.node}: {error}") + SIGNATURE) from error
+        raise VerbError(signed(f"not bound to {request.node}: {error}")) from error
     except KubeError as error:
         raise VerbError(printable(str(error))) from error
     finally:
@@ -44,7 +44,7 @@ async def _bind(service: Service, request: BindRequest) -> None:
     if pod is None:
         pod = seen = await service.context.writes.read_pod(request.key, request.uid)
     if pod:
-        await finish(warm_up(pod, store))
+        await finish(warm_up(pod, store, service.settings, enforced_only=True))
     # From here to the reservation nothing may await. `pod` may bear the node of a reservation since ended.
     pod = _newest(service, request, seen)
     if pod is None:

@@ -9,25 +9,33 @@ from extender.runtime import metrics
 from extender.scheduling.choice import SMALLEST_SAMPLE, rank
 from extender.scheduling.placement import Placement, warm_up
 from extender.scheduling.preemption.victims import suffices
-from extender.scheduling.rule import Refusal
-from extender.scheduling.scheduler_message import SIGNATURE
-from extender.server.service import Service, VerbError
+from extender.scheduling.scheduler_message import signed
+from extender.server.sampling import (
+    BEST_NOT_OFFERED,
+    Failures,
+    is_sample,
+    misses_preferred_node,
+    whole_cluster,
+)
+from extender.server.service import Service
 from extender.server.wire import NodesRequest
 from extender.util.pacing import finish
 from extender.util.steps import result_of
-from extender.util.text import printable
 
 
 async def filter_nodes(service: Service, request: NodesRequest) -> object:
     pod, names, store = request.pod, request.names, service.store
-    await finish(warm_up(pod, store))
+    await finish(warm_up(pod, store, service.settings, enforced_only=True))
     await service.in_flight.wait_for_binds(pod)
     service.cycle_began(pod)
     view = with_nodes(store, request.nodes) if request.nodes else store
     placement = Placement.enforced(pod, view, service.settings)
-    refusals = placement.first_refused(names)
-    failed = _messages(refusals)
+    failed: dict[str, str] = {}
+    for refusal, nodes in placement.first_refused(names).items():
+        metrics.REFUSALS.labels(refusal.rule).inc(len(nodes))
+        failed |= dict.fromkeys(nodes, signed(refusal.message))
     passing = list(filterfalse(failed.__contains__, names)) if failed else names
+    clearing = pod.nominated_node in failed and _is_clearing(service, placement)
     # Its volume will be tied to the node before `bind`, when a refusal would strand it.
     if (
         passing
@@ -37,14 +45,33 @@ async def filter_nodes(service: Service, request: NodesRequest) -> object:
     ):
         passing = result_of(rank(pod, view, service.settings, passing))[:1]
         store.reserve(pod, passing[0], Event.CHOSEN, service.clock.now())
+    elif (
+        passing
+        and failed
+        and is_sample(service, names)
+        and await misses_preferred_node(service, pod, passing)
+    ):
+        passing, failed = [], failed | dict.fromkeys(passing, BEST_NOT_OFFERED)
+    failures = Failures({}, failed)
     if passing:
         service.pending.passed(pod)
         service.in_flight.passed(pod, binds_soon=not pod.spec.has_claims)
     elif names:
-        service.pending.refused(pod, names)
-        _brake(service, pod, names)
-    resolvable = pod.nominated_node in failed and _is_clearing(service, placement)
-    return _reply(service, request, passing, failed, nominated_is_clearing=resolvable)
+        failures = await _refuse_all(service, pod, names, failed)
+    if clearing:  # or the scheduler would evict elsewhere too
+        failures.resolvable[pod.nominated_node] = failures.unresolvable.pop(pod.nominated_node)
+    return _reply(request, passing, failures)
+
+
+async def _refuse_all(service: Service, pod: Pod, names: list[str], failed: dict[str, str]) -> Failures:
+    probed = service.pending.probed_node(pod)
+    entry = service.pending.refused(pod, names)
+    if probed in failed or len(service.store.nodes) <= SMALLEST_SAMPLE:
+        probed = ""  # the offer has answered it, or the scheduler tries every node anyway
+    if not (probed or is_sample(service, names)):
+        return Failures({}, failed)
+    short = entry is not None and entry.retries.idle and not (probed or pod.spec.unchecked)
+    return await whole_cluster(service, pod, failed, probed=probed, short=short)
 
 
 def _is_clearing(service: Service, placement: Placement) -> bool:
@@ -53,9 +80,8 @@ def _is_clearing(service: Service, placement: Placement) -> bool:
     if placement.unresolvable([pod.nominated_node]):
         return False
     leaving = [other for other in view.residents(pod.nominated_node).values() if other.terminating]
-    return service.pending.awaits_victims(pod) or suffices(
-        placement.shortfalls(view.nodes[pod.nominated_node]), leaving
-    )
+    shortfalls = placement.shortfalls(view.nodes[pod.nominated_node])
+    return service.pending.awaits_victims(pod) or suffices(shortfalls, leaving)
 
 
 def _is_unplaced(service: Service, pod: Pod) -> bool:
@@ -63,39 +89,7 @@ def _is_unplaced(service: Service, pod: Pod) -> bool:
     return not (pod.node or (known and known.node))
 
 
-def _messages(refusals: dict[Refusal, set[str]]) -> dict[str, str]:
-    """By node."""
-    messages: dict[str, str] = {}
-    for refusal, nodes in refusals.items():
-        metrics.REFUSALS.labels(refusal.rule).inc(len(nodes))
-        messages |= dict.fromkeys(nodes, printable(refusal.message) + SIGNATURE)
-    return messages
-
-
-def _brake(service: Service, pod: Pod, names: list[str]) -> None:
-    # An Error makes the scheduler drop the nomination, and then it would evict a second time.
-    if len(names) < SMALLEST_SAMPLE or service.pending.awaits_victims(pod):
-        return
-    if service.brake.applies(pod, service.clock.now()):
-        raise VerbError(
-            "no node offered passes the pod's affinity, anti-affinity, max-per-domain and RuntimeClass "
-            f"rules, so it backs off; `kube-extender explain` says why{SIGNATURE}"
-        )
-
-
-def _reply(
-    service: Service,
-    request: NodesRequest,
-    passing: list[str],
-    failed: dict[str, str],
-    *,
-    nominated_is_clearing: bool,
-) -> object:
-    # The scheduler cannot preempt on a node that only we refused, and errs if invited to. But the
-    # nominated node must not be called unresolvable while victims leave it, or it evicts elsewhere too.
-    nominated, resolvable = request.pod.nominated_node, {}
-    if nominated_is_clearing:
-        resolvable[nominated] = failed.pop(nominated)
+def _reply(request: NodesRequest, passing: list[str], failures: Failures) -> object:
     nodes = None
     if request.node_json is not None:
         by_name = dict(zip(request.names, request.node_json, strict=True))
@@ -103,7 +97,7 @@ def _reply(
     return {
         "Nodes": nodes,
         "NodeNames": None if nodes else passing,
-        "FailedNodes": resolvable,
-        "FailedAndUnresolvableNodes": failed,
+        "FailedNodes": failures.resolvable,
+        "FailedAndUnresolvableNodes": failures.unresolvable,
         "Error": "",
     }

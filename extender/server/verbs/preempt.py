@@ -6,7 +6,6 @@ from extender.cluster.store import Store
 from extender.model.pod import Pod
 from extender.runtime import metrics
 from extender.scheduling.choice import SMALLEST_SAMPLE
-from extender.scheduling.placement import warm_up
 from extender.scheduling.preemption.candidate import Proposal
 from extender.scheduling.preemption.plan import Plan, plan_preemption
 from extender.scheduling.scheduler_message import unmodelled_reasons
@@ -17,7 +16,6 @@ from extender.util.pacing import finish
 
 async def preempt(service: Service, request: PreemptRequest) -> object:
     service.cycle_began(request.pod)
-    await finish(warm_up(request.pod, service.store))
     async with service.pending.choosing_victims:
         outcome, plan = await _decide(service, request)
         if plan.evictions:
@@ -64,10 +62,7 @@ def _unproposed(service: Service, request: PreemptRequest) -> Collection[str]:
     if service.context.leads():
         if len(request.victims) < SMALLEST_SAMPLE:
             return ()  # no sample: it turned down every other node
-        if (
-            settings.preemption.evict_for_affinity != "never"
-            and pod.spec.scheduler in settings.scheduler_names
-        ):
+        if settings.preemption.evict_for_affinity != "never" and service.nominates(pod):
             return ()  # the evictor can wait for evidence, which this call cannot
     return service.store.nodes.keys()
 

@@ -5,13 +5,11 @@ from itertools import compress
 from msgspec import Struct
 
 from extender.cluster.overlay import with_nodes, without
-from extender.cluster.view import View
-from extender.model.pod import Pod
-from extender.scheduling.scores.pod_preferences import affinity_scores, queries
+from extender.scheduling.placement import warm_up_scores
+from extender.scheduling.scores.pod_preferences import affinity_scores
 from extender.server.service import Service
 from extender.server.wire import NodesRequest
 from extender.util.pacing import finish
-from extender.util.steps import Steps
 
 LIST_ALL_UP_TO = 100
 """A longer reply leaves out the zeros, which add nothing and which the scheduler is slow to decode."""
@@ -26,14 +24,9 @@ class _HostPriority(Struct, rename="pascal", gc=False):
 
 async def prioritize(service: Service, request: NodesRequest) -> object:
     pod, store = request.pod, service.store
-    await finish(_warm_up(pod, store))
+    await finish(warm_up_scores(pod, store, service.settings))
     view = without(with_nodes(store, request.nodes) if request.nodes else store, pod)
     scores = affinity_scores(pod, view, service.settings.affinity, request.names)
     if len(scores) <= LIST_ALL_UP_TO:
         return list(map(_HostPriority, request.names, scores))
     return list(map(_HostPriority, compress(request.names, scores), filter(None, scores)))
-
-
-def _warm_up(pod: Pod, view: View) -> Steps[None]:
-    for query in queries(pod):
-        yield from view.matches.warm(query)

@@ -177,7 +177,6 @@ class World:
         assert uids(view.pending()) == uids(pending)
         nominated = {(node, pod.uid) for node, some in view.nominees().items() for pod in some}
         assert nominated == {(pod.nominated_node, pod.uid) for pod in pending if pod.nominated_node}
-        assert uids(view.terminating()) == uids(pod for pod in counted if pod.terminating)
         assert view.priorities() == dict(Counter(pod.spec.priority for pod in pods if pod.node))
 
     def _check_terms(self, view, counted, nodes, probe):

@@ -1,9 +1,11 @@
 import pytest
 
+from extender.cluster.index.topology import Topology
 from extender.model.selector import RawNodeTerm, RawSelector, parse_node_term, parse_selector
 from extender.util.codec import read_shape
 from extender.util.errors import BadInput
-from tests.lab.objects import expression, selector
+from tests.lab.objects import expression, node, selector
+from tests.lab.records import record
 
 
 def parsed(document):
@@ -12,6 +14,12 @@ def parsed(document):
 
 def node_term(**document):
     return parse_node_term(read_shape(document, RawNodeTerm), "t")
+
+
+def matches(term, name, labels):
+    topology = Topology()
+    topology.set(name, record(node(name, labels)))
+    return bool(topology.matching(term, {name}))
 
 
 @pytest.mark.parametrize(
@@ -28,18 +36,18 @@ def node_term(**document):
 )
 def test_operators(operator, values, matched):
     term = node_term(matchExpressions=[expression("k", operator, *values)])
-    found = {v for v in (None, "5", "", "7", "x") if term.matches("n1", {} if v is None else {"k": v})}
+    found = {v for v in (None, "5", "", "7", "x") if matches(term, "n1", {} if v is None else {"k": v})}
     assert found == set(matched)
 
 
 def test_an_empty_selector_matches_everything_and_an_empty_node_term_nothing():
     assert parsed({}).matches({})
-    assert not node_term().matches("n1", {})
+    assert not matches(node_term(), "n1", {})
 
 
 def test_fields_match_the_nodes_name():
     term = node_term(matchFields=[expression("metadata.name", "In", "n1")])
-    assert [term.matches(name, {}) for name in ("n1", "n2")] == [True, False]
+    assert [matches(term, name, {}) for name in ("n1", "n2")] == [True, False]
 
 
 def test_the_same_selector_written_two_ways_is_one():

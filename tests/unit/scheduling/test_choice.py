@@ -64,7 +64,7 @@ def test_full_nodes_are_not_judged_again_until_they_change(judged):
     assert len(list(chooser.choose(big))) > 1
     judged.clear()
     alike = record(pod("alike", cpu=2, namespace="other"))
-    assert result_of(chooser.choose(alike)) == (None, "node(s) had insufficient cpu")
+    assert result_of(chooser.choose(alike))[:2] == (None, "node(s) had insufficient cpu")
     put(cluster, pool_node("n200", "a", cpu=2))
     assert (result_of(chooser.choose(big)).node, judged) == ("n200", ["n200"])
 

@@ -129,20 +129,6 @@ async def test_filter_waits_for_the_bind_of_a_pod_that_it_interacts_with(serve, 
     assert await second == ["b"]
 
 
-async def test_a_pod_that_its_own_changing_message_keeps_waking_is_made_to_back_off(serve):
-    verbs = await serve(*(node(f"n{index}") for index in range(100)))
-
-    async def errors(name, texts):
-        found = []
-        for text in texts:
-            status = {"conditions": [{"type": "PodScheduled", "status": "False", "message": text}]}
-            found.append(bool((await verbs.filter(pod(name, near=APART, status=status)))["Error"]))
-        return found
-
-    assert await errors("spinning", "abcdd") == [False, False, False, True, True]
-    assert await errors("steady", "aaaaa") == [False] * 5
-
-
 async def test_prioritize_scales_over_the_nodes_offered(serve):
     old = [pod(f"old-{index}", WEB, node=on) for index, on in enumerate("aab")]
     verbs = await serve(*map(node, "abc"), *old)

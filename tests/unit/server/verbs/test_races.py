@@ -19,7 +19,7 @@ async def test_a_reservation_that_ends_while_bind_waits_is_not_taken_for_a_place
     reservation = verbs.cluster.reserve(verbs.cluster.pods["default/web"], "n1", Event.BIND_SENT, 0)
     verbs.cluster.advance(reservation, Event.BIND_UNANSWERED, 0)
 
-    def released_meanwhile(_pod, cluster):
+    def released_meanwhile(_pod, cluster, *_, **__):
         yield cluster.advance(reservation, Event.READ_UNBOUND, 0)
 
     monkeypatch.setattr(bind, "warm_up", released_meanwhile)
@@ -30,7 +30,7 @@ async def test_a_reservation_that_ends_while_bind_waits_is_not_taken_for_a_place
 async def test_no_answer_comes_from_a_relist_that_began_meanwhile(serve, monkeypatch):
     verbs = await serve(node("n1"))
 
-    def relist_begins(_pod, _cluster):
+    def relist_begins(*_, **__):
         yield monkeypatch.setattr(verbs.service, "problem", lambda: "not synced yet")
 
     monkeypatch.setattr(filter, "warm_up", relist_begins)
