@@ -21,7 +21,7 @@ import click
 import psutil
 import urllib3
 
-from tests.benchmarks.soak_workload import Census, Churn
+from tests.benchmarks.soak_workload import Churn, Survey
 from tests.lab import fault_proxy, scheduler_config
 from tests.lab.api import ApiError
 from tests.lab.control_plane import ControlPlane
@@ -115,7 +115,7 @@ class Soak:
     def _check(self):
         if self._progress > JUDGED_FROM:
             self.memory.append(psutil.Process(self.extender.pid).memory_info().rss / 2**20)
-        self.broken |= Census(self._lab.api).broken_rules()
+        self.broken |= Survey(self._lab.api).broken_rules()
         self.checks += 1
 
     def _inject_faults(self):
@@ -136,13 +136,13 @@ class Soak:
         """Prints the figures and returns whether all is well."""
         api, ended = self._lab.api, time.monotonic()
         with contextlib.suppress(AssertionError):
-            wait_for(lambda: not Census(api).stranded() and not self._count("reservations"), timeout=120)
-        settled_in, census = time.monotonic() - ended, Census(api)
+            wait_for(lambda: not Survey(api).stranded() and not self._count("reservations"), timeout=120)
+        settled_in, survey = time.monotonic() - ended, Survey(api)
         command = [scheduler_config.KUBE_EXTENDER, "audit", "--kubeconfig", self._lab.plane.kubeconfig()]
         audit = subprocess.run(command, capture_output=True, text=True)
         quarter = max(1, len(self.memory) // 4)
         early, late = statistics.median(self.memory[:quarter]), statistics.median(self.memory[-quarter:])
-        broken, stranded = sorted(self.broken | census.broken_rules()), census.stranded()
+        broken, stranded = sorted(self.broken | survey.broken_rules()), survey.stranded()
         crashes, reserved = self.extender.log().count("Traceback"), self._count("reservations")
         binds = {o: self._count("binds_total", outcome=o) for o in ("bound", "refused", "failed", "unknown")}
         click.echo(f"pods created: {self.churn.created}\nfaults: {dict(self.injected)}")
@@ -151,7 +151,7 @@ class Soak:
         verdicts = {
             f"rules broken in {self.checks} checks: {broken}": not broken,
             f"audit: {(audit.stdout + audit.stderr).strip()}": audit.returncode == 0,
-            f"of {len(census.pending)} pending pods, these fit: {stranded}": not stranded,
+            f"of {len(survey.pending)} pending pods, these fit: {stranded}": not stranded,
             f"reservations left: {reserved}": not reserved,
             f"tracebacks in the log: {crashes}": not crashes,
             f"resident memory: {early:.1f} MiB, then {late:.1f} MiB": late - early < FLAT_MIB,

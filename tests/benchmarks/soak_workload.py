@@ -75,7 +75,7 @@ class Churn:
         self._api.delete("Node", old)
 
 
-class Census:
+class Survey:
     """As for the scheduler, a pod counts only while its node exists."""
 
     def __init__(self, api):

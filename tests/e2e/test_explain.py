@@ -1,4 +1,4 @@
-"""`explain` and `audit` on a live cluster, and predictions held against the real controllers."""
+"""`explain` and `audit` on a live cluster, and predictions compared with the real controllers."""
 
 import json
 import os

@@ -70,8 +70,8 @@ def test_only_the_leader_writes_and_failover_breaks_no_rule(lab, api, plane):
         assert (leads(second), writes(second)) == (False, 0)
 
         api.create(loner("blocker", "db", node="n0"))
-        api.create(loner("waiter", "db", nodeSelector={"kubernetes.io/hostname": "n0"}))
-        wait_for(lambda: api.why_pending("waiter"))
+        api.create(loner("pending", "db", nodeSelector={"kubernetes.io/hostname": "n0"}))
+        wait_for(lambda: api.why_pending("pending"))
         api.create_all(loners(2))
         wait_for(lambda: len(api.placements(labelSelector="app=web")) == 2)
         api.create_all(loners(2, start=2))
@@ -83,7 +83,7 @@ def test_only_the_leader_writes_and_failover_breaks_no_rule(lab, api, plane):
 
         assert_one_on_each(api, NODES)
         api.delete("Pod", "blocker")
-        assert wait_for(lambda: api.node_of("waiter")) == "n0"
+        assert wait_for(lambda: api.node_of("pending")) == "n0"
         assert_a_controller_acts(api, "after")
         wait_for(lambda: writes(second))
         stays(lambda: writes(first) == written and not leads(first), seconds=0.3)

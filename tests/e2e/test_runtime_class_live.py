@@ -54,7 +54,7 @@ def test_only_what_is_missing_is_added_and_only_to_our_pending_pods(lab, api):
         "one-value": [toleration("box", "a", "NoExecute")],
     }
     api.create_all([node("n"), runtime_class("box")])
-    api.create_all([pod(name, runtimeClassName="box", tolerations=held) for name, held in own.items()])
+    api.create_all([pod(name, runtimeClassName="box", tolerations=its) for name, its in own.items()])
     api.create(pod("foreign", runtimeClassName="box", schedulerName="another"))
     api.create(pod("running", runtimeClassName="box", node="n"))
     edit(api, "box", tolerations=[lasting(60)])

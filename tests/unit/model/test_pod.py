@@ -33,12 +33,12 @@ def test_a_pod_requests_the_most_that_it_needs_at_once(spec, cores):
 
 
 @pytest.mark.parametrize(
-    ("held", "allocated", "reason", "cores"),
+    ("actual", "allocated", "reason", "cores"),
     [(1, 1, "Deferred", 2), (3, 1, "Deferred", 3), (1, 4, "Deferred", 4), (1, 1, "Infeasible", 1)],
 )
-def test_a_pod_being_resized_holds_the_larger_size(held, allocated, reason, cores):
+def test_a_pod_being_resized_counts_at_the_larger_size(actual, allocated, reason, cores):
     status = {
-        "containerStatuses": [container("main", held, allocatedResources={"cpu": allocated})],
+        "containerStatuses": [container("main", actual, allocatedResources={"cpu": allocated})],
         "conditions": [{"type": "PodResizePending", "status": "True", "reason": reason}],
     }
     assert record(pod("p", cpu=2, status=status)).requests["cpu"] == cores * 1000

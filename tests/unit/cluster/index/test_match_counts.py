@@ -2,12 +2,12 @@
 
 import pytest
 
-from extender.cluster.index import match_counts as census_module
+from extender.cluster.index import match_counts
 from extender.model.kinds import PODS
 from tests.lab.objects import ZONE, expression, namespace, node, pod, term
 from tests.lab.records import cluster_of, record
 
-MANY = 2 * census_module.WARM_SLICE + 1
+MANY = 2 * match_counts.WARM_SLICE + 1
 
 
 def query_of(affinity_term):
@@ -68,7 +68,7 @@ def test_a_narrow_query_looks_only_at_pods_with_its_label(cluster):
 
 
 def test_large_tenants_share_the_wide_tally_unless_they_span_many_nodes(monkeypatch):
-    monkeypatch.setattr(census_module, "SUBTRACT_UP_TO", 2)
+    monkeypatch.setattr(match_counts, "SUBTRACT_UP_TO", 2)
     nodes = [node(f"n{i}", zone="a") for i in range(3)]
     pooled = [pod(f"p{i}", {"tenant": "pooled"}, node="n0") for i in range(MANY)]
     spread = [pod(f"s{i}", {"tenant": "spread"}, node=f"n{i % 3}") for i in range(30)]
