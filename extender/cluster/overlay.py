@@ -84,7 +84,9 @@ class Overlay(View):
         return _net(self._base.used(node), self._added.used(node), self._removed.used(node))
 
     def unrequested(self, node: str) -> Amounts:
-        return _net(*(layer.unrequested(node) for layer in (self._base, self._added, self._removed)))
+        return _net(
+            self._base.unrequested(node), self._added.unrequested(node), self._removed.unrequested(node)
+        )
 
     def nominees(self) -> Mapping[str, Collection[Pod]]:
         base, added, gone = self._base.nominees(), self._added.nominees, self._removed.nominees

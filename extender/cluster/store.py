@@ -106,6 +106,10 @@ class Store(View):
             table.ahead[record.key] = version
             table.set(record.key, record)
 
+    def is_ahead_of(self, kind: AnyKind, key: str, version: int | None) -> bool:
+        """An event of this version would change nothing, so it need not be parsed."""
+        return version is not None and version <= self._tables[kind.record].ahead.get(key, -1)
+
     def begin_relist(self, kind: AnyKind, version: int) -> None:
         """A list that is older than what we have observed comes from a restored etcd, and is the truth."""
         table = self._tables[kind.record]

@@ -187,10 +187,11 @@ class Informer:
         version = parse_integer(identity.resource_version)
         if action == "DELETED":
             self._store.delete(self._kind, identity.key, version)
-        elif action != "BOOKMARK" and (record := read_record(self._kind, document)):
-            self._store.put(record, version)
-        elif action != "BOOKMARK" and self._kind.optional:
-            self._store.delete(self._kind, identity.key, version)  # no pod is given an outdated flavor
+        elif action != "BOOKMARK" and not self._store.is_ahead_of(self._kind, identity.key, version):
+            if record := read_record(self._kind, document):
+                self._store.put(record, version)
+            elif self._kind.optional:
+                self._store.delete(self._kind, identity.key, version)  # no pod is given an outdated flavor
         position.version = identity.resource_version or position.version
 
 

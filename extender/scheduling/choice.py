@@ -80,7 +80,8 @@ class NodeChooser:
             pool = numbering.pool_mask(self._view.node_sets.get(NodeFilter(labels)))
         else:
             pool = numbering.mask(filter(self._view.nodes.__contains__, among))
-        names = numbering.members(verdicts.not_refused(pool), self._next)
+        left = verdicts.not_refused(pool)
+        names = numbering.members(left, self._next) if left else iter(())
         fitting, refusals = list[str](), set[Refusal]()
         most = placement.batch_size(NODES_PER_STEP)
         size = min(wanted, most)
@@ -103,8 +104,7 @@ def rank(
     pod: Pod, view: View, settings: Settings, names: Sequence[str], assumed: Collection[Pod] = ()
 ) -> Steps[list[str]]:
     """Best first. Where the scheduler would draw lots, the node with the fewest pods wins."""
-    nodes = [view.nodes[name] for name in names if name in view.nodes]
-    if len(nodes) <= 1:
+    if len(names) <= 1 or not (nodes := [view.nodes[name] for name in names if name in view.nodes]):
         return list(names)
     totals = yield from _totals(pod, view, settings, nodes, SCORES, assumed)
     order = sorted(
@@ -135,6 +135,8 @@ def _totals(
     for score in scores:
         if cycle is None or revision != view.revision:
             cycle, revision = Cycle(pod, _with_assumed(without(view, pod), assumed), settings), view.revision
+        if score.applies and not score.applies(cycle, nodes):
+            continue
         points = yield from scored(score, cycle, nodes)
         totals = [total + score.weight * each for total, each in zip(totals, points, strict=True)]
         if len(nodes) > NODES_PER_STEP:

@@ -85,8 +85,10 @@ class Placement:
 
     def split(self, test: Callable[[Rule], bool]) -> tuple["Placement", "Placement"]:
         """The rules that pass the test, and the others."""
-        chosen, others = filter(test, self.rules), filterfalse(test, self.rules)
-        return Placement(self.cycle, list(chosen)), Placement(self.cycle, list(others))
+        chosen, others = Placement(self.cycle, []), Placement(self.cycle, [])
+        for rule in self.rules:
+            (chosen if test(rule) else others).rules.append(rule)
+        return chosen, others
 
     def ours_and_schedulers(self) -> tuple["Placement", "Placement"]:
         return self.split(lambda rule: self.cycle.enforces(rule.enforced))

@@ -25,6 +25,8 @@ class Score(NamedTuple):
     """As a rule's. If it has one, `raw` gets the nodes a few at a time."""
     queries: Callable[[Cycle], Iterable[Query]] | None = None
     reads: Callable[[Pod, View], Iterable[AnyKind]] | None = None
+    applies: Callable[[Cycle, Sequence[Node]], object] | None = None
+    """If false, all these nodes would score the same."""
     preference: bool = False
     """Somebody asked for it, unlike the scores that merely even out load."""
 

@@ -26,10 +26,8 @@ class LayeredMatches:
         return self.base.at_most(query) + self.added.at_most(query)
 
     def count(self, query: Query, topology_key: str | None) -> Mapping[str, int]:
-        base, added, removed = (
-            layer.count(query, topology_key) for layer in (self.base, self.added, self.removed)
-        )
-        return summed([base, added], less=removed)
+        parts = [self.base.count(query, topology_key), self.added.count(query, topology_key)]
+        return summed(parts, less=self.removed.count(query, topology_key))
 
     def warm(self, query: Query) -> Steps[None]:
         for layer in (self.base, self.added, self.removed):
@@ -45,6 +43,9 @@ class LayeredTerms:
     added: Terms
     removed: Terms
 
+    def __bool__(self) -> bool:
+        return bool(self.base or self.added)
+
     def candidates(self, pod: Pod) -> Iterable[Term]:
         return {*filter(self._remains, self.base.candidates(pod)), *self.added.candidates(pod)}
 
@@ -57,7 +58,7 @@ class LayeredTerms:
         }
 
     def domains_selecting(self, pod: Pod) -> list[tuple[str, Mapping[str, int]]]:
-        if any(counts for _, counts in self.removed.domains_selecting(pod)):
+        if self.removed and any(counts for _, counts in self.removed.domains_selecting(pod)):
             return [(term.topology_key, counts) for term, counts in self.selecting(pod).items()]
         return self.base.domains_selecting(pod) + self.added.domains_selecting(pod)
 

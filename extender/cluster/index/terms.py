@@ -18,6 +18,9 @@ REMEMBER_FROM = 8
 class Terms(Protocol):
     """The distinct terms of one sort that pods have. Counts are valid until the cluster next changes."""
 
+    def __bool__(self) -> bool:
+        """False only if there are none."""
+
     def candidates(self, pod: Pod) -> Iterable[Term]:
         """A superset of the terms that select the pod, whatever the labels of its namespace."""
 
@@ -53,6 +56,9 @@ class TermIndex(Terms):
         self._index: SelectorIndex[_Entry] = SelectorIndex()
         self._last: _Sums | None = None
         """Replicas come one after another, and the same terms select them all."""
+
+    def __bool__(self) -> bool:
+        return bool(self._entries)
 
     def change(self, pod: Pod, terms: Iterable[Term], node_labels: Labels, sign: int) -> None:
         for term in terms:

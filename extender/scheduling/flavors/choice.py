@@ -13,12 +13,14 @@ from extender.model.labels import Labels
 from extender.model.pod import FLAVOR, Pod
 from extender.model.selector import NodeTerm
 from extender.model.toleration import untolerated
-from extender.scheduling.choice import NodeChooser
+from extender.scheduling.choice import SMALLEST_SAMPLE, NodeChooser
 from extender.scheduling.live_class import Runtime, missing_tolerations, runtime_of
 from extender.util.steps import Steps
 
-SAMPLE = 4
-"""Nodes to score. Only the flavor is binding; the node is a guess at the scheduler's choice."""
+
+def nodes_to_score(view: View) -> int:
+    """Only the flavor is binding. The node is a guess, and on a big cluster a few more make it no better."""
+    return 4 if len(view.nodes) <= SMALLEST_SAMPLE else 1
 
 
 class FlavorChoice(NamedTuple):
@@ -59,7 +61,7 @@ def choose_flavor(
             passed_over[name] = objection
         else:
             released = _released(pod, flavor)
-            found = yield from chooser.choose(released, sample=SAMPLE)
+            found = yield from chooser.choose(released, sample=nodes_to_score(view))
             if found.node or configured.autoscaled:
                 return FlavorChoice(name, passed_over, released, found.node, found.topology_keys)
             passed_over[name] = found.reason

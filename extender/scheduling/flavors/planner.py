@@ -19,10 +19,10 @@ from extender.model.pod import Pod
 from extender.scheduling.choice import NodeChooser
 from extender.scheduling.flavors.assumed import AssumedPods
 from extender.scheduling.flavors.choice import (
-    SAMPLE,
     FlavorChoice,
     awaits_flavor,
     choose_flavor,
+    nodes_to_score,
     was_released,
 )
 from extender.scheduling.flavors.queue import GateQueue, Group
@@ -185,7 +185,7 @@ class FlavorPlanner:
         )
 
     def _find_room(self, pod: Pod) -> Steps[None]:
-        found = yield from self._chooser.choose(pod, sample=SAMPLE)
+        found = yield from self._chooser.choose(pod, sample=nodes_to_score(self._view))
         if self._queue.get(pod.uid) is not pod:
             return
         if found.node:

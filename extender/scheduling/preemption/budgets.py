@@ -27,6 +27,7 @@ class Budgets:
         self._strict = strict
         self._drawn_on: dict[tuple[str, int], list[Budget]] = {}
         """By namespace and label set, so that replicas share the answer."""
+        self._allowances: dict[str, int] = {}
         self._paid_for = {
             debit.victim.uid
             for debits in view.debits.values()
@@ -48,6 +49,8 @@ class Budgets:
             if not self._strict:
                 budgets = [budget for budget in budgets if _stock_reads(budget, pod)]
             self._drawn_on[replicas] = budgets
+            for budget in budgets:
+                self._allowances[budget.key] = self.allowance(budget)
         for budget in budgets:
             if budget.disrupted:
                 return [each for each in budgets if pod.name not in each.disrupted]
@@ -63,13 +66,12 @@ class Budgets:
         if not self._any or self._affordable.issuperset(pods):
             return {}
         left: dict[str, int] = {}
-        beyond = {}
+        beyond, allowances = {}, self._allowances
+        drawn_on = self.drawn_on if self._paid_for else self._covering
         for pod in pods:
-            for budget in self.drawn_on(pod):
-                remaining = left.get(budget.key)
-                left[budget.key] = remaining = (
-                    self.allowance(budget) if remaining is None else remaining
-                ) - 1
+            for budget in drawn_on(pod):
+                key = budget.key
+                left[key] = remaining = (left[key] if key in left else allowances[key]) - 1
                 if remaining < 0:
                     beyond[pod] = budget
         if not beyond:

@@ -5,7 +5,7 @@ from functools import cached_property, partial
 from typing import Self
 
 from extender.cluster.index.counts import summed
-from extender.cluster.index.query import AllOf, Query, Sum, grouped, weigher
+from extender.cluster.index.query import AllOf, Query, Sum, Weigh, grouped, weigher
 from extender.cluster.view import View
 from extender.model.kinds import NAMESPACES, AnyKind
 from extender.model.node import Node
@@ -41,11 +41,12 @@ class PodAffinity(CeilingRule):
         if self._rests_on_unknown_namespace():
             self.everywhere = UNKNOWN_NAMESPACE
         self._query = companions_query(self.pod)
-        self._is_companion = weigher(self._query, self.view.namespaces)
         self.cost += len(self._query) // 16
-        keys = dict.fromkeys(term.topology_key for term in self.pod.spec.affinity)
-        self._companions = {key: self.view.matches.count(self._query, key) for key in keys}
+        self._companions: dict[str, Mapping[str, int]] = {}
         """By topology key, the matching pods in each domain."""
+        for term in self.pod.spec.affinity:
+            if term.topology_key not in self._companions:
+                self._companions[term.topology_key] = self.view.matches.count(self._query, term.topology_key)
 
     @classmethod
     def prepare(cls, cycle: Cycle) -> Self | None:
@@ -110,6 +111,10 @@ class PodAffinity(CeilingRule):
             yield from self._no_companion(node)
         yield from self.own_reasons(node, "its own anti-affinity to")
         yield from self._repelled(node)
+
+    @cached_property
+    def _is_companion(self) -> Weigh:
+        return weigher(self._query, self.view.namespaces)
 
     def _others_ceilings(self) -> list[Ceiling]:
         """A pending pod's terms count nobody, but make the rule apply: the pod may be nominated."""
@@ -184,4 +189,4 @@ class PodAffinity(CeilingRule):
 
 def companions_query(pod: Pod) -> AllOf:
     """Only pods that match all the affinity terms count for any of them."""
-    return tuple(dict.fromkeys(term.selector for term in pod.spec.affinity))
+    return tuple(dict.fromkeys(term.selector for term in pod.spec.affinity)) if pod.spec.affinity else ()

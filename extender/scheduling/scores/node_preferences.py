@@ -20,4 +20,8 @@ def _cost(pod: Pod) -> int:
     return len(pod.spec.node_preferences) // 16
 
 
-NODE_AFFINITY = Score("NodeAffinity", 2, _weights, share_of_best, _cost, preference=True)
+def _applies(cycle: Cycle, _: Sequence[Node]) -> object:
+    return cycle.pod.spec.node_preferences
+
+
+NODE_AFFINITY = Score("NodeAffinity", 2, _weights, share_of_best, _cost, applies=_applies, preference=True)

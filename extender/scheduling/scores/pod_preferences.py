@@ -119,6 +119,17 @@ def _between_extremes(totals: list[int]) -> list[int]:
     return [span and int(MAX_SCORE * ((total - low) / span)) for total in totals]
 
 
+def _applies(cycle: Cycle, _: Sequence[Node]) -> object:
+    return cycle.pod.spec.preferences or cycle.view.preferring or cycle.view.attracting
+
+
 POD_AFFINITY = Score(
-    "InterPodAffinity", 2, _totals, _between_extremes, queries=_queries, reads=_reads, preference=True
+    "InterPodAffinity",
+    2,
+    _totals,
+    _between_extremes,
+    queries=_queries,
+    reads=_reads,
+    applies=_applies,
+    preference=True,
 )

@@ -27,4 +27,10 @@ def _cost(pod: Pod) -> int:
     return len(pod.spec.tolerations) // 16
 
 
-TAINT_TOLERATION = Score("TaintToleration", 3, _untolerated, _fewest_first, _cost, preference=True)
+def _applies(_: Cycle, nodes: Sequence[Node]) -> bool:
+    return len({node.taints for node in nodes}) > 1
+
+
+TAINT_TOLERATION = Score(
+    "TaintToleration", 3, _untolerated, _fewest_first, _cost, applies=_applies, preference=True
+)
