@@ -31,6 +31,7 @@ jobs:
         with:
           path: ~/.cache/kube-extender-lab
           key: lab-${{ matrix.kubernetes }}-${{ hashFiles('tests/lab/binaries.py') }}
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0  # for bubblewrap
       - run: .ci/run
 
   kind:

@@ -53,6 +53,9 @@ monitoring:
   dashboard: false  # a ConfigMap for Grafana's dashboard sidecar
   labels: {}  # added to those three, for your Prometheus's selectors
 
+# FlowSchemas that give these pods the same share of the API server as the default scheduler has.
+flowSchema: false
+
 imagePullSecrets: []
 nodeSelector: {}
 podAnnotations: {}

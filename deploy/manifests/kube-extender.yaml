@@ -187,7 +187,8 @@ spec:
     app.kubernetes.io/name: kube-extender
     app.kubernetes.io/instance: "kube-extender"
   ports:
-    - {name: metrics, port: 8889, targetPort: metrics}
+    # By number: before Kubernetes 1.33 a Service cannot find a sidecar's port by its name.
+    - {name: metrics, port: 8889, targetPort: 8889}
 
 ---
 # Source: kube-extender/templates/deployment.yaml
@@ -231,8 +232,10 @@ spec:
             matchLabels:
               app.kubernetes.io/name: kube-extender
               app.kubernetes.io/instance: "kube-extender"
-      containers:
+      # A sidecar: it is ready before the scheduler starts, and stops after the scheduler has.
+      initContainers:
         - name: extender
+          restartPolicy: Always
           image: kube-extender:0.1.0
           imagePullPolicy: IfNotPresent
           args:
@@ -245,6 +248,11 @@ spec:
             - --log-level=info
           ports:
             - {name: metrics, containerPort: 8889}
+          startupProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 2
+            timeoutSeconds: 3
+            failureThreshold: 43200  # a day: a restart would only begin the list again
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}
             timeoutSeconds: 5
@@ -265,6 +273,7 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: config, mountPath: /etc/kube-extender, readOnly: true}
+      containers:
         - name: scheduler
           image: registry.k8s.io/kube-scheduler:v1.34.3
           imagePullPolicy: IfNotPresent
@@ -275,10 +284,12 @@ spec:
             - --authentication-skip-lookup=true
           ports:
             - {name: scheduler, containerPort: 10259}
+          # The extender's port. If it is dead or stale, the restart hands the Lease to another replica.
           livenessProbe:
-            httpGet: {path: /livez, port: scheduler, scheme: HTTPS}
-            timeoutSeconds: 5
-            failureThreshold: 6
+            httpGet: {path: "/healthz?of=scheduler", port: 8889}
+            periodSeconds: 3
+            timeoutSeconds: 3
+            failureThreshold: 4
           readinessProbe:
             httpGet: {path: /readyz, port: scheduler, scheme: HTTPS}
             periodSeconds: 5

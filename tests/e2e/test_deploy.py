@@ -1,13 +1,16 @@
 """The shipped manifests on a real API server, and their containers run under the credentials they grant."""
 
+import socket
+
 import pytest
 import yaml
 
 from tests.lab import chart, kind, scheduler_config
+from tests.lab.api import Api
 from tests.lab.binaries import binary, run
 from tests.lab.chart import NAME
 from tests.lab.flavors import gated, install_resource_flavors, pool_node, resource_flavor
-from tests.lab.local_pod import LocalPod
+from tests.lab.local_pod import LocalPod, installed_pod
 from tests.lab.objects import HOSTNAME, node, pod, priority_class, runtime_class, taint, term, toleration
 from tests.lab.waiting import wait_for
 
@@ -28,17 +31,6 @@ def may(api, user, verb, resource, **attributes):
 
 def denied_requests(plane):
     return plane.apiserver.metric("authorization_attempts_total", result="no-opinion")
-
-
-def installed_pod(lab):
-    """The Deployment's pod, and a kubeconfig standing in for the token that a kubelet would mount."""
-    api = lab.api
-    template = api.get("Deployment", NAME, NAME)["spec"]["template"]
-    (volume,) = template["spec"]["volumes"]
-    files = api.get("ConfigMap", volume["configMap"]["name"], NAME)["data"]
-    kubeconfig = lab.plane.kubeconfig(token=api.token(template["spec"]["serviceAccountName"], NAME))
-    files["scheduler.yaml"] += f"clientConnection: {{kubeconfig: {kubeconfig}}}\n"
-    return LocalPod(lab, template, files), kubeconfig
 
 
 def exercise(lab, extender, scheduler_name):
@@ -70,10 +62,10 @@ def exercise(lab, extender, scheduler_name):
 @pytest.mark.parametrize(("mode", "kubernetes_version"), [("alongside", "1.34"), ("offload", "1.31")])
 def test_the_charts_pod_schedules_under_its_service_account(lab, plane, mode):
     chart.install(plane.kubeconfig(), {"mode": mode})
-    replica, kubeconfig = installed_pod(lab)
+    replica = installed_pod(lab, NAME)
     denied = denied_requests(plane)
 
-    extender = replica.extender(f"--kubeconfig={kubeconfig}")
+    extender = replica.extender()
     replica.scheduler("scheduler")
     exercise(lab, extender, NAME)
 
@@ -88,11 +80,11 @@ def test_the_extenders_own_role_suffices_for_every_feature(lab, plane, api):
     for binding in (f"{NAME}-scheduler", f"{NAME}-volumes"):
         assert api.delete("ClusterRoleBinding", binding)
     wait_for(lambda: not may(api, SERVICE_ACCOUNT, "list", "persistentvolumes"))
-    replica, kubeconfig = installed_pod(lab)
+    replica = installed_pod(lab, NAME, hostname=socket.gethostname())
     denied = denied_requests(plane)
 
-    extender = replica.extender(f"--kubeconfig={kubeconfig}")
-    configuration = yaml.safe_load(replica.read("scheduler.yaml"))
+    extender = replica.extender()
+    configuration = yaml.safe_load(replica.read("config", "scheduler.yaml"))
     lab.scheduler(configuration, leader_elect=True)
     exercise(lab, extender, NAME)
 
@@ -119,6 +111,25 @@ def test_the_plain_manifests_apply_and_meet_the_restricted_pod_security_standard
     assert api.create(replica)
     wait_for(lambda: may(api, SERVICE_ACCOUNT, "create", "pods", subresource="binding"))
     assert not may(api, SERVICE_ACCOUNT, "get", "secrets", namespace=NAME)
+
+
+def test_the_flow_schemas_give_it_the_default_schedulers_share(plane, api):
+    chart.install(plane.kubeconfig(), {"flowSchema": True})
+    account = Api(plane.url, token=api.token(NAME, NAME), ca_certs=str(plane.ca))
+
+    def served(schema, level):
+        name = "apiserver_flowcontrol_dispatched_requests_total"
+        return plane.apiserver.metric(name, flow_schema=schema, priority_level=level)
+
+    wait_for(
+        lambda: may(
+            api, SERVICE_ACCOUNT, "get", "leases", group="coordination.k8s.io", name=NAME, namespace=NAME
+        )
+    )
+    wait_for(lambda: account.list("Namespace") and served(NAME, "workload-high"))
+    wait_for(
+        lambda: not account.find("Lease", NAME, NAME) and served(f"{NAME}-leader-election", "leader-election")
+    )
 
 
 def patched_by_kubeadm(lab):
@@ -151,8 +162,8 @@ def test_the_kubeadm_recipe_extends_the_default_scheduler(lab, plane):
         "scheduler.yaml": yaml.safe_dump(configuration | {"clientConnection": {"kubeconfig": credentials}}),
         "extender.yaml": "schedulerNames: [default-scheduler]",
     }
-    paths = {credentials: plane.kubeconfig(user="system:kube-scheduler")}
-    static_pod = LocalPod(lab, patched_by_kubeadm(lab), files, paths)
+    volumes = {"kube-extender": files, "kubeconfig": plane.kubeconfig(user="system:kube-scheduler")}
+    static_pod = LocalPod(lab, patched_by_kubeadm(lab), volumes)
     denied = denied_requests(plane)
 
     extender = static_pod.extender()

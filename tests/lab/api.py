@@ -39,6 +39,7 @@ CLUSTER_SCOPED = {
     "RuntimeClass": "apis/node.k8s.io/v1",
     "ClusterRole": _RBAC,
     "ClusterRoleBinding": _RBAC,
+    "FlowSchema": "apis/flowcontrol.apiserver.k8s.io/v1",
     "CustomResourceDefinition": "apis/apiextensions.k8s.io/v1",
     "ResourceFlavor": "apis/kueue.x-k8s.io/v1beta2",
 }

@@ -9,6 +9,7 @@ from pathlib import Path
 DEFAULT_VERSION = os.environ.get("LAB_KUBERNETES_VERSION", "1.34")
 
 _PACKAGES = {
+    "bwrap": "bubblewrap",
     "etcd": "etcd",
     "kube-apiserver": "kubernetes-server={version}",
     "kube-controller-manager": "kubernetes-server={version}",

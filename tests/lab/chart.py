@@ -36,7 +36,8 @@ def one(manifests, kind):
 
 
 def containers(pod):
-    return {container["name"]: container for container in pod["spec"]["containers"]}
+    """Sidecars first."""
+    return {each["name"]: each for each in pod["spec"]["initContainers"] + pod["spec"]["containers"]}
 
 
 if __name__ == "__main__":

@@ -35,14 +35,15 @@ def free_port():
 
 
 class Process:
-    """`url` is where the server answers `ready_path` and /metrics; `ca` verifies it if that is HTTPS."""
+    """`url` is where the server answers `ready_path` and /metrics; `ca`, if given, verifies it."""
 
     def __init__(self, command, log_path, url, *, ready_path="/readyz", ca=None, headers=None):
         self.command = [str(part) for part in command]
         self.log_path = log_path
         self.url = url
         self._ready_path = ready_path
-        self._http = urllib3.PoolManager(ca_certs=ca and str(ca), headers=headers, retries=False, timeout=30)
+        trust = {"ca_certs": str(ca)} if ca else {"cert_reqs": "CERT_NONE"}
+        self._http = urllib3.PoolManager(**trust, headers=headers, retries=False, timeout=30)
         self._child = None
 
     @property

@@ -22,6 +22,8 @@ def wipe(api):
 
 def _built_in(obj):
     kind, name = obj["kind"], obj["metadata"]["name"]
+    if kind == "FlowSchema":
+        return not name.startswith("kube-extender")
     if kind in {"PriorityClass", "ConfigMap", "Lease"}:
         return name.startswith(_BUILT_IN_NAMES)
     return name in _BUILT_IN.get(kind, ())

@@ -41,9 +41,11 @@ spec:
           labelSelector:
             matchLabels:
               {{- include "kube-extender.selector" . | nindent 14 }}
-      containers:
+      # A sidecar: it is ready before the scheduler starts, and stops after the scheduler has.
+      initContainers:
         {{- with .Values.extender }}
         - name: extender
+          restartPolicy: Always
           image: {{ .image.repository }}:{{ .image.tag | default $.Chart.AppVersion }}
           imagePullPolicy: {{ .image.pullPolicy }}
           args:
@@ -56,6 +58,11 @@ spec:
             - --log-level={{ .logLevel }}
           ports:
             - {name: metrics, containerPort: 8889}
+          startupProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 2
+            timeoutSeconds: 3
+            failureThreshold: 43200  # a day: a restart would only begin the list again
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}
             timeoutSeconds: 5
@@ -71,6 +78,7 @@ spec:
           volumeMounts:
             - {name: config, mountPath: /etc/kube-extender, readOnly: true}
         {{- end }}
+      containers:
         {{- with .Values.scheduler }}
         - name: scheduler
           image: {{ .image.repository }}:{{ .image.tag | default $clusterVersion }}
@@ -85,10 +93,12 @@ spec:
             {{- end }}
           ports:
             - {name: scheduler, containerPort: 10259}
+          # The extender's port. If it is dead or stale, the restart hands the Lease to another replica.
           livenessProbe:
-            httpGet: {path: /livez, port: scheduler, scheme: HTTPS}
-            timeoutSeconds: 5
-            failureThreshold: 6
+            httpGet: {path: "/healthz?of=scheduler", port: 8889}
+            periodSeconds: 3
+            timeoutSeconds: 3
+            failureThreshold: 4
           readinessProbe:
             httpGet: {path: /readyz, port: scheduler, scheme: HTTPS}
             periodSeconds: 5

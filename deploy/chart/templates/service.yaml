@@ -9,4 +9,5 @@ spec:
   selector:
     {{- include "kube-extender.selector" . | nindent 4 }}
   ports:
-    - {name: metrics, port: 8889, targetPort: metrics}
+    # By number: before Kubernetes 1.33 a Service cannot find a sidecar's port by its name.
+    - {name: metrics, port: 8889, targetPort: 8889}

@@ -150,9 +150,21 @@ def test_two_hardened_replicas_stand_behind_a_disruption_budget():
 
     assert one(manifests, "Deployment")["spec"]["replicas"] == 2
     assert (budget["maxUnavailable"], budget["selector"]["matchLabels"]) == (1, pod["metadata"]["labels"])
-    for container in pod["spec"]["containers"]:
+    for container in chart.containers(pod).values():
         assert container["securityContext"]["readOnlyRootFilesystem"]
         assert container["resources"]["requests"].keys() == {"cpu", "memory"}
+
+
+def test_the_extender_starts_first_and_stops_last():
+    spec = template(chart.render())["spec"]
+    (sidecar,), (main,) = spec["initContainers"], spec["containers"]
+
+    assert (sidecar["name"], sidecar["restartPolicy"], main["name"]) == ("extender", "Always", "scheduler")
+    assert sidecar["startupProbe"]["httpGet"]["path"] == "/readyz"
+
+
+def test_values_saved_before_there_was_a_flow_schema_still_render():
+    assert chart.render({"flowSchema": None}) == chart.render()
 
 
 def test_placement_values_reach_the_pod():
@@ -181,7 +193,7 @@ def test_the_service_monitor_leads_to_the_probe_port():
     assert monitor["metadata"]["labels"]["release"] == "prometheus"
     assert monitor["spec"]["selector"]["matchLabels"] == service["metadata"]["labels"]
     assert service["spec"]["selector"] == pod["metadata"]["labels"]
-    assert (endpoint["port"], exposed["targetPort"]) == (exposed["name"], port["name"])
+    assert (endpoint["port"], exposed["targetPort"]) == (exposed["name"], port["containerPort"])
     assert f"--probe-listen=0.0.0.0:{port['containerPort']}" in extender["args"]
     assert service["metadata"]["name"] == NAME  # the job that the alerts select
 

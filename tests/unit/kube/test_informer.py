@@ -225,6 +225,17 @@ async def test_obeys_retry_after(proxy, watch_pods):
     assert gaps(proxy.seen(is_list))[0] >= 0.99
 
 
+@pytest.mark.parametrize("throttled", [status(429), status(503, retry_after=1)])
+async def test_a_throttled_page_is_asked_for_again_and_the_list_goes_on(
+    api, cluster, proxy, watch_pods, small_pages, throttled
+):
+    api.create_all(map(pod, "abcde"))
+    proxy.inject(throttled, when=is_later_page, times=2)
+    await watch_pods()
+    assert names(cluster) == "abcde"
+    assert list(map(is_later_page, proxy.seen(is_list))) == [False, True, True, True, True]
+
+
 async def test_backs_off_and_complains_once(proxy, watch_pods, caplog):
     proxy.inject(status(500), when=is_list, times=4)
     await watch_pods()
