@@ -7,6 +7,12 @@ metadata:
 rules:
   - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
   - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
+  # Without these, volumes and extended resources from devices are unchecked.
+  - {apiGroups: [""], resources: [persistentvolumeclaims, persistentvolumes], verbs: [list, watch]}
+  - apiGroups: [storage.k8s.io]
+    resources: [csidrivers, csinodes, csistoragecapacities, storageclasses, volumeattachments]
+    verbs: [list, watch]
+  - {apiGroups: [resource.k8s.io], resources: [deviceclasses], verbs: [list, watch]}
   # Only for flavors given by name alone.
   - {apiGroups: [kueue.x-k8s.io], resources: [resourceflavors], verbs: [list, watch]}
   # Only for runtimeClasses.live and flavors.

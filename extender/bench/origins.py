@@ -49,7 +49,7 @@ def from_live(kubeconfig: Path | None, context: str | None) -> Loaded:
 
     async def read() -> None:
         async with connect(kubeconfig, context) as api:
-            await load_once(api, cluster, [kind for kind in KINDS if kind is not PODS and not kind.optional])
+            await load_once(api, cluster, [kind for kind in KINDS if kind is not PODS and kind.essential])
             async for page in pages(api, PODS):
                 for item in page.items:
                     if record := read_record(PODS, item):

@@ -30,7 +30,7 @@ def command(output: str, source: Source, settings: Settings) -> None:
     cluster = reading.cluster
     violations = audit(cluster, settings)
     checked = sum(pod.node in cluster.nodes and not pod.terminating for pod in cluster.pods.values())
-    gap = reading.gap(dependence.to_audit(cluster)) if reading.absent else None
+    gap = reading.gap(dependence.to_audit(cluster)) if cluster.unread else None
     if output == "json":
         show_json(
             {"checked": checked, "violations": list(map(_json, violations)), "warnings": [gap] if gap else []}

@@ -19,6 +19,7 @@ from extender.files.documents import STANDARD_INPUT
 from extender.files.manifests import read_manifests
 from extender.model.kinds import PODS, AnyKind
 from extender.model.pod import Pod, pod_from
+from extender.simulate.claims import planned_claims
 from extender.simulate.workloads import Workload, stored_pod
 from extender.util.errors import BadInput
 
@@ -108,8 +109,13 @@ def _manifests(
     for kind, record in manifests.supporting:
         if record.key not in reading.cluster.table(kind):
             reading.cluster.put(record)
-            reading.absent.discard(kind)
-    return reading, [workload.placed_in(namespace or reading.namespace) for workload in manifests.workloads]
+            if kind.essential:  # one volume in a manifest says nothing of the cluster's others
+                reading.cluster.set_read(kind, True)
+    namespace = namespace or reading.namespace
+    workloads = [workload.placed_in(namespace) for workload in manifests.workloads]
+    for claim in planned_claims(manifests.claims, workloads, namespace, reading.cluster):
+        reading.cluster.put(claim)
+    return reading, workloads
 
 
 def _admitted(workload: Workload, reading: Reading) -> list[Pod]:

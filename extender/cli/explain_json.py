@@ -23,7 +23,7 @@ def _pod(outcome: Outcome, explanation: Explanation) -> Json:
     return {
         "pod": outcome.pod.key,
         "feasible": sorted(verdict.scores),
-        "unchecked": outcome.pod.spec.unchecked,
+        "unchecked": verdict.unchecked,
         "rejected": {node: list(map(_reason, reasons)) for node, reasons in verdict.rejected.items()},
         "scores": verdict.scores,
         "placedOn": outcome.node,

@@ -34,7 +34,7 @@ def as_text(explanation: Explanation) -> Iterator[Line]:
         if outcome.flavor:
             yield from _flavor(outcome.flavor)
         yield from _verdict(explanation.verdicts[outcome])
-        yield from _caveats(outcome.pod)
+        yield from _caveats(outcome.pod, explanation.verdicts[outcome])
     yield from (Line(f"Warning: {warning}", CAUTION) for warning in explanation.warnings)
     if explanation.fixes:
         yield Line()
@@ -163,8 +163,8 @@ def _prospect(prospect: Prospect) -> str:
     return f"It would evict {victims} from {eviction.node}{budgets}."
 
 
-def _caveats(pod: Pod) -> Iterator[Line]:
+def _caveats(pod: Pod, verdict: Verdict) -> Iterator[Line]:
     if pod.spec.gates:
         yield Line(f"It is not scheduled while it has gates: {listed(pod.spec.gates, MAX_NAMES)}", CAUTION)
-    if pod.spec.unchecked:
-        yield Line(f"Not checked: {', '.join(pod.spec.unchecked)}. They may rule out more nodes.", CAUTION)
+    if verdict.unchecked:
+        yield Line(f"Not checked: {', '.join(verdict.unchecked)}. They may rule out more nodes.", CAUTION)

@@ -14,7 +14,7 @@ from extender.cluster.store import Store
 from extender.config import Settings, kinds_needed
 from extender.files.snapshot import FULL_SNAPSHOT, OnProgress, load_snapshot
 from extender.kube.errors import NotFound
-from extender.model.kinds import NODES, AnyKind
+from extender.model.kinds import NODES, AnyKind, lacking_permission
 from extender.model.pod import RawPod
 from extender.util.codec import read_shape
 from extender.util.errors import BadInput
@@ -31,16 +31,17 @@ class Reading:
     cluster: Store = field(default_factory=Store)
     namespace: str = "default"
     """The context's."""
-    absent: set[AnyKind] = field(default_factory=set)
-    """Kinds of which a snapshot has none. The cluster may have none, or they were not asked for."""
+    live: bool = False
     pod: RawPod | None = None
     """The one that was wanted, if it exists."""
 
     def gap(self, needed: set[AnyKind]) -> str | None:
-        """What to tell the user if the answer depends on kinds that are absent."""
-        lacking = sorted(needed & self.absent, key=lambda kind: kind.plural)
+        """What to tell the user if the answer depends on kinds that are unread."""
+        lacking = sorted(needed & self.cluster.unread, key=lambda kind: kind.plural)
         if not lacking:
             return None
+        if self.live:
+            return lacking_permission(lacking, "list")
         extra = "".join(f", and add `kubectl get {kind.plural} -o json`" for kind in lacking if kind.optional)
         return (
             f"the snapshot has no {' or '.join(kind.plural for kind in lacking)}, and the answer depends on "
@@ -74,8 +75,8 @@ def _read_snapshot(
         if (raw.metadata.name, raw.metadata.namespace or "default") == sought:
             reading.pod = raw
 
-    seen = load_snapshot(source.snapshots, reading.cluster, on_progress, keep if wanted else None)
-    reading.absent = set(kinds_needed(settings)) - seen
+    load_snapshot(source.snapshots, reading.cluster, on_progress, keep if wanted else None)
+    reading.cluster.unread.intersection_update(kinds_needed(settings))
     if gap := reading.gap({NODES}):
         raise BadInput(f"{', '.join(map(str, source.snapshots))}: {gap}")
     return reading
@@ -93,7 +94,7 @@ def _read_live(
 
     async def read() -> Reading:
         async with connect(source.kubeconfig, source.context) as api:
-            reading = Reading(namespace=api.namespace)
+            reading = Reading(namespace=api.namespace, live=True)
             await load_once(api, reading.cluster, kinds_needed(settings), on_progress)
             if wanted:
                 with suppress(NotFound):

@@ -28,6 +28,7 @@ class Overlay(View):
         self.nodes, self.namespaces = self.topology.nodes, base.namespaces
         self.node_sets = NodeSets(self.topology) if nodes else base.node_sets
         self.reservations, self.debits = base.reservations, base.debits
+        self.storage, self.unread = base.storage, base.unread
         self._added = added = Occupancy(self.topology, base.namespaces)
         self._removed = removed = Occupancy(base.topology, base.namespaces)
         self.matches = LayeredMatches(base.matches, added.matches, removed.matches)
@@ -86,6 +87,16 @@ class Overlay(View):
     def unrequested(self, node: str) -> Amounts:
         return _net(
             self._base.unrequested(node), self._added.unrequested(node), self._removed.unrequested(node)
+        )
+
+    def claim_users(self, claim: str) -> Collection[Pod]:
+        added, gone = (layer.claim_users.get(claim, ()) for layer in (self._added, self._removed))
+        base = self._base.claim_users(claim)
+        return {*base}.difference(gone).union(added) if added or gone else base
+
+    def mounted(self, node: str) -> int:
+        return (
+            self._base.mounted(node) + self._added.mounted.get(node, 0) - self._removed.mounted.get(node, 0)
         )
 
     def nominees(self) -> Mapping[str, Collection[Pod]]:

@@ -14,11 +14,12 @@ from extender.cluster.index.namespaces import Namespaces
 from extender.cluster.index.node_sets import NodeSets
 from extender.cluster.index.occupancy import Occupancy
 from extender.cluster.index.selector_index import SelectorIndex
+from extender.cluster.index.storage import StorageIndex
 from extender.cluster.index.topology import Topology
 from extender.cluster.reservations import Event, Reservation, next_state
 from extender.cluster.view import View, nodes_of
 from extender.model.budget import Budget
-from extender.model.kinds import BUDGETS, KINDS, NAMESPACES, NODES, PODS, AnyKind, Kind, R, Record
+from extender.model.kinds import BUDGETS, KINDS, NAMESPACES, NODES, PODS, STORAGE, AnyKind, Kind, R, Record
 from extender.model.node import Node
 from extender.model.pod import Pod
 from extender.model.quantity import Amounts
@@ -38,6 +39,7 @@ class _Table(Generic[R]):
 class Store(View):
     reservations: dict[str, Reservation]
     debits: Debits
+    unread: set[AnyKind]
 
     def __init__(self) -> None:
         super().__init__()
@@ -58,6 +60,9 @@ class Store(View):
         self._tables[Pod] = _Table(self.pods, self._set_pod)
         self.subscribe(NAMESPACES, occupancy.namespace_changed)
         self.subscribe(BUDGETS, self._index_budget)
+        self.storage, self.unread = StorageIndex(), set()
+        for kind in STORAGE:
+            self.subscribe(kind, self.storage.changed)
 
     def table(self, kind: Kind[R]) -> Mapping[str, R]:
         return self._tables[kind.record].records
@@ -76,6 +81,12 @@ class Store(View):
 
     def unrequested(self, node: str) -> Amounts:
         return self._occupancy.unrequested(node)
+
+    def claim_users(self, claim: str) -> Collection[Pod]:
+        return self._occupancy.claim_users.get(claim, ())
+
+    def mounted(self, node: str) -> int:
+        return self._occupancy.mounted.get(node, 0)
 
     def nominees(self) -> Mapping[str, Collection[Pod]]:
         return self._occupancy.nominees
@@ -98,6 +109,11 @@ class Store(View):
 
     def delete(self, kind: AnyKind, key: str, version: int | None = None) -> None:
         self._apply(self._tables[kind.record], key, None, version)
+
+    def set_read(self, kind: AnyKind, read: bool) -> None:
+        if read == (kind in self.unread):
+            self.unread.symmetric_difference_update([kind])
+            self._announce(kind, None, None)
 
     def put_written(self, record: Record, version: int) -> None:
         """Show the reply to a write at once, unless something as new is here already."""

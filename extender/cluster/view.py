@@ -9,6 +9,7 @@ from extender.cluster.debits import Debit
 from extender.cluster.index.match_counts import Matches
 from extender.cluster.index.namespaces import Namespaces
 from extender.cluster.index.node_sets import NodeSets
+from extender.cluster.index.storage import StorageIndex
 from extender.cluster.index.terms import Terms
 from extender.cluster.index.topology import Topology
 from extender.cluster.reservations import Reservation
@@ -38,6 +39,9 @@ class View(ABC):
     """Placed pods' preferred affinity and anti-affinity."""
     pending_repelling: Terms
     """Required anti-affinity of the pods that have no node yet."""
+    storage: StorageIndex
+    unread: Collection[AnyKind]
+    """The kinds whose tables may lack objects: we may not list them, or a snapshot has none."""
     reservations: Mapping[str, Reservation]
     """By UID."""
     debits: Mapping[str, Mapping[str, Debit]]
@@ -67,6 +71,14 @@ class View(ABC):
         """The sum of its residents' `Pod.unrequested`."""
 
     @abstractmethod
+    def claim_users(self, claim: str) -> Collection[Pod]:
+        """The placed ones."""
+
+    @abstractmethod
+    def mounted(self, node: str) -> int:
+        """At least as many volumes as its residents attach."""
+
+    @abstractmethod
     def nominees(self) -> Mapping[str, Collection[Pod]]:
         """Pending pods, by nominated node."""
 
@@ -91,7 +103,10 @@ class View(ABC):
         return list(takewhile(lambda name: revisions[name] > since, reversed(revisions)))
 
     def subscribe(self, kind: Kind[R], listener: Callable[[R | None, R | None], None]) -> None:
-        """It gets the record before and after each change. It must be quick, and change nothing here."""
+        """It gets the record before and after each change, or neither if the kind became read or unread.
+
+        It must be quick, and change nothing here.
+        """
         self._listeners.setdefault(kind, []).append(listener)
 
     def _announce(self, kind: Kind[R], before: R | None, after: R | None, nodes: Iterable[str] = ()) -> None:

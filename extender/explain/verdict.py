@@ -1,12 +1,13 @@
 """Where one pod fits, why not elsewhere, and what it would evict."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from extender.cluster.view import View
 from extender.config import Settings
 from extender.explain.reasons import Rejected, rejected_by_kubelet, rejected_by_rules
 from extender.model.pod import Pod
-from extender.scheduling.placement import Placement
+from extender.scheduling.placement import Placement, unchecked
 from extender.scheduling.preemption.plan import Plan, can_preempt
 from extender.scheduling.preemption.victims import Eviction
 from extender.scheduling.scores.pod_preferences import affinity_scores
@@ -27,6 +28,7 @@ class Verdict:
     """The affinity score of each node that fits, best first."""
     rejected: Rejected = field(default_factory=dict)
     prospect: Prospect | None = None
+    unchecked: Sequence[str] = ()
 
 
 def judge(pod: Pod, view: View, settings: Settings, plan: Plan | None = None) -> Verdict:
@@ -39,7 +41,7 @@ def judge(pod: Pod, view: View, settings: Settings, plan: Plan | None = None) ->
     prospect = (
         Prospect(plan.best, "" if plan.best else _obstacle(pod, view, settings, plan)) if plan else None
     )
-    return Verdict(dict(sorted(scores, key=lambda pair: -pair[1])), rejected, prospect)
+    return Verdict(dict(sorted(scores, key=lambda pair: -pair[1])), rejected, prospect, unchecked(pod, view))
 
 
 def _obstacle(pod: Pod, view: View, settings: Settings, plan: Plan) -> str:

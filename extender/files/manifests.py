@@ -5,7 +5,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from extender.files.documents import MIB, Entry, naming, read_entries, read_text
-from extender.model.kinds import NAMESPACES, PRIORITY_CLASSES, RUNTIME_CLASSES, AnyKind, Record
+from extender.model.claim import RawClaim
+from extender.model.kinds import (
+    DEVICE_CLASSES,
+    NAMESPACES,
+    PRIORITY_CLASSES,
+    RUNTIME_CLASSES,
+    STORAGE,
+    AnyKind,
+    Record,
+)
 from extender.simulate.workloads import (
     API_VERSIONS,
     RawPodManifest,
@@ -18,7 +27,8 @@ from extender.util.errors import BadInput
 
 MAX_MANIFEST_BYTES = 256 * MIB
 
-_SUPPORTING = {kind.name: kind for kind in (NAMESPACES, PRIORITY_CLASSES, RUNTIME_CLASSES)}
+_KINDS: tuple[AnyKind, ...] = (NAMESPACES, PRIORITY_CLASSES, RUNTIME_CLASSES, DEVICE_CLASSES, *STORAGE)
+_SUPPORTING = {kind.name: kind for kind in _KINDS}
 
 
 @dataclass
@@ -26,6 +36,8 @@ class Manifests:
     workloads: list[Workload] = field(default_factory=list)
     supporting: list[tuple[AnyKind, Record]] = field(default_factory=list)
     """What the pods may refer to, and would be created with them."""
+    claims: list[RawClaim] = field(default_factory=list)
+    """Likewise, but their namespace and class may be left to defaults."""
 
 
 def read_manifests(paths: Sequence[Path]) -> Manifests:
@@ -57,4 +69,9 @@ def _add(entry: Entry, manifests: Manifests) -> None:
         else:
             manifests.workloads.append(workload_from(entry.kind, entry.read(RawWorkload)))
     elif (kind := _SUPPORTING.get(entry.kind)) and entry.is_in_group_of(kind.api_versions[0]):
-        manifests.supporting.append((kind, kind.parse(entry.read(kind.shape))))
+        raw = entry.read(kind.shape)
+        record = kind.parse(raw)  # a claim too, so that a mistake in it is reported with its place
+        if isinstance(raw, RawClaim):
+            manifests.claims.append(raw)
+        else:
+            manifests.supporting.append((kind, record))

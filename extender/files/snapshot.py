@@ -1,11 +1,11 @@
 """Fills the cluster from files that `kubectl get -o` wrote."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 
 from extender.cluster.store import Store
 from extender.files.documents import MIB, Entry, naming, read_entries, read_text
-from extender.model.kinds import KINDS, AnyKind
+from extender.model.kinds import ATTACHMENTS, CAPACITIES, CSI_DRIVERS, CSI_NODES, KINDS, AnyKind
 from extender.model.pod import RawPod
 from extender.util.errors import BadInput
 
@@ -16,6 +16,12 @@ PROGRESS_EVERY = 1000
 FULL_SNAPSHOT = f"kubectl get {','.join(kind.plural for kind in KINDS if not kind.optional)} -A -o json"
 
 _BY_NAME = {kind.name: kind for kind in KINDS}
+_IMPLIED_BY: dict[AnyKind, tuple[AnyKind, ...]] = {
+    CSI_NODES: (CSI_DRIVERS, ATTACHMENTS),
+    CSI_DRIVERS: (CAPACITIES,),
+    ATTACHMENTS: (),
+}
+"""A cluster that has any of these has the kind too."""
 
 OnProgress = Callable[[AnyKind, int], None]
 """Called with a kind and how many of it have been read."""
@@ -26,8 +32,8 @@ def load_snapshot(
     cluster: Store,
     on_progress: OnProgress | None = None,
     on_pod: Callable[[RawPod], None] | None = None,
-) -> set[AnyKind]:
-    """Returns the kinds that the files hold. Where two have the same object, the later one wins.
+) -> None:
+    """The kinds that the files lack become unread. Where two have the same object, the later one wins.
 
     `on_pod` sees each pod as written, which says more than its record.
     """
@@ -52,7 +58,13 @@ def load_snapshot(
     if not any(counts.values()):
         names = ", ".join(map(str, paths))
         raise BadInput(f"{names}: is empty of nodes and pods. Take a snapshot with `{FULL_SNAPSHOT}`")
-    return {_BY_NAME[name] for name in counts}
+    for kind in KINDS:
+        cluster.set_read(kind, kind.name in counts or _is_likely_empty(kind, counts))
+
+
+def _is_likely_empty(kind: AnyKind, present: Collection[str]) -> bool:
+    """kubectl's output does not show that a kind was asked for and had no objects, as these often have."""
+    return kind in _IMPLIED_BY and not any(other.name in present for other in _IMPLIED_BY[kind])
 
 
 def _known_entries(path: Path | str) -> Iterator[tuple[AnyKind, Entry]]:

@@ -23,6 +23,10 @@ class NotFound(ApiError):
     pass
 
 
+class Forbidden(ApiError):
+    pass
+
+
 class Conflict(ApiError):
     pass
 
@@ -33,7 +37,7 @@ class Expired(ApiError):
 
 def api_error(action: str, status: int, body: object, retry_after: float = 0) -> ApiError:
     message = str(body.get("message") or "") if isinstance(body, dict) else ""
-    kind = {404: NotFound, 409: Conflict, 410: Expired}.get(status, ApiError)
+    kind = {403: Forbidden, 404: NotFound, 409: Conflict, 410: Expired}.get(status, ApiError)
     if "Too large resource version" in message:
         kind = Expired
     # The server quotes a pod that it finds invalid, as JSON or as a diff, environment and all.

@@ -12,7 +12,7 @@ import aiohttp
 
 from extender.cluster.store import Store
 from extender.kube.client import Api
-from extender.kube.errors import Expired, KubeError, NotFound, Unreachable, api_error
+from extender.kube.errors import Expired, Forbidden, KubeError, NotFound, Unreachable, api_error
 from extender.kube.freshness import PROBE_SECONDS, STALE_AFTER, WATCH_SECONDS, Freshness
 from extender.kube.listing import RawHead, pages, read_record, report_unreadable, selection
 from extender.model.kinds import AnyKind, Record
@@ -31,6 +31,8 @@ BACKOFF = Backoff(longest=3.0)
 """Short, because nothing is scheduled while we are stale: at most one request a kind every 1.5 s."""
 ABSENT_POLL = 2.0
 """How often to look for a custom resource that is not installed."""
+DISPENSABLE_POLL = 10.0
+"""The same for a kind that we can do without, and may not list or the cluster does not serve."""
 APPLY_AT_ONCE = 500
 """A relist with more changes than this is applied in turns, during which the cache is not ready."""
 
@@ -58,12 +60,18 @@ class Informer:
         self._position: _Position | None = None
         self._complaint = ""
         self.freshness = Freshness(clock)
+        self.tried = asyncio.Event()
+        """The first list has ended, whether or not it succeeded."""
+        self.forbidden = False
+        self._report()
 
     async def run(self) -> None:
         failures = 0
         while True:
             try:
                 self._position = self._position or await self._list()
+                self._report()
+                self.tried.set()
                 if self._position:
                     await self._watch(self._position)
                 else:
@@ -71,21 +79,34 @@ class Informer:
                 self._recovered()
                 failures = 0
                 if not self._position:
-                    await asyncio.sleep(ABSENT_POLL)
+                    await asyncio.sleep(DISPENSABLE_POLL if self._kind.dispensable else ABSENT_POLL)
             except KubeError as error:
+                self.forbidden = self._kind.dispensable and isinstance(error, Forbidden)
                 self._failed(error)
+                self._report()
+                self.tried.set()
+                if self.forbidden:
+                    await asyncio.sleep(DISPENSABLE_POLL)
                 failures += 1
                 jittered = BACKOFF.delay(failures) * random.uniform(0.5, 1)
                 await asyncio.sleep(max(jittered, min(error.retry_after, MAX_ASKED)))
 
+    def _report(self) -> None:
+        if self._kind.dispensable:
+            self._store.set_read(self._kind, self.freshness.fresh and not self.forbidden)
+
     def _recovered(self) -> None:
         self.freshness.watch_completed()
+        self.forbidden = False
+        self._report()
         if self._complaint:
             log.info("watching %s again", self._kind.plural)
             self._complaint = ""
 
     def _failed(self, error: KubeError) -> None:
         self.freshness.failed()
+        if self.forbidden:
+            return  # an older role, of which the owner of all the informers warns once
         metrics.WATCH_ERRORS.labels(self._kind.name).inc()
         if str(error) != self._complaint:
             self._complaint = str(error)
@@ -143,6 +164,7 @@ class Informer:
                 apply(change)
         else:
             self.freshness.synced = False
+            self._report()
             async for change in paced(changes):
                 apply(change)
         self._store.observe(self._kind, version or 0)

@@ -1,14 +1,17 @@
 """All the informers, and whether the cluster that they fill can be trusted."""
 
 import asyncio
+import logging
 from collections.abc import Iterable
 
 from extender.cluster.store import Store
 from extender.kube.client import Api
 from extender.kube.freshness import Freshness
 from extender.kube.informer import Informer
-from extender.model.kinds import AnyKind
+from extender.model.kinds import AnyKind, lacking_permission
 from extender.runtime import metrics
+
+log = logging.getLogger(__name__)
 
 
 class CacheHealth:
@@ -35,8 +38,8 @@ class CacheHealth:
 class Informers(CacheHealth):
     def __init__(self, api: Api, store: Store, kinds: Iterable[AnyKind]) -> None:
         self._informers = {kind: Informer(api, kind, store) for kind in kinds}
-        # No verb reads an optional kind, so trouble with one must not stop scheduling.
-        self._essential = [(kind, i.freshness) for kind, i in self._informers.items() if not kind.optional]
+        self._essential = [(kind, i.freshness) for kind, i in self._informers.items() if kind.essential]
+        self._untried = [kind for kind in self._informers if kind.dispensable]
         for kind, informer in self._informers.items():
             _export(kind, informer.freshness)
 
@@ -44,12 +47,17 @@ class Informers(CacheHealth):
         async with asyncio.TaskGroup() as tasks:
             for informer in self._informers.values():
                 tasks.create_task(informer.run())
+            while self._untried:
+                await self._informers[self._untried[0]].tried.wait()
+                del self._untried[0]
+            if forbidden := [kind for kind, informer in self._informers.items() if informer.forbidden]:
+                log.warning("%s", lacking_permission(forbidden, "list and watch"))
 
     def problem(self) -> str | None:
         for kind, freshness in self._essential:
             if not freshness.fresh:
                 return f"the cache of {kind.plural} is {'stale' if freshness.synced else 'not synced yet'}"
-        return None
+        return f"the cache of {self._untried[0].plural} is not synced yet" if self._untried else None
 
     def is_fresh(self, kind: AnyKind) -> bool:
         return kind in self._informers and self._informers[kind].freshness.fresh

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from extender.cluster.store import Store
 from extender.kube.client import REQUEST_TIMEOUT, Api
-from extender.kube.errors import ApiError, NotFound, Unreachable
+from extender.kube.errors import ApiError, Forbidden, NotFound, Unreachable
 from extender.model.kinds import PODS, AnyKind, Kind, R
 from extender.model.priority_class import PriorityClass
 from extender.model.shape import Shape
@@ -133,9 +133,14 @@ async def load_once(
 ) -> None:
     """Fill the cluster without watching it. `on_progress` gets the count so far of the kind being read."""
     for kind in kinds:
-        async for page in pages(api, kind):
-            for item in page.items:
-                if record := read_record(kind, item):
-                    store.put(record)
-            if on_progress:
-                on_progress(kind, len(store.table(kind)))
+        try:
+            async for page in pages(api, kind):
+                for item in page.items:
+                    if record := read_record(kind, item):
+                        store.put(record)
+                if on_progress:
+                    on_progress(kind, len(store.table(kind)))
+        except Forbidden:
+            if not kind.dispensable:
+                raise
+            store.set_read(kind, False)

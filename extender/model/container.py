@@ -12,6 +12,8 @@ from extender.model.quantity import UNIT, Amounts, RawQuantities, as_scheduled, 
 from extender.model.shape import Shape
 
 _NOTHING: Amounts = {}
+WHOLE_POD = "/"
+"""No container can have this name."""
 ANY_ADDRESS = "0.0.0.0"
 ASSUMED_REQUESTS = {"cpu": 100, "memory": 200 * 2**20 * UNIT}
 """What the least-allocated score counts for a container that does not say."""
@@ -29,11 +31,16 @@ class RawPort(Shape):
     protocol: str | None = None
 
 
+class RawRestartRule(Shape):
+    action: str | None = None
+
+
 class RawContainer(Shape):
     name: str | None = None
     resources: RawResources | None = None
     ports: list[RawPort] | None = None
     restart_policy: str | None = None
+    restart_policy_rules: list[RawRestartRule] | None = None
 
 
 class RawContainerStatus(Shape):
@@ -73,6 +80,13 @@ def host_ports(spec: RawContainers) -> tuple[HostPort, ...]:
     )
 
 
+def restarts_all_containers(spec: RawContainers) -> bool:
+    containers = (*(spec.init_containers or ()), *(spec.containers or ()))
+    return any(
+        rule.action == "RestartAllContainers" for c in containers for rule in c.restart_policy_rules or ()
+    )
+
+
 def pod_requests(
     spec: RawContainers,
     statuses: Mapping[str | None, RawContainerStatus],
@@ -80,19 +94,20 @@ def pod_requests(
     resize_infeasible: bool = False,
     assumed: Amounts | None = None,
 ) -> Amounts:
-    """The most that the pod needs at any moment, with its own place under `pods`."""
+    """The most that the pod needs at any moment, with its own place under `pods`.
+
+    `statuses` are by container, with the pod's own under `WHOLE_POD`.
+    """
+
+    def sizes(asked: Counter[str], status: RawContainerStatus | None, path: str) -> list[Counter[str]]:
+        if status is None or status.resources is None:
+            return [asked]
+        allocated = Counter(parse_amounts(status.allocated_resources, f"{path}.allocatedResources"))
+        return [_requests(status.resources, path), allocated, *([] if resize_infeasible else [asked])]
 
     def needs(container: RawContainer, path: str, *, resizable: bool = True) -> Counter[str]:
-        sources = [_requests(container.resources, path)]
-        status = statuses.get(container.name)
-        if resizable and status and status.resources is not None:
-            sources = [] if resize_infeasible else sources
-            sources += [
-                _requests(status.resources, "status.containerStatuses"),
-                Counter(
-                    parse_amounts(status.allocated_resources, "status.containerStatuses.allocatedResources")
-                ),
-            ]
+        status = statuses.get(container.name) if resizable else None
+        sources = sizes(_requests(container.resources, path), status, "status.containerStatuses")
         unsaid = (
             {k: v for k, v in assumed.items() if not any(k in each for each in sources)} if assumed else {}
         )
@@ -109,9 +124,10 @@ def pod_requests(
     for index, container in enumerate(spec.containers or ()):
         running += needs(container, f"spec.containers[{index}]")
     total = running | starting
-    for name, amount in _requests(spec.resources, "spec").items():
+    shared = _requests(spec.resources, "spec")
+    for name in shared:
         if name in ("cpu", "memory") or name.startswith("hugepages-"):
-            total[name] = amount
+            total[name] = max(size[name] for size in sizes(shared, statuses.get(WHOLE_POD), "status"))
     total += Counter(parse_amounts(spec.overhead, "spec.overhead"))
     total["pods"] = UNIT
     return as_scheduled(total)

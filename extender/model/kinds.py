@@ -1,16 +1,20 @@
 """The kinds of object that the cluster holds."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
 
+from extender.model import storage
 from extender.model.budget import Budget, RawBudget, parse_budget
+from extender.model.claim import Claim, RawClaim, parse_claim
+from extender.model.device_class import DeviceClass, RawDeviceClass, parse_device_class
 from extender.model.flavor import Flavor, RawFlavor, parse_flavor
 from extender.model.node import Namespace, Node, RawNamespace, RawNode, parse_namespace, parse_node
 from extender.model.pod import Pod, RawPod, parse_pod, parse_pod_outline
 from extender.model.priority_class import PriorityClass, RawPriorityClass, parse_priority_class
 from extender.model.runtime_class import RawRuntimeClass, RuntimeClass, parse_runtime_class
 from extender.model.shape import Shape
+from extender.model.volume import RawVolume, Volume, parse_volume
 
 
 class Record(Protocol):
@@ -32,9 +36,16 @@ class Kind(Generic[R]):
     record: type[R]
     parse: Callable[[object], R]
     optional: bool = False
-    """A custom resource, which the cluster may not serve."""
+    """The cluster may not serve it."""
+    dispensable: bool = False
+    """No verb waits for it. If it cannot be read, what rests on it is unchecked."""
     outline: Callable[[object], R] | None = None
     """Reads what it can of an object that `parse` refuses."""
+
+    @property
+    def essential(self) -> bool:
+        """The verbs cannot answer without it."""
+        return not (self.optional or self.dispensable)
 
 
 AnyKind = Kind[Any]
@@ -63,6 +74,59 @@ FLAVORS = Kind(
     parse_flavor,
     optional=True,
 )
+DEVICE_CLASSES = Kind(
+    "DeviceClass",
+    "deviceclasses",
+    ("resource.k8s.io/v1",),
+    RawDeviceClass,
+    DeviceClass,
+    parse_device_class,
+    optional=True,
+    dispensable=True,
+)
 
-KINDS: tuple[AnyKind, ...] = (NODES, NAMESPACES, RUNTIME_CLASSES, PRIORITY_CLASSES, BUDGETS, FLAVORS, PODS)
+
+def _of_storage(
+    name: str,
+    shape: type[Shape],
+    record: type[R],
+    parse: Callable[[object], R],
+    group: str = "storage.k8s.io/",
+) -> Kind[R]:
+    plural = {"s": f"{name}es", "y": f"{name[:-1]}ies"}.get(name[-1], f"{name}s").lower()
+    return Kind(name, plural, (f"{group}v1",), shape, record, parse, dispensable=True)
+
+
+CLAIMS = _of_storage("PersistentVolumeClaim", RawClaim, Claim, parse_claim, group="")
+VOLUMES = _of_storage("PersistentVolume", RawVolume, Volume, parse_volume, group="")
+STORAGE_CLASSES = _of_storage(
+    "StorageClass", storage.RawStorageClass, storage.StorageClass, storage.parse_storage_class
+)
+CSI_NODES = _of_storage("CSINode", storage.RawCsiNode, storage.CsiNode, storage.parse_csi_node)
+CSI_DRIVERS = _of_storage("CSIDriver", storage.RawCsiDriver, storage.CsiDriver, storage.parse_csi_driver)
+CAPACITIES = _of_storage("CSIStorageCapacity", storage.RawCapacity, storage.Capacity, storage.parse_capacity)
+ATTACHMENTS = _of_storage(
+    "VolumeAttachment", storage.RawVolumeAttachment, storage.VolumeAttachment, storage.parse_volume_attachment
+)
+STORAGE: tuple[AnyKind, ...] = (
+    CLAIMS,
+    VOLUMES,
+    STORAGE_CLASSES,
+    CSI_NODES,
+    CSI_DRIVERS,
+    CAPACITIES,
+    ATTACHMENTS,
+)
+
+KINDS: tuple[AnyKind, ...] = (
+    *(NODES, NAMESPACES, RUNTIME_CLASSES, PRIORITY_CLASSES, BUDGETS, FLAVORS, PODS),
+    *STORAGE,
+    DEVICE_CLASSES,
+)
 """Nodes come before pods, which are then indexed only once."""
+
+
+def lacking_permission(kinds: Collection[AnyKind], verbs: str) -> str:
+    what = sorted({"volumes" if kind in STORAGE else "extended resources from devices" for kind in kinds})
+    plurals = ", ".join(kind.plural for kind in KINDS if kind in kinds)
+    return f"{' and '.join(reversed(what))} are unchecked: add {verbs} on {plurals} to the role"

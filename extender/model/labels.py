@@ -21,6 +21,11 @@ def shared_text(text: str) -> str:
     return text
 
 
+@lru_cache(maxsize=64)
+def shared_set(texts: frozenset[str]) -> frozenset[str]:
+    return texts
+
+
 def shared_labels(labels: Labels | None) -> Labels:
     labels = labels or {}
     fingerprint = hash(frozenset(labels.items()))

@@ -10,6 +10,7 @@ from extender.model.shape import RawMetadata, Shape
 from extender.model.toleration import RawTaint, Taint, parse_taints
 from extender.util.codec import read_shape
 
+HOSTNAME = "kubernetes.io/hostname"
 NAMESPACE_NAME_LABEL = "kubernetes.io/metadata.name"
 
 

@@ -6,9 +6,10 @@ from sys import intern
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from extender.model.container import Demand, RawContainerStatus, RawResources, demand_of
+from extender.model.container import WHOLE_POD, Demand, RawContainerStatus, RawResources, demand_of
 from extender.model.labels import Labels, shared_labels, shared_text
-from extender.model.quantity import Amounts, parse_integer
+from extender.model.mounts import Mounts, parse_mounts
+from extender.model.quantity import Amounts, RawQuantities, parse_integer
 from extender.model.shape import RawMetadata, Shape, seconds
 from extender.model.spec import RawSpec, Spec, parse_spec
 from extender.util.codec import read_shape
@@ -38,6 +39,8 @@ class RawStatus(Shape):
     conditions: list[RawCondition] | None = None
     container_statuses: list[RawContainerStatus] | None = None
     init_container_statuses: list[RawContainerStatus] | None = None
+    resources: RawResources | None = None
+    allocated_resources: RawQuantities | None = None
 
 
 class RawPod(Shape):
@@ -58,6 +61,7 @@ class Pod(Struct, frozen=True, eq=False, gc=False, kw_only=True):
     annotations: Labels
     """Only those under our prefix."""
     spec: Spec
+    mounts: Mounts | None
     requests: Amounts
     """The spec's, unless the pod is being resized."""
     unrequested: Amounts
@@ -81,15 +85,19 @@ class Pod(Struct, frozen=True, eq=False, gc=False, kw_only=True):
         return self.key[len(self.namespace) + 1 :]
 
     @property
+    def claims(self) -> tuple[str, ...]:
+        return self.mounts.claims if self.mounts else ()
+
+    @property
     def footprint(self) -> object:
         """All of the pod that bears on other pods. Most updates of a running pod leave it alone."""
         node = self.node or self.nominated_node
         return node and (node, bool(self.node), self.labels, self.spec, self.requests, self.terminating)
 
     @property
-    def likeness(self) -> tuple[int, int, int]:
+    def likeness(self) -> object:
         """Equal for replicas, which every rule judges alike. Valid while the pod is alive."""
-        return id(self.spec), id(self.labels), id(self.annotations)
+        return id(self.spec), id(self.labels), id(self.annotations), self.mounts
 
     def on(self, node: str) -> "Pod":
         return replace(self, node=node)
@@ -126,6 +134,7 @@ def pod_from(raw: RawPod) -> Pod:
         labels=labels,
         annotations=shared_labels(ours),
         spec=spec,
+        mounts=parse_mounts(raw.spec.volumes, key),
         requests=demand.requests,
         unrequested=demand.unrequested,
         node=intern(raw.spec.node_name or ""),
@@ -144,9 +153,12 @@ def pod_from(raw: RawPod) -> Pod:
 def _resized(raw: RawSpec, status: RawStatus, resize: RawCondition) -> Demand | None:
     reported = (*(status.container_statuses or ()), *(status.init_container_statuses or ()))
     statuses = {item.name: item for item in reported if item.resources is not None}
+    if raw.resources and status.resources is not None:
+        statuses[WHOLE_POD] = RawContainerStatus(WHOLE_POD, status.resources, status.allocated_resources)
     if not statuses:
         return None
     asked = {c.name: c.resources for c in (*(raw.containers or ()), *(raw.init_containers or ()))}
+    asked[WHOLE_POD] = raw.resources
     if all(_as_asked(item, asked.get(name)) for name, item in statuses.items()):
         return None
     return demand_of(raw, statuses, resize_infeasible=resize.reason == "Infeasible")

@@ -31,6 +31,9 @@ class RawMetadata(Shape):
             raise BadInput("metadata.name: is required")
         return self.name
 
+    def namespaced_key(self) -> str:
+        return f"{self.namespace or 'default'}/{self.required_name()}"
+
 
 def seconds(moment: datetime | None) -> float | None:
     if moment is None:

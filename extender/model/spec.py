@@ -8,8 +8,9 @@ from weakref import WeakValueDictionary
 import msgspec
 from msgspec import Struct, field
 
-from extender.model.container import HostPort, RawContainers, demand_of, host_ports
+from extender.model.container import HostPort, RawContainers, demand_of, host_ports, restarts_all_containers
 from extender.model.labels import Labels, shared_labels
+from extender.model.mounts import RawMount
 from extender.model.quantity import Amounts
 from extender.model.selector import (
     NodeSelector,
@@ -39,11 +40,6 @@ PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 PreemptionPolicy = Literal["Never", "PreemptLowerPriority"]
 
-_CLAIMED_VOLUMES = frozenset({"persistentVolumeClaim", "ephemeral"})
-_VOLUMES_ON_ANY_NODE = frozenset(
-    {"name", "configMap", "secret", "projected", "downwardAPI", "emptyDir", "hostPath", "nfs", "image", "csi"}
-)
-
 
 class RawPodAffinity(Shape):
     required: list[RawTerm] | None = field(default=None, name=REQUIRED)
@@ -70,6 +66,13 @@ class RawGate(Shape):
     name: str
 
 
+class RawGroup(Shape):
+    pod_group_name: str | None = None
+    name: str | None = None
+    pod_group: str | None = None
+    pod_group_replica_key: str | None = None
+
+
 class RawSpec(RawContainers):
     node_name: str | None = None
     scheduler_name: str | None = None
@@ -82,8 +85,12 @@ class RawSpec(RawContainers):
     priority_class_name: str | None = None
     preemption_policy: PreemptionPolicy | None = None
     scheduling_gates: list[RawGate] | None = None
-    volumes: list[dict[str, Any]] | None = None
+    volumes: list[RawMount] | None = None
     resource_claims: list[dict[str, Any]] | None = None
+    host_users: bool | None = None
+    scheduling_group: RawGroup | None = None
+    workload_ref: RawGroup | None = None
+    """What 1.35 calls the same."""
 
 
 class Spec(Struct, frozen=True, eq=False, weakref=True, kw_only=True):
@@ -108,29 +115,29 @@ class Spec(Struct, frozen=True, eq=False, weakref=True, kw_only=True):
     may_preempt: bool
     scheduler: str
     gates: tuple[str, ...]
-    has_claims: bool
-    """A volume or device gets tied to the node before `bind` is called."""
+    gang: str
+    """Pods with the same are all filtered before any is bound."""
+    has_devices: bool
+    """They are allocated on the node before `bind` is called."""
     unchecked: tuple[str, ...]
-    """What else decides where the pod fits, and we do not model."""
+    """What else decides where the pod fits, and no rule models."""
 
 
 _shared: WeakValueDictionary[bytes, Spec] = WeakValueDictionary()
 
 
 def parse_spec(raw: RawSpec, namespace: str, labels: Labels) -> Spec:
-    sources = {name for volume in raw.volumes or () for name, source in volume.items() if source is not None}
-    sources -= _VOLUMES_ON_ANY_NODE
     # Left out: what differs between replicas and does not change the record.
     common = msgspec.structs.replace(raw, node_name=None, volumes=None, resource_claims=None)
     own_values = [labels.get(key) for key in _label_keys(raw)]
-    identity = (common, namespace, own_values, sorted(sources), bool(raw.resource_claims))
+    identity = (common, namespace, own_values, bool(raw.resource_claims))
     try:
         fingerprint = blake2b(dump_structs(identity), digest_size=16).digest()
     except UnicodeError as error:
         raise BadInput("spec: holds text that is not valid Unicode") from error
     spec = _shared.get(fingerprint)
     if spec is None:
-        spec = _shared[fingerprint] = _parse(raw, namespace, labels, sources)
+        spec = _shared[fingerprint] = _parse(raw, namespace, labels)
     return spec
 
 
@@ -144,7 +151,7 @@ def _label_keys(raw: RawSpec) -> Iterator[str]:
         yield from spread.match_label_keys or ()
 
 
-def _parse(raw: RawSpec, namespace: str, labels: Labels, volume_sources: set[str]) -> Spec:
+def _parse(raw: RawSpec, namespace: str, labels: Labels) -> Spec:
     def terms(side: RawPodAffinity | None, name: str, sign: int) -> tuple[tuple[Term, ...], tuple[Term, ...]]:
         side, path = side or RawPodAffinity(), f"spec.affinity.{name}"
         required = tuple(
@@ -161,7 +168,12 @@ def _parse(raw: RawSpec, namespace: str, labels: Labels, volume_sources: set[str
     by_node = affinity.node_affinity or RawNodeAffinity()
     attracting, liked = terms(affinity.pod_affinity, "podAffinity", 1)
     repelling, disliked = terms(affinity.pod_anti_affinity, "podAntiAffinity", -1)
-    unchecked = {"volumes": bool(volume_sources), "resourceClaims": bool(raw.resource_claims)}
+    group = raw.scheduling_group or raw.workload_ref
+    unchecked = {
+        "resourceClaims": raw.resource_claims,
+        "declaredFeatures": restarts_all_containers(raw) or (raw.host_network and raw.host_users is False),
+        "schedulingGroup": group,
+    }
     requests, unrequested = demand_of(raw, {})
     return Spec(
         affinity=attracting,
@@ -185,7 +197,8 @@ def _parse(raw: RawSpec, namespace: str, labels: Labels, volume_sources: set[str
         may_preempt=raw.preemption_policy != "Never",
         scheduler=raw.scheduler_name or "default-scheduler",
         gates=tuple(gate.name for gate in raw.scheduling_gates or ()),
-        has_claims=bool(volume_sources & _CLAIMED_VOLUMES or raw.resource_claims),
+        gang="/".join([namespace, *filter(None, msgspec.structs.astuple(group))]) if group else "",
+        has_devices=bool(raw.resource_claims),
         unchecked=tuple(name for name, present in unchecked.items() if present),
     )
 

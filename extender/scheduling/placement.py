@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import filterfalse
 
-from extender.cluster.index.query import Query, selectors_of
+from extender.cluster.index.query import Query, Sum, Weigh, weigher
 from extender.cluster.overlay import without
 from extender.cluster.view import View
 from extender.config import Settings
@@ -40,14 +40,42 @@ def triggers_of(pod: Pod) -> set[Trigger]:
     return {trigger for rule in RULES for trigger in rule.triggers(pod)}
 
 
-def interact(first: Pod, second: Pod, view: View, settings: Settings) -> bool:
-    """Where one goes bears on our verdicts or scores for the other."""
-    for owner, other in ((first, second), (second, first)):
-        cycle = Cycle(owner, view, settings)
-        for query in _queries(cycle, _enforced(cycle)):
-            if any(view.namespaces.selects(selector, other) for selector in selectors_of(query)):
-                return True
-    return False
+def unchecked(pod: Pod, view: View) -> list[str]:
+    """What decides where the pod fits, and our verdicts leave out."""
+    return [*(name for rule in RULES for name in rule.unchecked(pod, view)), *pod.spec.unchecked]
+
+
+class Concerns:
+    """The pods whose places bear on our verdicts or scores for one pod. Stays valid as the view changes."""
+
+    def __init__(self, pod: Pod, view: View, settings: Settings) -> None:
+        self.pod = pod
+        cycle = Cycle(pod, view, settings)
+        self._required = [_picker(q, view) for rule in _enforced(cycle) for q in rule.queries(cycle)]
+        self._preferred = [_picker(query, view) for query in _queries(cycle, ())]
+
+    @property
+    def has_preferences(self) -> bool:
+        return bool(self._preferred)
+
+    def constrain(self, other: "Concerns") -> bool:
+        """A rule of either one counts the other."""
+        return any(picks(other.pod) for picks in self._required) or any(p(self.pod) for p in other._required)
+
+    def touch(self, other: "Concerns") -> bool:
+        """Or a score does."""
+        return (
+            self.constrain(other)
+            or any(picks(other.pod) for picks in self._preferred)
+            or any(picks(self.pod) for picks in other._preferred)
+        )
+
+
+def _picker(query: Query, view: View) -> Weigh:
+    """Weights of both signs could cancel out."""
+    if isinstance(query, Sum):
+        query = Sum(query.selectors, (1,) * len(query.selectors))
+    return weigher(query, view.namespaces)
 
 
 def _enforced(cycle: Cycle) -> list[type[Rule]]:
@@ -65,7 +93,7 @@ def _queries(cycle: Cycle, rules: Iterable[type[Rule]]) -> Iterator[Query]:
 class Placement:
     """Some or all of the rules that apply to a pod. Valid until the view next changes.
 
-    A pod that is placed or reserved is judged as if it were not. No rule covers `pod.spec.unchecked`.
+    A pod that is placed or reserved is judged as if it were not.
     """
 
     def __init__(self, cycle: Cycle, rules: list[Rule]) -> None:

@@ -11,6 +11,7 @@ from extender.scheduling.rules import (
     runtime_class,
     spread,
     taints,
+    volumes,
 )
 from extender.scheduling.score import Score
 from extender.scheduling.scores import (
@@ -28,6 +29,7 @@ RULES: tuple[type[Rule], ...] = (
     node_affinity.NodeAffinity,
     resources.Resources,
     host_ports.HostPorts,
+    volumes.Volumes,
     spread.TopologySpread,
     pod_affinity.PodAffinity,
     max_per_domain.MaxPerDomain,

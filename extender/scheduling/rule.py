@@ -129,6 +129,11 @@ class Rule(ABC):
         return ()
 
     @staticmethod
+    def unchecked(pod: Pod, view: View) -> Iterable[str]:
+        """What it cannot judge of this pod. It then passes nodes that the scheduler may refuse."""
+        return ()
+
+    @staticmethod
     def triggers(pod: Pod) -> Iterable[Trigger]:
         """Besides a change to a node and, for a rule with `needs`, a pod leaving the node."""
         return ()

@@ -31,9 +31,14 @@ def preempt_failed(message: str) -> bool:
     return any(sign in message for sign in _PREEMPT_FAILED)
 
 
+def found_no_node(message: str) -> bool:
+    """As opposed to an error, or a failure after it had chosen one."""
+    return bool(_TALLIES.match(message))
+
+
 def skipped_filter(message: str) -> bool:
     """The scheduler's own plugins refused every node."""
-    return bool(_TALLIES.match(message)) and not refused_by_us(message)
+    return found_no_node(message) and not refused_by_us(message)
 
 
 def unmodelled_reasons(message: str) -> dict[str, int]:

@@ -29,6 +29,11 @@ class RepellerDeparture:
 
 
 @dataclass(frozen=True, slots=True)
+class VolumeUserDeparture:
+    """A pod with claims or disks leaves its node, or loses its nomination."""
+
+
+@dataclass(frozen=True, slots=True)
 class Edit:
     """An object of this kind is created, changed or deleted. With no key, any."""
 
@@ -36,4 +41,4 @@ class Edit:
     key: str | None = None
 
 
-Trigger = Arrival | Departure | RepellerDeparture | Edit
+Trigger = Arrival | Departure | RepellerDeparture | VolumeUserDeparture | Edit

@@ -1,23 +1,54 @@
-"""Pods that passed `filter` and whose `bind` has not come yet.
+"""Pods that passed `filter`, and whose node we do not know yet.
 
-The scheduler starts on the next pod without waiting for that call. If the two interact, judging the
-next one now would send it to a node that `bind` then refuses.
+The scheduler starts on the next pod without waiting for `bind`. If the two interact, judging the next one
+now would send it to a node that `bind` then refuses.
 """
 
 import asyncio
+import enum
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from math import inf
 
 from cachetools import FIFOCache
 
 from extender.cluster.view import View
 from extender.config import Settings
 from extender.model.pod import Pod
-from extender.scheduling.placement import interact
+from extender.scheduling.placement import Concerns
 from extender.util.clock import Clock
 
 MAX_WAIT = 0.05
 """A bind call comes a median 3 ms after the scores."""
+MAX_LATE_WAIT = 0.5
+"""The node of a pod that binds late shows after a write and a watch event."""
 EXPECTED_FOR, MAX_EXPECTED = 1.0, 32
 REMEMBERED = 1024
+
+
+class Wait(enum.Enum):
+    """What a related pod waits for."""
+
+    BIND = enum.auto()
+    CHOICE = enum.auto()
+    """If it does not show soon, a pod that a rule ties to this one is refused until it does."""
+    LATE_BIND = enum.auto()
+    """It is refused at once."""
+    NOTHING = enum.auto()
+
+
+@dataclass(eq=False)
+class _Passed:
+    pod: Pod
+    view: View
+    settings: Settings
+    at: float = -inf
+
+    @cached_property
+    def concerns(self) -> Concerns:
+        return Concerns(self.pod, self.view, self.settings)
 
 
 class InFlight:
@@ -25,44 +56,70 @@ class InFlight:
         self._view = view
         self._settings = settings
         self._clock = clock
-        self._passed: FIFOCache[str, Pod] = FIFOCache(REMEMBERED)
-        self._expected: dict[str, tuple[Pod, float]] = {}
-        self._bind_came = asyncio.Event()
+        self._seen: FIFOCache[str, Pod] = FIFOCache(REMEMBERED)
+        self._expected: dict[str, _Passed] = {}
+        self._undecided: dict[str, _Passed] = {}
+        """Those that a refusal at `bind` would strand."""
+        self._news = asyncio.Event()
         # False after a wait in vain, so that a caller who never binds pays for one wait only.
-        self._binds_are_coming = True
+        self._worth_waiting = True
 
-    def passed(self, pod: Pod, *, binds_soon: bool) -> None:
-        self._passed[pod.uid] = pod
-        if binds_soon and self._binds_are_coming:
-            self._expected[pod.uid] = (pod, self._clock.now())
+    def passed(self, pod: Pod, wait: Wait) -> None:
+        self._seen[pod.uid] = pod
+        passed = _Passed(
+            pod, self._view, self._settings, -inf if wait is Wait.LATE_BIND else self._clock.now()
+        )
+        if wait is Wait.BIND:
+            if self._worth_waiting:
+                self._expected[pod.uid] = passed
+        elif wait is not Wait.NOTHING and pod.uid not in self._view.reservations:
+            self._undecided[pod.uid] = passed
 
-    def claim(self, uid: str) -> Pod | None:
+    def bind_called(self, uid: str) -> Pod | None:
         """The pod as `filter` saw it. Reserve it before the next await, when the waiting filters resume."""
-        self._binds_are_coming = True
+        self._worth_waiting = True
+        self.settle(uid)
+        return self._seen.get(uid)
+
+    def settle(self, uid: str) -> None:
+        """Its node is known, or it will have none in this cycle."""
+        self._worth_waiting |= self._undecided.pop(uid, None) is not None
         self._expected.pop(uid, None)
-        self._bind_came.set()
-        return self._passed.get(uid)
+        self._news.set()
 
-    async def wait_for_binds(self, pod: Pod) -> None:
-        self._expected.pop(pod.uid, None)
-        if not self._holds_up(pod):
-            return
-        try:
-            async with asyncio.timeout(MAX_WAIT):
-                while self._holds_up(pod):
-                    self._bind_came.clear()
-                    await self._bind_came.wait()
-        except TimeoutError:
-            self._give_up()
-
-    def _holds_up(self, pod: Pod) -> bool:
-        if not self._expected:
+    def holds_back(self, pod: Pod) -> bool:
+        """A rule ties the pod to one that is undecided, so no node is sure to be good."""
+        if not self._undecided:
             return False
-        _, oldest = next(iter(self._expected.values()))
-        if self._clock.now() - oldest > EXPECTED_FOR or len(self._expected) > MAX_EXPECTED:
+        own = _Passed(pod, self._view, self._settings)
+        others = self._undecided.values()
+        return any(other.pod.uid != pod.uid and own.concerns.constrain(other.concerns) for other in others)
+
+    async def wait_for_related(self, pod: Pod) -> None:
+        self._expected.pop(pod.uid, None)
+        if not (self._expected or self._undecided):
+            return
+        own, started = _Passed(pod, self._view, self._settings), self._clock.now()
+        oldest = next(iter(self._expected.values()), None)
+        if oldest and (started - oldest.at > EXPECTED_FOR or len(self._expected) > MAX_EXPECTED):
             self._give_up()
-        return any(interact(pod, other, self._view, self._settings) for other, _ in self._expected.values())
+        while self._worth_waiting and (until := max(self._deadlines(own, started), default=None)):
+            if until <= self._clock.now():
+                self._give_up()
+                return
+            self._news.clear()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(until - self._clock.now()):
+                    await self._news.wait()
+
+    def _deadlines(self, own: _Passed, started: float) -> Iterator[float]:
+        if any(own.concerns.touch(other.concerns) for other in self._expected.values()):
+            yield started + MAX_WAIT
+        for other in reversed(self._undecided.values()):
+            if other.at + MAX_LATE_WAIT > started and own.concerns.touch(other.concerns):
+                yield other.at + MAX_LATE_WAIT
+                break
 
     def _give_up(self) -> None:
         self._expected.clear()
-        self._binds_are_coming = False
+        self._worth_waiting = False

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from extender.model.pod import Pod
 from extender.scheduling.choice import SMALLEST_SAMPLE, prefers
 from extender.scheduling.diagnosis import Diagnosis, diagnose
+from extender.scheduling.placement import unchecked
 from extender.scheduling.preemption.plan import can_preempt
 from extender.scheduling.scheduler_message import signed
 from extender.server.service import Service
@@ -34,7 +35,7 @@ async def misses_preferred_node(service: Service, pod: Pod, passing: Sequence[st
     Stock would have looked on until it had a hundred nodes to score. Our refusals leave it fewer.
     """
     store, spec, entry = service.store, pod.spec, service.pending.entries.get(pod.uid)
-    if len(passing) >= SMALLEST_SAMPLE or spec.unchecked or not service.nominates(pod):
+    if len(passing) >= SMALLEST_SAMPLE or not service.nominates(pod) or unchecked(pod, store):
         return False
     if not (spec.preferences or spec.node_preferences or all(_is_tainted(service, name) for name in passing)):
         return False

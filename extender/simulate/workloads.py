@@ -2,13 +2,15 @@
 
 import dataclasses
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from hashlib import blake2b
-from typing import Any, Literal
+from typing import Literal
 
 from msgspec import field
 from msgspec.structs import replace
 
+from extender.model.claim import RawClaim, parse_claim
+from extender.model.mounts import RawClaimSource, RawMount
 from extender.model.pod import Pod, RawPod
 from extender.model.quantity import parse_integer
 from extender.model.selector import RawSelector, Selector, parse_selector
@@ -62,7 +64,7 @@ class RawWorkloadSpec(Shape):
     replicas: int | None = None
     strategy: RawStrategy | None = None
     ordinals: RawOrdinals | None = None
-    volume_claim_templates: list[Any] | None = None
+    volume_claim_templates: list[RawClaim] | None = None
     parallelism: int | None = None
     completions: int | None = None
     completion_mode: str | None = None
@@ -95,6 +97,8 @@ class Workload:
     """Only a Deployment has one."""
     stored: bool = False
     """A pod that has been through admission already."""
+    claim_templates: Mapping[str, RawClaim] = dataclasses.field(default_factory=dict)
+    """A StatefulSet's, by the name of the volume."""
 
     @property
     def key(self) -> str:
@@ -143,16 +147,37 @@ def workload_from(kind: str, raw: RawWorkload) -> Workload:
             raise BadInput("spec.selector: is required")
         if not selector.matches(labels):
             raise BadInput("spec.selector: does not match spec.template.metadata.labels")
-    spec = template.spec
-    if raw.spec.volume_claim_templates:
-        spec = replace(spec, volumes=[*(spec.volumes or ()), {"persistentVolumeClaim": {}}])
+    claims = _claim_templates(raw.spec) if kind == "StatefulSet" else {}
     annotations = template.metadata.annotations
     pods = [
-        RawPod(RawMetadata(pod_name, namespace, labels=labels | added, annotations=annotations), spec)
+        RawPod(
+            RawMetadata(pod_name, namespace, labels=labels | added, annotations=annotations),
+            _with_claims(template.spec, claims, pod_name),
+        )
         for pod_name, added in _replicas(kind, name, raw.spec)
     ]
     pace = _pace(raw.spec.strategy or RawStrategy(), len(pods)) if kind == "Deployment" else None
-    return Workload(kind, namespace, name, pods, selector, pace)
+    return Workload(kind, namespace, name, pods, selector, pace, claim_templates=claims)
+
+
+def _claim_templates(spec: RawWorkloadSpec) -> dict[str, RawClaim]:
+    for index, template in enumerate(spec.volume_claim_templates or ()):
+        try:
+            parse_claim(template)
+        except BadInput as error:
+            raise BadInput(f"spec.volumeClaimTemplates[{index}].{error}") from error
+    return {each.metadata.required_name(): each for each in spec.volume_claim_templates or ()}
+
+
+def _with_claims(spec: RawSpec, templates: Collection[str], pod_name: str) -> RawSpec:
+    """A template takes the place of a volume of its name."""
+    if not templates:
+        return spec
+    own = [
+        RawMount(name=each, persistent_volume_claim=RawClaimSource(f"{each}-{pod_name}"))
+        for each in templates
+    ]
+    return replace(spec, volumes=own + [each for each in spec.volumes or () if each.name not in templates])
 
 
 def _name(metadata: RawManifestMetadata) -> str:

@@ -1,16 +1,12 @@
 """Times one burst of pods through a running scheduler."""
 
-import contextlib
 import time
 from collections import Counter
-from urllib.parse import urlencode
 
-import orjson
 import psutil
-import urllib3
 
 from extender.bench import synthetic
-from tests.lab.api import concurrently, path_of
+from tests.lab.api import concurrently
 from tests.lab.waiting import wait_for
 
 IDLE_SHARE = 0.2
@@ -36,7 +32,10 @@ def time_burst(plane, scheduler, others, pods, seconds):
     wait_until_idle(servers)
     paused.suspend()
     version = max(int(pod["metadata"]["resourceVersion"]) for pod in api.create_all(pods))
-    with _bindings(plane, version) as bindings:
+    with api.watch("Pod", labelSelector="burst", resourceVersion=version, timeoutSeconds=300) as events:
+        bindings = (
+            (p["metadata"]["name"], p["spec"]["nodeName"]) for _, p in events if "nodeName" in p["spec"]
+        )
         started = time.monotonic()
         paused.resume()
         placed = {}
@@ -60,20 +59,6 @@ def wait_until_idle(servers):
         return sum(sum(process.cpu_times()[:2]) for process in processes) - before < IDLE_SHARE * 0.5
 
     wait_for(idle, "the control plane to go quiet", timeout=300)
-
-
-@contextlib.contextmanager
-def _bindings(plane, version):
-    query = {"watch": "true", "labelSelector": "burst", "resourceVersion": version, "timeoutSeconds": 300}
-    reply = urllib3.PoolManager(ca_certs=str(plane.ca)).request(
-        "GET",
-        f"{plane.url}{path_of('Pod', namespace=synthetic.NAMESPACE)}?{urlencode(query)}",
-        headers={"Authorization": f"Bearer {plane.token}"},
-        preload_content=False,
-    )
-    with contextlib.closing(reply):
-        changed = (orjson.loads(line)["object"] for line in reply)
-        yield ((p["metadata"]["name"], p["spec"]["nodeName"]) for p in changed if "nodeName" in p["spec"])
 
 
 def _broken_rules(pods, placed):

@@ -44,6 +44,14 @@ def plane(control_plane_for, kubernetes_version):
 
 
 @pytest.fixture
+def own_plane(kubernetes_version, tmp_path):
+    """For a module to use as its `plane`: starting one is quicker than wiping a large cluster."""
+    with ControlPlane(tmp_path / "plane", kubernetes_version) as plane:
+        yield plane
+    shutil.rmtree(tmp_path / "plane" / "etcd")
+
+
+@pytest.fixture
 def api(plane):
     return plane.api
 

@@ -15,6 +15,7 @@ from extender.util.steps import result_of
 from tests.lab.api import ApiError, concurrently
 from tests.lab.oracle import Oracle
 from tests.lab.random_objects import POD_LABELS, Dice
+from tests.lab.random_volumes import VolumeDice
 from tests.lab.records import admitted, cluster_in, record
 
 SEEDS = range(int(os.environ.get("DIFFERENTIAL_SEEDS", "3")))
@@ -47,6 +48,30 @@ def test_verdicts_and_scores_are_stocks(lab, api, seed):
         for manifest, pod, nodes in choosy[:SCORED]:
             manifest["metadata"]["name"] += "-scored"
             check_scores(oracle.scores(manifest), pod, cluster, nodes)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_verdicts_on_volumes_are_stocks(lab, api, seed):
+    dice = VolumeDice(seed)
+    for each in dice.surroundings():
+        if each["kind"] == "CSINode":
+            each["metadata"]["annotations"] = {
+                "storage.alpha.kubernetes.io/migrated-plugins": "kubernetes.io/aws-ebs"
+            }
+        if api.create(each)["metadata"]["name"].startswith("free-") and dice.chance(0.9):
+            api.patch(
+                each["kind"],
+                each["metadata"]["name"],
+                {"status": {"phase": "Available"}},
+                subresource="status",
+            )
+    api.create_all([dice.pod(f"old-{index}", node=dice.choice(dice.node_names)) for index in range(10)])
+    with Oracle(lab) as oracle:
+        cluster = cluster_in(api)
+        for stored in api.create_all([dice.pod(f"probe-{index}", incoming=True) for index in range(PROBES)]):
+            verdict = judge(record(stored), cluster, Settings())
+            assert sorted(verdict.scores) == oracle.feasible(stored), f"{stored['spec']}\n{verdict.rejected}"
+            assert all(verdict.rejected.values()), "a node was refused with no reason given"
 
 
 def as_stock_would(verdict, pod, cluster):

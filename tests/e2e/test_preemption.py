@@ -4,7 +4,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tests.lab.objects import disruption_budget, node, pod, priority_class, term
+from tests.lab import scheduler_config
+from tests.lab.objects import disruption_budget, expression, node, node_affinity, pod, priority_class, term
 from tests.lab.waiting import stays, wait_for
 
 TOLERATION = "preemption-toleration.scheduling.x-k8s.io/"
@@ -225,3 +226,34 @@ def test_a_slow_victim_causes_no_second_eviction_even_across_a_restart(lab, api,
     api.delete("Pod", victim, gracePeriodSeconds=0)
     assert wait_for(lambda: api.node_of("urgent")) == victim.removeprefix("noisy-")
     assert len(running(api)) == 2
+
+
+@pytest.mark.parametrize("cpu", [1, 4], ids=["in its way by affinity", "and by size"])
+def test_nobody_is_evicted_from_a_node_that_the_profile_rules_out(lab, api, cpu):
+    api.create(priority_class("lowest", 2))
+    api.create_all([node("allowed", {"pool": "ours"}), *(node(f"barred{index}") for index in range(4))])
+    barred = [
+        resident(f"noisy-{i}", f"barred{i}", {"app": "noisy"}, cpu=cpu, priority="lowest") for i in range(4)
+    ]
+    api.create_all([*barred, resident("noisy", "allowed", {"app": "noisy"}, cpu=cpu)])
+    config = scheduler_config.ours("offload", lab.extender().url)
+    unseen = node_affinity([expression("pool", "In", "ours")])["nodeAffinity"]
+    config["profiles"][0]["pluginConfig"] = [{"name": "NodeAffinity", "args": {"addedAffinity": unseen}}]
+    lab.scheduler(config)
+    api.create(preemptor(apart=[term({"app": "noisy"})]))
+    assert wait_for(lambda: api.node_of("urgent")) == "allowed"
+    assert running(api) == {"urgent", *(f"noisy-{index}" for index in range(4))}
+
+
+def test_a_preemptor_whose_place_was_taken_tries_again_beside_a_pod_that_never_ends(lab, api):
+    slow = {"terminationGracePeriodSeconds": 3600}
+    api.create_all([node("n1"), resident("stuck", "n1", cpu="100m", **slow)])
+    api.create(resident("noisy", "n1", {"app": "noisy"}, cpu=1, **slow))
+    api.delete("Pod", "stuck")
+    lab.start()
+    api.create(preemptor(apart=[term({"app": "noisy"})]))
+    wait_for(lambda: "noisy" not in running(api))
+    api.create(resident("intruder", "n1", {"app": "noisy"}, cpu=1))
+    api.delete("Pod", "noisy", gracePeriodSeconds=0)
+    assert wait_for(lambda: api.node_of("urgent")) == "n1"
+    assert running(api) == {"urgent"}

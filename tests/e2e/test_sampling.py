@@ -1,20 +1,22 @@
 """Offload loses nothing on a cluster of which the scheduler offers only a sample."""
 
+import random
+
 import pytest
 
 from tests.lab import volumes
-from tests.lab.control_plane import ControlPlane
-from tests.lab.objects import HOSTNAME, node, pod, priority_class, taint, term
+from tests.lab.loners import loner
+from tests.lab.objects import HOSTNAME, ZONE, node, pod, priority_class, taint, term
+from tests.lab.preemptors import evictions_beside_free_nodes
 from tests.lab.waiting import stays, wait_for
 
 NODES = 2000
+BOTH_RELEASES = pytest.mark.parametrize("kubernetes_version", ["1.31", "1.34"])
 
 
-@pytest.fixture(params=["1.31", "1.34"])
-def plane(request, tmp_path):
-    """Starting a control plane is quicker than wiping one this large."""
-    with ControlPlane(tmp_path / "plane", request.param) as plane:
-        yield plane
+@pytest.fixture
+def plane(own_plane):
+    return own_plane
 
 
 def attempts(scheduler):
@@ -25,6 +27,7 @@ def placed(api, role):
     return api.placements(labelSelector=f"role={role}")
 
 
+@BOTH_RELEASES
 def test_pods_reach_their_one_node_and_hopeless_ones_rest(lab, api):
     # Each needle's rack has a free node, and a full one where it could evict. The taints make the
     # scheduler's tallies differ from one sample to the next.
@@ -61,6 +64,7 @@ def test_pods_reach_their_one_node_and_hopeless_ones_rest(lab, api):
     assert wait_for(lambda: api.node_of("hopeless")) == racks["7"][0]
 
 
+@BOTH_RELEASES
 def test_on_a_full_cluster_a_lone_preemptor_evicts_on_its_one_node(lab, api):
     names = [f"n{index:04}" for index in range(NODES)]
     api.create_all([priority_class("high", 1000), *map(node, names)])
@@ -78,3 +82,50 @@ def test_on_a_full_cluster_a_lone_preemptor_evicts_on_its_one_node(lab, api):
     assert wait_for(lambda: api.node_of("by-volume")) == "n0777"
     assert set(names) - set(placed(api, "filler").values()) == {"n1234", "n0777"}
     assert scheduler.metric("scheduler_preemption_attempts_total") <= 4
+
+
+def test_a_pod_that_fits_nowhere_stays_visible_to_autoscalers_and_starts_on_the_new_node(lab, api):
+    names = [f"n{index:03}" for index in range(400)]
+    tainted = set(random.Random(0).sample(names, 100))
+    api.create_all([node(name, taints=[taint("busy")] if name in tainted else []) for name in names])
+    api.create_all([loner(f"db-{name}", "db", node=name) for name in names if name not in tainted])
+    _, scheduler = lab.start()
+    api.create(loner("one-more", "db"))
+    wait_for(lambda: api.why_pending("one-more"))
+
+    def visible():
+        nominated = api.get("Pod", "one-more")["status"].get("nominatedNodeName")
+        return api.condition("one-more")["reason"] == "Unschedulable" and not nominated
+
+    stays(visible, seconds=10)
+    assert attempts(scheduler) <= 8
+    api.create(node("new"))
+    assert wait_for(lambda: api.node_of("one-more")) == "new"
+
+
+def test_nobody_is_evicted_for_a_pod_that_a_free_node_fits(lab):
+    assert evictions_beside_free_nodes(lab, nodes=600, bursts=5) == 0
+
+
+def test_a_preemptor_with_a_claim_evicts_on_the_one_node_of_its_affinity(lab, api):
+    names = [f"n{index:03}" for index in range(600)]
+    api.create_all([priority_class("high", 1000), *map(node, names), *volumes.bound("data")])
+    api.create_all([pod(f"filler-{name}", {"role": "filler"}, node=name, cpu=4) for name in names])
+    api.create(pod("cache", {"app": "cache"}, node="n432", priorityClassName="high"))
+    lab.start()
+    api.create(pod("db", cpu=1, claims=["data"], near=[term({"app": "cache"})], priorityClassName="high"))
+    assert wait_for(lambda: api.node_of("db")) == "n432"
+    assert set(names) - set(placed(api, "filler").values()) == {"n432"}
+
+
+def test_a_preemptor_evicts_in_its_volumes_zone_although_another_is_empty(lab, api):
+    crowded = [f"a{index:03}" for index in range(120)]
+    api.create_all(
+        [*(node(name, zone="a") for name in crowded), *(node(f"b{i}", zone="b") for i in range(120))]
+    )
+    api.create_all([priority_class("high", 1000), *volumes.bound("data", on=(ZONE, "a"))])
+    api.create_all([pod(f"noisy-{name}", {"role": "noisy"}, node=name) for name in crowded])
+    lab.start()
+    api.create(pod("db", claims=["data"], apart=[term({"role": "noisy"})], priorityClassName="high"))
+    chosen = wait_for(lambda: api.node_of("db"))
+    assert set(crowded) - set(placed(api, "noisy").values()) == {chosen}

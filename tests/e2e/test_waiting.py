@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from tests.lab import scheduler_config, volumes
+from tests.lab import scheduler_config
 from tests.lab.fault_proxy import FaultProxy, hold, is_watch
 from tests.lab.objects import (
     ZONE,
@@ -74,22 +74,6 @@ def test_a_nomination_that_fails_for_a_reason_we_cannot_see_is_withdrawn(lab, ap
     settled = writes()
     stays(lambda: unmarked() and writes() == settled, seconds=2)
     assert settled <= 4
-
-
-def test_pods_that_repel_each_other_get_their_volumes_in_three_zones(lab, api):
-    zones = {f"{zone}{index}": zone for zone in "abc" for index in range(2)}
-    # One zone is by far the most attractive.
-    api.create_all([node(name, zone=zone, cpu=64 if zone == "a" else 2) for name, zone in zones.items()])
-    names = ["db-0", "db-1", "db-2"]
-    api.create_all([volumes.storage_class("late"), *(volumes.claim(name, "late") for name in names)])
-    apart = [term({"app": "db"}, ZONE)]
-    api.create_all([pod(name, {"app": "db"}, cpu=1, claims=[name], apart=apart) for name in names])
-    lab.start()
-    chosen = {name: wait_for(lambda name=name: volumes.selected_node(api, name)) for name in names}
-    assert sorted(zones[name] for name in chosen.values()) == ["a", "b", "c"]
-    for name in names:
-        volumes.provision(api, name, ZONE, zones[chosen[name]])
-    wait_for(lambda: api.placements() == chosen)
 
 
 @pytest.mark.parametrize("blocked", [0, 120], ids=["every node offered", "a sample offered"])

@@ -1,5 +1,6 @@
 """A small synchronous Kubernetes client. Objects are plain dicts, addressed by kind and name."""
 
+import contextlib
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlencode
 
@@ -21,6 +22,7 @@ NAMESPACED = {
     "Pod": "api/v1",
     "PodDisruptionBudget": "apis/policy/v1",
     "PersistentVolumeClaim": "api/v1",
+    "CSIStorageCapacity": "apis/storage.k8s.io/v1",
     "ConfigMap": "api/v1",
     "Secret": "api/v1",
     "Service": "api/v1",
@@ -35,6 +37,9 @@ CLUSTER_SCOPED = {
     "Namespace": "api/v1",
     "PersistentVolume": "api/v1",
     "StorageClass": "apis/storage.k8s.io/v1",
+    "CSINode": "apis/storage.k8s.io/v1",
+    "CSIDriver": "apis/storage.k8s.io/v1",
+    "VolumeAttachment": "apis/storage.k8s.io/v1",
     "PriorityClass": "apis/scheduling.k8s.io/v1",
     "RuntimeClass": "apis/node.k8s.io/v1",
     "ClusterRole": _RBAC,
@@ -58,7 +63,7 @@ def path_of(kind, name=None, namespace=None, subresource=None, api_version=None)
     if api_version and "/" in api_version:
         root = f"apis/{api_version}"
     scope = f"namespaces/{namespace}" if namespace and kind in NAMESPACED else None
-    plural = kind.lower() + ("es" if kind.endswith("s") else "s")
+    plural = {"s": f"{kind}es", "y": f"{kind[:-1]}ies"}.get(kind[-1], f"{kind}s").lower()
     return "/" + "/".join(filter(None, [root, scope, plural, name, subresource]))
 
 
@@ -109,6 +114,25 @@ class Api:
         reply = self.request("GET", path_of(kind, namespace=namespace), **query)
         return [{"apiVersion": reply["apiVersion"], "kind": kind, **item} for item in reply["items"]]
 
+    @contextlib.contextmanager
+    def watch(self, kind, namespace=None, **query):
+        """Pairs of an event's type and its object, until the block ends."""
+        query = {"watch": "true", "resourceVersion": 0, "timeoutSeconds": 3600, **query}
+        url = f"{self.url}{path_of(kind, namespace=namespace)}?{urlencode(query)}"
+        patience = query["timeoutSeconds"] + 10
+        reply = self._http.request("GET", url, headers=self._headers, preload_content=False, timeout=patience)
+        assert reply.status == 200, reply.data
+        try:
+            yield ((event["type"], event["object"]) for event in map(orjson.loads, reply))
+        finally:
+            with contextlib.suppress(RuntimeError, OSError):  # if it has ended already
+                reply.shutdown()  # wakes a reader in another thread
+
+    def condition(self, pod, namespace="default"):
+        """PodScheduled, or else nothing."""
+        conditions = self.get("Pod", pod, namespace)["status"].get("conditions", [])
+        return next((each for each in conditions if each["type"] == "PodScheduled"), {})
+
     def patch(self, kind, name, patch, namespace="default", *, subresource=None, style="merge", **query):
         """`style` is merge, strategic or json; a list is always a JSON patch."""
         content_type = f"application/{_PATCH_TYPES['json' if isinstance(patch, list) else style]}+json"
@@ -138,9 +162,7 @@ class Api:
 
     def why_pending(self, pod, namespace="default"):
         """The scheduler's message if it has tried the pod and failed, else an empty string."""
-        conditions = self.get("Pod", pod, namespace)["status"].get("conditions", [])
-        failed = (c for c in conditions if c["type"] == "PodScheduled" and c["status"] == "False")
-        return next(failed, {}).get("message", "")
+        return self.condition(pod, namespace).get("message", "")
 
     def events(self, name, namespace="default"):
         return self.list("Event", namespace, fieldSelector=f"involvedObject.name={name}")

@@ -20,8 +20,9 @@ def put(cluster, *many):
         cluster.put(record(obj))
 
 
-def cluster_of(*many):
+def cluster_of(*many, unread=()):
     cluster = Store()
+    cluster.unread.update(unread)
     put(cluster, *many)
     return cluster
 

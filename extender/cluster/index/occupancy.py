@@ -28,6 +28,8 @@ class Occupancy:
         self.pending: dict[str, Pod] = {}
         self.nominees: dict[str, set[Pod]] = {}
         self.priorities: dict[int, int] = {}
+        self.claim_users: dict[str, set[Pod]] = {}
+        self.mounted: dict[str, int] = {}
         self._residents: dict[str, dict[str, Pod]] = {}
         self._used: dict[str, dict[str, int]] = {}
         self._unrequested: dict[str, dict[str, int]] = {}
@@ -52,6 +54,10 @@ class Occupancy:
         _add_up(self._used, pod.node, pod.requests, sign)
         if pod.unrequested:
             _add_up(self._unrequested, pod.node, pod.unrequested, sign)
+        if pod.mounts:
+            bump(self.mounted, pod.node, sign * pod.mounts.count)
+            for claim in pod.mounts.claims:
+                file_under(self.claim_users, claim, pod, sign)
         bump(self.priorities, pod.spec.priority, sign)
         if node := self._nodes.get(pod.node):
             self._count(pod, node, sign)

@@ -6,7 +6,16 @@ from itertools import chain, compress, repeat
 
 from extender.cluster.index.counts import bump, file_under
 from extender.model.node import Node
-from extender.model.selector import DOES_NOT_EXIST, EXISTS, GT, LT, NOT_IN, NodeTerm, Requirement
+from extender.model.selector import (
+    DOES_NOT_EXIST,
+    EXISTS,
+    GT,
+    LT,
+    NOT_IN,
+    NodeSelector,
+    NodeTerm,
+    Requirement,
+)
 
 _NEGATIVE = (NOT_IN, DOES_NOT_EXIST)
 
@@ -98,6 +107,12 @@ class Topology:
             if not names:
                 break
         return names
+
+    def selected(self, selector: NodeSelector | None, names: AbstractSet[str]) -> AbstractSet[str]:
+        """Those of the nodes that match one of its terms. With no selector, all."""
+        if selector is None:
+            return names
+        return set[str]().union(*(self.matching(term, names) for term in selector.terms))
 
     def _named_by(self, requirement: Requirement, key: str, names: AbstractSet[str]) -> AbstractSet[str]:
         """With no key, the requirement is about the node's name."""

@@ -25,7 +25,7 @@ SETTLE_SECONDS = 0.1
 """Lets the failed cycle end first, as it would erase a nomination; and gathers a burst of events."""
 ATTEMPT_SECONDS = 30.0
 """Well past the scheduler's longest backoff."""
-VICTIMS_POLL = 2.0
+VICTIMS_POLL, HELD_BACK_POLL = 2.0, 0.25
 LOOKS_BY_PRIORITY = 3
 """A pod looked at in vain this often goes behind the others, so that it cannot starve them."""
 MAX_REST = 0.5
@@ -82,6 +82,9 @@ class PendingController:
             if node and self._fits(entry, node):  # the room that we made for it
                 await self._nominator.attempt(entry, Event.WAKE, node)
                 return ATTEMPT_SECONDS
+        if self._pending.held_back(entry.pod):
+            entry.searched_at = None
+            return HELD_BACK_POLL
         failure = entry.pod.scheduling_failure
         if refused_by_us(failure) or preempt_failed(failure):
             return await self._search(entry)

@@ -47,6 +47,8 @@ class Evictor:
             pod, self._store
         ):
             return None
+        if pod.spec.gang:
+            return None  # room for one member is of no use unless there is room for all
         if has_foreign_nomination(pod):
             return None  # the scheduler clears it at the end of its next failed cycle
         if evidence.evicted_on in evidence.misfits.failed(self._clock.now()):

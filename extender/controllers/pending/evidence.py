@@ -8,8 +8,9 @@ from collections.abc import Collection
 
 from extender.cluster.view import View
 from extender.controllers.pending.state import PendingPod
-from extender.model.node import Node
+from extender.model.node import HOSTNAME, Node
 from extender.scheduling.choice import SMALLEST_SAMPLE
+from extender.scheduling.placement import unchecked
 from extender.scheduling.scheduler_message import ADDED_AFFINITY, refused_by_us
 
 
@@ -27,7 +28,7 @@ def lacking_only_room(entry: PendingPod, view: View) -> Collection[str]:
     """
     evidence = entry.evidence
     proposed = evidence.proposed or ()
-    if entry.pod.spec.unchecked:
+    if unchecked(entry.pod, view):
         return ()
     if evidence.proposed is not None and len(proposed) < SMALLEST_SAMPLE:
         return proposed  # no sample: it turned down every other node
@@ -47,4 +48,4 @@ def _labelled_like(names: Collection[str], view: View) -> list[str]:
 
 
 def _labels(node: Node) -> frozenset[tuple[str, str]]:
-    return frozenset(pair for pair in node.labels.items() if pair[0] != "kubernetes.io/hostname")
+    return frozenset(pair for pair in node.labels.items() if pair[0] != HOSTNAME)

@@ -10,7 +10,7 @@ from extender.controllers.pending.wake_index import WakeIndex
 from extender.model.kinds import KINDS, NODES, PODS, PRIORITY_CLASSES, AnyKind, Record
 from extender.model.pod import NOMINATION, Pod
 from extender.scheduling.choice import NodeChooser
-from extender.scheduling.placement import triggers_of
+from extender.scheduling.placement import triggers_of, unchecked
 from extender.scheduling.scheduler_message import preempt_failed, refused_by_us, skipped_filter
 from extender.scheduling.triggers import Edit
 from extender.util.steps import Steps
@@ -22,7 +22,9 @@ UNSEEN_SECONDS = 60.0
 
 
 class PendingPods:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, held_back: Callable[[Pod], bool] = lambda _: False) -> None:
+        self.held_back = held_back
+        """`filter` would refuse the pod until a related pod's node shows."""
         self._store = store = context.store
         self._settings = context.settings
         self._now = context.clock.now
@@ -101,7 +103,7 @@ class PendingPods:
         """The scheduler knows more than we do, so a node that it did not offer is not worth a try."""
         evidence = entry.evidence
         saw_all_nodes = evidence.offer.complete or skipped_filter(entry.pod.scheduling_failure)
-        if saw_all_nodes and (entry.pod.spec.unchecked or evidence.unmodelled):
+        if saw_all_nodes and (evidence.unmodelled or unchecked(entry.pod, self._store)):
             return True
         return len(evidence.misfits.failed(self._now())) >= MAX_NODES_TRIED
 
@@ -177,8 +179,9 @@ class PendingPods:
             self._trigger(self.wake_index.helped_by_arrival(after))
 
     def _edited(self, kind: AnyKind, before: Record | None, after: Record | None) -> None:
-        if self.entries and (record := after or before):
-            self._trigger(self.wake_index.helped_by_edit(kind, record.key))
+        if self.entries:
+            record = after or before
+            self._trigger(self.wake_index.helped_by_edit(kind, record.key) if record else self.entries)
 
     def _trigger(self, uids: Iterable[str]) -> None:
         for entry in map(self.entries.__getitem__, uids):

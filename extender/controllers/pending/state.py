@@ -155,7 +155,7 @@ class Evidence:
 class Retries:
     """Tells a pod that unrelated events keep waking from one that its own changing message does."""
 
-    _message: int = 0
+    _message: int | None = None
     _streak: int = 0
     """Cycles in a row with the same message, or if negative with a new one."""
     _spun: bool = False

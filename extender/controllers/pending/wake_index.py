@@ -9,7 +9,14 @@ from extender.cluster.index.selector_index import SelectorIndex
 from extender.model.kinds import AnyKind
 from extender.model.pod import Pod
 from extender.model.term import PodSelector
-from extender.scheduling.triggers import Arrival, Departure, Edit, RepellerDeparture, Trigger
+from extender.scheduling.triggers import (
+    Arrival,
+    Departure,
+    Edit,
+    RepellerDeparture,
+    Trigger,
+    VolumeUserDeparture,
+)
 
 ANY_NODE = ""
 MAX_NODES_LISTED = 100
@@ -28,6 +35,7 @@ class WakeIndex:
         self._on_arrival: SelectorIndex[_Watch] = SelectorIndex()
         self._on_departure: SelectorIndex[_Watch] = SelectorIndex()
         self._on_edit: dict[Edit, set[str]] = {}
+        self._volume_users: set[str] = set()
         self._by_node: dict[str, set[str]] = {}
         self._nodes: dict[str, Collection[str]] = {}
 
@@ -54,6 +62,8 @@ class WakeIndex:
 
     def helped_by_departure(self, pod: Pod) -> Iterator[str]:
         yield from self._watching(self._on_departure, pod)
+        if pod.mounts:
+            yield from self._volume_users
         for term in pod.spec.anti_affinity:
             repelled = self._repellable.candidates(term.selector)[1]
             yield from (other.uid for other in repelled if self._selects(term.selector, other))
@@ -72,6 +82,8 @@ class WakeIndex:
             match trigger:
                 case RepellerDeparture():
                     self._repellable.change(pod, sign)
+                case VolumeUserDeparture():
+                    (self._volume_users.add if sign > 0 else self._volume_users.discard)(pod.uid)
                 case Edit():
                     file_under(self._on_edit, trigger, pod.uid, sign)
                 case Arrival(selector) | Departure(selector):

@@ -14,6 +14,7 @@ from extender.model.pod import FLAVOR, Pod
 from extender.model.selector import NodeTerm
 from extender.model.toleration import untolerated
 from extender.scheduling.choice import SMALLEST_SAMPLE, NodeChooser
+from extender.scheduling.claims import PodClaims
 from extender.scheduling.live_class import Runtime, missing_tolerations, runtime_of
 from extender.util.steps import Steps
 
@@ -62,7 +63,7 @@ def choose_flavor(
         else:
             released = _released(pod, flavor)
             found = yield from chooser.choose(released, sample=nodes_to_score(view))
-            if found.node or configured.autoscaled:
+            if found.node or (configured.autoscaled and _new_node_could_help(pod, view, flavor)):
                 return FlavorChoice(name, passed_over, released, found.node, found.topology_keys)
             passed_over[name] = found.reason
     return FlavorChoice(None, passed_over)
@@ -82,6 +83,16 @@ def _objection(pod: Pod, runtime: Runtime, flavor: Flavor) -> str | None:
     if taint := untolerated(flavor.taints, runtime.tolerations + flavor.tolerations):
         return f"its taint {taint} is not tolerated"
     return None
+
+
+def _new_node_could_help(pod: Pod, view: View, flavor: Flavor) -> bool:
+    """Not while a claim is unusable, nor if a volume is out of the flavor's reach."""
+    claims, labels = PodClaims(pod, view), flavor.node_labels
+    return not claims.problems and all(
+        (reach.affinity is None or any(_agrees(term, labels) for term in reach.affinity.terms))
+        and all(labels[key] in values for key, values in reach.zones if key in labels)
+        for reach in {volume.reach for _, volume in claims.bound}
+    )
 
 
 def _agrees(term: NodeTerm, labels: Labels) -> bool:

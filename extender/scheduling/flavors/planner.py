@@ -257,9 +257,10 @@ class FlavorPlanner:
             self.on_note()
 
     def _edited(self, kind: AnyKind, before: Record | None, after: Record | None) -> None:
-        if not self._tracked or not (record := after or before):
+        if not self._tracked:
             return
-        if kind is FLAVORS:
+        record = after or before
+        if kind is FLAVORS or record is None:
             self._rules_changed = True
         elif Edit(kind, record.key) in self._queue.awaited:
             self._assumed.disturb_all()

@@ -10,7 +10,7 @@ from extender.model.budget import Budget
 from extender.model.kinds import BUDGETS
 from extender.model.node import Node
 from extender.model.pod import Pod
-from extender.scheduling.placement import Placement
+from extender.scheduling.placement import Placement, unchecked
 from extender.scheduling.preemption.budgets import Budgets
 from extender.scheduling.preemption.protection import SYSTEM_CRITICAL, Protection, protections
 from extender.scheduling.preemption.victims import Eviction, by_importance, set_within_budgets, suffices
@@ -43,6 +43,7 @@ class VictimChooser:
         self._now = now
         self._placement = Placement.of(pod, view, settings)
         self._ours, self._schedulers = self._placement.ours_and_schedulers()
+        self._unchecked = bool(unchecked(pod, view))
         self.batch_size = self._placement.batch_size
         strict = self._settings.disruption_budgets == "strict"
         self._budgets = Budgets(view, pod, strict=strict)
@@ -67,10 +68,10 @@ class VictimChooser:
             counted = len(self._budgets.overdrafts(proposed))
             violations = counted if self._enforces_budgets else max(counted, proposal.violations)
             return Candidate(Eviction(name, proposed, violations))
-        if not may_choose or (spared and self._pod.spec.unchecked):
+        if not may_choose or (spared and self._unchecked):
             return Candidate(None, spared)
         # What we cannot check may be the reason for any of the scheduler's victims, so those stay.
-        chosen = self._select(self._view.nodes[name], proposed if self._pod.spec.unchecked else ())
+        chosen = self._select(self._view.nodes[name], proposed if self._unchecked else ())
         return Candidate(chosen.eviction, spared or chosen.spared)
 
     def _our_rules_hold(self, name: str, victims: Sequence[Pod]) -> bool:

@@ -4,10 +4,14 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 
 from extender.cluster.index.counts import summed
+from extender.cluster.view import View
+from extender.model.device_class import IMPLICIT_PREFIX
+from extender.model.kinds import DEVICE_CLASSES
 from extender.model.node import Node
 from extender.model.pod import Pod
 from extender.model.quantity import format_amount
 from extender.scheduling.rule import Cycle, Reason, Refusal, Refused, Rule, Shortfall
+from extender.scheduling.triggers import Edit, Trigger
 
 NAME = "resources"
 
@@ -20,8 +24,17 @@ class Resources(Rule):
     def __init__(self, cycle: Cycle) -> None:
         super().__init__(cycle)
         self._requests = self.pod.spec.requests
-        self.needs = frozenset(self._requests.items())
+        self._by_devices = _served_by_devices(self.pod, self.view)
+        self.needs = frozenset(self._requests.items()), self._by_devices
         self.cost = 1 + len(self._requests) // 8
+
+    @staticmethod
+    def unchecked(pod: Pod, view: View) -> Iterable[str]:
+        return ["extendedResources"] if _served_by_devices(pod, view) else ()
+
+    @staticmethod
+    def triggers(pod: Pod) -> Iterable[Trigger]:
+        return [Edit(DEVICE_CLASSES)] if any("/" in name for name in pod.spec.requests) else ()
 
     def refused(self, names: Sequence[str]) -> Refused:
         short: dict[str, list[str]] = {}
@@ -58,7 +71,17 @@ class Resources(Rule):
             (resource, lacking)
             for resource, amount in self._requests.items()
             if (lacking := amount + used.get(resource, 0) - allocatable.get(resource, 0)) > 0
+            and (resource not in self._by_devices or allocatable.get(resource))
         ]
+
+
+def _served_by_devices(pod: Pod, view: View) -> frozenset[str]:
+    """The pod's extended resources that a node which does not advertise them may still have devices for."""
+    extended = [name for name in pod.spec.requests if "/" in name]
+    if not extended:
+        return frozenset()
+    named = {each.extended_resource for each in view.table(DEVICE_CLASSES).values()}
+    return frozenset(name for name in extended if name in named or name.startswith(IMPLICIT_PREFIX))
 
 
 def _amount_of(resource: str, pod: Pod) -> int:

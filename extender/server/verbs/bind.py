@@ -28,6 +28,7 @@ async def bind(service: Service, request: BindRequest) -> object:
     except KubeError as error:
         raise VerbError(printable(str(error))) from error
     finally:
+        service.late_binds.end(request.uid)
         metrics.BINDS.labels(outcome or _failure(service, request)).inc()
     return {"Error": ""}
 
@@ -39,7 +40,7 @@ def _failure(service: Service, request: BindRequest) -> str:
 
 async def _bind(service: Service, request: BindRequest) -> None:
     store = service.store
-    seen = service.in_flight.claim(request.uid)
+    seen = service.in_flight.bind_called(request.uid)
     pod = _newest(service, request, seen)
     if pod is None:
         pod = seen = await service.context.writes.read_pod(request.key, request.uid)
@@ -81,6 +82,8 @@ def _recheck(service: Service, pod: Pod, name: str, earlier: Reservation | None)
     node = service.store.nodes.get(name)
     if node is None:  # the API server would accept a node that is gone
         raise _Refused(UNKNOWN_NODE.message)
+    if service.late_binds.was_promised(pod, name):
+        return
     reserved = earlier is not None and earlier.pod.node == name
     for rule in Placement.enforced(pod, service.store, service.settings).rules:
         if refusal := rule.bind_refusal(node, reserved=reserved):

@@ -3,11 +3,10 @@
 from itertools import filterfalse
 
 from extender.cluster.overlay import with_nodes
-from extender.cluster.reservations import Event
 from extender.model.pod import Pod
 from extender.runtime import metrics
-from extender.scheduling.choice import SMALLEST_SAMPLE, rank
-from extender.scheduling.placement import Placement, warm_up
+from extender.scheduling.choice import SMALLEST_SAMPLE
+from extender.scheduling.placement import Placement, unchecked, warm_up
 from extender.scheduling.preemption.victims import suffices
 from extender.scheduling.scheduler_message import signed
 from extender.server.sampling import (
@@ -20,14 +19,15 @@ from extender.server.sampling import (
 from extender.server.service import Service
 from extender.server.wire import NodesRequest
 from extender.util.pacing import finish
-from extender.util.steps import result_of
+
+UNDECIDED = signed("node(s) couldn't be checked until a related pod's node is known")
 
 
 async def filter_nodes(service: Service, request: NodesRequest) -> object:
     pod, names, store = request.pod, request.names, service.store
     await finish(warm_up(pod, store, service.settings, enforced_only=True))
-    await service.in_flight.wait_for_binds(pod)
-    service.cycle_began(pod)
+    service.late_binds.cycle_began(pod)
+    await service.in_flight.wait_for_related(pod)
     view = with_nodes(store, request.nodes) if request.nodes else store
     placement = Placement.enforced(pod, view, service.settings)
     failed: dict[str, str] = {}
@@ -36,15 +36,8 @@ async def filter_nodes(service: Service, request: NodesRequest) -> object:
         failed |= dict.fromkeys(nodes, signed(refusal.message))
     passing = list(filterfalse(failed.__contains__, names)) if failed else names
     clearing = pod.nominated_node in failed and _is_clearing(service, placement)
-    # Its volume will be tied to the node before `bind`, when a refusal would strand it.
-    if (
-        passing
-        and pod.spec.has_claims
-        and placement.local_and_others()[1].rules
-        and _is_unplaced(service, pod)
-    ):
-        passing = result_of(rank(pod, view, service.settings, passing))[:1]
-        store.reserve(pod, passing[0], Event.CHOSEN, service.clock.now())
+    if passing and service.in_flight.holds_back(pod):
+        passing, failed = [], failed | dict.fromkeys(passing, UNDECIDED)
     elif (
         passing
         and failed
@@ -55,10 +48,12 @@ async def filter_nodes(service: Service, request: NodesRequest) -> object:
     failures = Failures({}, failed)
     if passing:
         service.pending.passed(pod)
-        service.in_flight.passed(pod, binds_soon=not pod.spec.has_claims)
+        passing = service.late_binds.passed(placement, passing)
     elif names:
+        if names != [pod.nominated_node]:  # or the cycle goes on with the other nodes
+            service.late_binds.cycle_failed(pod)
         failures = await _refuse_all(service, pod, names, failed)
-    if clearing:  # or the scheduler would evict elsewhere too
+    if clearing and pod.nominated_node in failures.unresolvable:  # or the scheduler would evict elsewhere too
         failures.resolvable[pod.nominated_node] = failures.unresolvable.pop(pod.nominated_node)
     return _reply(request, passing, failures)
 
@@ -70,7 +65,7 @@ async def _refuse_all(service: Service, pod: Pod, names: list[str], failed: dict
         probed = ""  # the offer has answered it, or the scheduler tries every node anyway
     if not (probed or is_sample(service, names)):
         return Failures({}, failed)
-    short = entry is not None and entry.retries.idle and not (probed or pod.spec.unchecked)
+    short = entry is not None and entry.retries.idle and not (probed or unchecked(pod, service.store))
     return await whole_cluster(service, pod, failed, probed=probed, short=short)
 
 
@@ -82,11 +77,6 @@ def _is_clearing(service: Service, placement: Placement) -> bool:
     leaving = [other for other in view.residents(pod.nominated_node).values() if other.terminating]
     shortfalls = placement.shortfalls(view.nodes[pod.nominated_node])
     return service.pending.awaits_victims(pod) or suffices(shortfalls, leaving)
-
-
-def _is_unplaced(service: Service, pod: Pod) -> bool:
-    known = service.store.current(pod.key, pod.uid)
-    return not (pod.node or (known and known.node))
 
 
 def _reply(request: NodesRequest, passing: list[str], failures: Failures) -> object:

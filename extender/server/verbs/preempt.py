@@ -6,6 +6,7 @@ from extender.cluster.store import Store
 from extender.model.pod import Pod
 from extender.runtime import metrics
 from extender.scheduling.choice import SMALLEST_SAMPLE
+from extender.scheduling.placement import unchecked
 from extender.scheduling.preemption.candidate import Proposal
 from extender.scheduling.preemption.plan import Plan, plan_preemption
 from extender.scheduling.scheduler_message import unmodelled_reasons
@@ -15,7 +16,7 @@ from extender.util.pacing import finish
 
 
 async def preempt(service: Service, request: PreemptRequest) -> object:
-    service.cycle_began(request.pod)
+    service.late_binds.cycle_began(request.pod)
     async with service.pending.choosing_victims:
         outcome, plan = await _decide(service, request)
         if plan.evictions:
@@ -57,7 +58,7 @@ async def _decide(service: Service, request: PreemptRequest) -> tuple[str, Plan]
 def _unproposed(service: Service, request: PreemptRequest) -> Collection[str]:
     """The nodes to search although the scheduler has not said that it would take the pod there."""
     pod, settings = request.pod, service.settings
-    if pod.spec.unchecked or unmodelled_reasons(pod.scheduling_failure):
+    if unchecked(pod, service.store) or unmodelled_reasons(pod.scheduling_failure):
         return ()
     if service.context.leads():
         if len(request.victims) < SMALLEST_SAMPLE:

@@ -12,8 +12,9 @@ from click.testing import CliRunner
 
 from extender.cli.main import main
 from extender.model.pod import FLAVOR
-from tests.lab.objects import ZONE, deployment, node, pod, priority_class, taint, term
+from tests.lab.objects import ZONE, deployment, node, pod, priority_class, stateful_set, taint, term
 from tests.lab.scheduler_config import KUBE_EXTENDER
+from tests.lab.volumes import bound, claim, storage_class
 
 ROOT = Path(__file__).parents[3]
 EXAMPLE = ["--snapshot", str(ROOT / "config/example-cluster.yaml")]
@@ -177,3 +178,41 @@ def test_a_reader_that_goes_away_ends_it_quietly():
     done = subprocess.run([KUBE_EXTENDER, "audit", *EXAMPLE], stdout=writing, stderr=subprocess.PIPE)
     os.close(writing)
     assert (done.returncode, done.stderr) == (141, b"")
+
+
+def zonal(replicas):
+    return stateful_set("db", replicas, apart=[term({"app": "db"})], templates=[claim("data", None)])
+
+
+def test_a_stateful_set_reuses_the_claims_that_exist_and_gets_the_default_class_for_the_rest(snapshot):
+    default = {"storageclass.kubernetes.io/is-default-class": "true"}
+    nodes = [node(zone, zone=zone) for zone in "abc"]
+    dump = snapshot(*nodes, pod("other"), *bound("data-db-0", on=(ZONE, "c")))
+    result = run(
+        "explain",
+        *dump,
+        "-o",
+        "json",
+        manifests=[zonal(3), storage_class("late", zones="b", annotations=default)],
+    )
+    pods = json.loads(result.stdout)["pods"]
+    assert [(each["placedOn"], each["unchecked"]) for each in pods] == [("c", []), ("b", []), (None, [])]
+    assert "its claim default/data-db-2" in pods[2]["rejected"]["a"][0]["message"]
+
+
+def test_an_ephemeral_volume_and_a_claim_in_the_same_input_count_as_created(snapshot):
+    scratch = {"name": "scratch", "ephemeral": {"volumeClaimTemplate": {"spec": claim("x", "west")["spec"]}}}
+    shared = {"name": "shared", "persistentVolumeClaim": {"claimName": "shared"}}
+    classes = [storage_class("west", zones="ab"), storage_class("east", zones="bc")]
+    dump = snapshot(*(node(zone, zone=zone) for zone in "abc"), pod("other"), *classes)
+    manifests = [deployment("web", 1, volumes=[scratch, shared]), claim("shared", "east")]
+    [entry] = json.loads(run("explain", *dump, "-o", "json", manifests=manifests).stdout)["pods"]
+    assert (entry["feasible"], entry["unchecked"]) == (["b"], [])
+
+
+def test_a_dump_without_storage_leaves_volumes_unchecked_and_says_what_to_add(snapshot):
+    result = run("explain", *snapshot(node("a"), pod("other")), manifests=[zonal(1)])
+    assert (result.exit_code, "Not checked: volumes" in result.stdout) == (0, True)
+    [line] = result.stderr.splitlines()
+    assert "has no storageclasses" in line
+    assert ",persistentvolumeclaims,persistentvolumes,storageclasses," in line

@@ -8,7 +8,7 @@ import yaml
 from extender.cluster.store import Store
 from extender.files import snapshot
 from extender.files.snapshot import load_snapshot
-from extender.model.kinds import NODES, PODS
+from extender.model.kinds import KINDS, NODES, PODS
 from extender.util.errors import BadInput
 from tests.lab.objects import node, pod
 
@@ -29,7 +29,8 @@ def load(tmp_path):
         for path, content in zip(paths, contents, strict=True):
             path.write_bytes(content.encode() if isinstance(content, str) else content)
         cluster = Store()
-        return cluster, load_snapshot(paths, cluster)
+        load_snapshot(paths, cluster)
+        return cluster, {kind for kind in KINDS if kind.essential} - cluster.unread
 
     return load
 

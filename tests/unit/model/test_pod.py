@@ -67,17 +67,42 @@ def test_replicas_share_their_spec_and_labels():
 
 
 @pytest.mark.parametrize(
-    ("spec", "unchecked", "has_claims"),
+    ("spec", "unchecked"),
     [
-        ({"volumes": [{"name": "v", "emptyDir": {}, "persistentVolumeClaim": None}]}, (), False),
-        ({"volumes": [{"name": "v", "iscsi": {}}]}, ("volumes",), False),
-        ({"claims": ["data"]}, ("volumes",), True),
-        ({"resourceClaims": [{"name": "gpu"}]}, ("resourceClaims",), True),
+        ({"claims": ["data"], "hostNetwork": True}, ()),
+        ({"resourceClaims": [{"name": "gpu"}]}, ("resourceClaims",)),
+        ({"hostNetwork": True, "hostUsers": False}, ("declaredFeatures",)),
+        (
+            {"containers": [{"restartPolicyRules": [{"action": "RestartAllContainers"}]}]},
+            ("declaredFeatures",),
+        ),
+        ({"schedulingGroup": {"podGroupName": "job"}}, ("schedulingGroup",)),
     ],
 )
-def test_what_is_not_modelled_is_listed(spec, unchecked, has_claims):
-    parsed = record(pod("p", **spec)).spec
-    assert (parsed.unchecked, parsed.has_claims) == (unchecked, has_claims)
+def test_what_is_not_modelled_is_listed(spec, unchecked):
+    assert record(pod("p", **spec)).spec.unchecked == unchecked
+
+
+@pytest.mark.parametrize(
+    ("actual", "allocated", "reason", "cores"),
+    [
+        ("2", "2", None, 2),
+        ("3", "2", None, 3),
+        ("1", "4", None, 4),
+        ("1", "1", "Deferred", 2),
+        ("1", "1", "Infeasible", 1),
+    ],
+)
+def test_a_pod_level_resize_counts_at_the_largest_size(actual, allocated, reason, cores):
+    status = {
+        "resources": {"requests": {"cpu": actual}},
+        "allocatedResources": {"cpu": allocated},
+        "conditions": [{"type": "PodResizePending", "reason": reason}],
+    }
+    assert (
+        record(pod("p", cpu=1, resources={"requests": {"cpu": "2"}}, status=status)).requests["cpu"]
+        == cores * 1000
+    )
 
 
 def test_status_and_only_our_annotations_are_kept():

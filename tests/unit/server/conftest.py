@@ -48,8 +48,8 @@ class Verbs:
 
 @pytest.fixture
 def serve(aiohttp_client):
-    async def start(*objects, **settings):
-        service = Service(Context.of_snapshot(cluster_of(*objects), parse_settings(settings)))
+    async def start(*objects, unread=(), **settings):
+        service = Service(Context.of_snapshot(cluster_of(*objects, unread=unread), parse_settings(settings)))
         return Verbs(await aiohttp_client(verbs_app(service)), service)
 
     return start

@@ -1,10 +1,12 @@
 import pytest
 
+from extender.model.pod import pod_from
 from extender.simulate.workloads import TEMPLATE_HASH, Pace, RawWorkload, workload_from
 from extender.util.codec import read_shape
 from extender.util.errors import BadInput
 from tests.lab.objects import deployment, pod
 from tests.lab.records import record
+from tests.lab.volumes import claim
 
 
 def workload(kind, document, **spec):
@@ -43,10 +45,12 @@ def test_bad_deployments(spec, complaint):
 
 
 def test_a_stateful_set_names_and_labels_each_pod_and_gives_it_claims():
-    made = workload("StatefulSet", deployment("db", 2), ordinals={"start": 5}, volumeClaimTemplates=[{}])
+    made = workload(
+        "StatefulSet", deployment("db", 2), ordinals={"start": 5}, volumeClaimTemplates=[claim("data")]
+    )
     names = [(p.metadata.name, p.metadata.labels["statefulset.kubernetes.io/pod-name"]) for p in made.pods]
     assert names == [("db-5", "db-5"), ("db-6", "db-6")]
-    assert made.pods[0].spec.volumes == [{"persistentVolumeClaim": {}}]
+    assert [pod_from(each).claims for each in made.pods] == [("default/data-db-5",), ("default/data-db-6",)]
 
 
 @pytest.mark.parametrize(

@@ -101,22 +101,6 @@ async def test_a_cap_that_cannot_apply_refuses_the_pod_and_says_why(serve, value
     assert cause in messages(reply)["a"]
 
 
-async def test_a_pod_with_claims_under_a_hard_rule_gets_one_node_and_holds_it(serve):
-    verbs = await serve(node("a"), node("b"), pod("busy", node="a", cpu=1))
-    first = pod("first", WEB, claims=["one"], apart=APART)
-    assert await verbs.passing(first) == ["b"]
-    assert await verbs.passing(pod("second", WEB)) == ["a"]
-    assert await verbs.passing(first, ["a"]) == ["a"], "a new cycle moves the hold"
-    assert await verbs.passing(pod("second", WEB)) == ["b"]
-    assert await verbs.passing(pod("unrelated", claims=["two"])) == ["a", "b"]
-
-
-async def test_a_pending_pod_that_repels_a_pod_with_claims_makes_it_hold(serve):
-    verbs = await serve(node("a"), node("b"), pod("picky", apart=APART))
-    (held,) = await verbs.passing(pod("db", WEB, claims=["one"]))
-    assert held not in await verbs.passing(pod("picky", apart=APART))
-
-
 async def test_filter_waits_for_the_bind_of_a_pod_that_it_interacts_with(serve, monkeypatch):
     monkeypatch.setattr(in_flight, "MAX_WAIT", 60)
     monkeypatch.setattr(in_flight, "EXPECTED_FOR", 60)

@@ -1,9 +1,10 @@
 import pytest
 
-from extender.model.kinds import PODS
+from extender.model.kinds import PODS, STORAGE
 from extender.model.pod import MAX_PER_DOMAIN
 from tests.lab.objects import ZONE, disruption_budget, node, pod, preferred, priority_class, term
 from tests.lab.records import put
+from tests.lab.volumes import bound
 
 WEB = {"app": "web"}
 NEVER = {"preemptionPolicy": "Never"}
@@ -44,7 +45,7 @@ async def test_a_victim_that_is_not_known_on_the_node_drops_it(serve):
 
 async def test_victims_that_our_rules_need_are_added_and_needless_ones_dropped(serve):
     residents = [pod("big", node="a", cpu=2), pod("noisy", node="a", cpu=1, apart=[term(WEB)])]
-    verbs = await serve(node("a"), *residents)
+    verbs = await serve(node("a"), *residents, unread=STORAGE)
     assert await verbs.preempt(urgent(labels=WEB, cpu=3), a=["big"]) == {"a": ["big", "noisy"]}
     assert await verbs.preempt(urgent(labels=WEB), a=["big"]) == {"a": ["noisy"]}
     assert await verbs.preempt(urgent(labels=WEB, claims=["x"]), a=["big"]) == {"a": ["big", "noisy"]}
@@ -71,10 +72,23 @@ async def test_a_node_is_dropped_where_a_rule_would_still_fail(serve):
 
 async def test_other_nodes_are_searched_and_victims_swapped_only_when_nothing_is_unchecked(serve):
     residents = [pod("job", node="a", cpu=4, **NEVER), pod("web", node="b", cpu=2)]
-    verbs = await serve(node("a"), node("b"), *residents, pod("job-2", node="b", cpu=2, **NEVER), **PROTECT)
+    verbs = await serve(
+        node("a"), node("b"), *residents, pod("job-2", node="b", cpu=2, **NEVER), unread=STORAGE, **PROTECT
+    )
     assert await verbs.preempt(urgent(), a=["job"]) == {"b": ["web"]}
     assert await verbs.preempt(urgent(claims=["x"]), a=["job"]) == {}
     assert await verbs.preempt(urgent(claims=["x"]), b=["job-2"]) == {}
+
+
+async def test_the_search_follows_a_bound_volume(serve):
+    nodes = [node(name, zone=zone) for name, zone in (("a", "x"), ("b", "y"), ("c", "x"))]
+    residents = [
+        pod("job", node="a", cpu=4, **NEVER),
+        pod("far", node="b", cpu=4),
+        pod("near", node="c", cpu=4),
+    ]
+    verbs = await serve(*nodes, *residents, *bound("data", on=(ZONE, "x")), **PROTECT)
+    assert await verbs.preempt(urgent(claims=["data"]), a=["job"]) == {"c": ["near"]}
 
 
 async def test_nobody_is_evicted_in_a_cycle_whose_sample_missed_a_free_node(serve):

@@ -1,0 +1,38 @@
+"""Volumes, claims, capacities and attachments, filed the way that the volume rule looks for them."""
+
+from extender.cluster.index.counts import file_under
+from extender.model.claim import Claim
+from extender.model.storage import Capacity, VolumeAttachment
+from extender.model.volume import Volume
+
+
+class StorageIndex:
+    """Holds keys. Its owner must report each change."""
+
+    def __init__(self) -> None:
+        self.available: dict[str, set[str]] = {}
+        """Volumes by class."""
+        self.kept_for: dict[str, tuple[str, ...]] = {}
+        """Volumes by claim. There is an entry for every bound claim, so it is spared a set."""
+        self.unbound: dict[str, set[str]] = {}
+        """Claims by class."""
+        self.capacities: dict[str, set[str]] = {}
+        """By class."""
+        self.attachments: dict[str, set[str]] = {}
+        """By node."""
+
+    def changed(self, before: object, after: object) -> None:
+        for record, sign in ((before, -1), (after, 1)):
+            match record:
+                case Volume(available=True):
+                    file_under(self.available, record.storage_class, record.key, sign)
+                case Volume() if record.claim:
+                    others = tuple(key for key in self.kept_for.pop(record.claim, ()) if key != record.key)
+                    if kept := (*others, record.key) if sign > 0 else others:
+                        self.kept_for[record.claim] = kept
+                case Claim(bound=False):
+                    file_under(self.unbound, record.storage_class or "", record.key, sign)
+                case Capacity():
+                    file_under(self.capacities, record.storage_class, record.key, sign)
+                case VolumeAttachment():
+                    file_under(self.attachments, record.node, record.key, sign)

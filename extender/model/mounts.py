@@ -1,0 +1,89 @@
+"""Those of a pod's volumes that bear on where it can run."""
+
+from collections.abc import Iterator
+from sys import intern
+
+from msgspec import Struct
+
+from extender.model.claim import RawClaim
+from extender.model.shape import Shape
+from extender.model.volume import Attachment, RawDisks
+
+
+class RawClaimSource(Shape):
+    claim_name: str = ""
+
+
+class RawEphemeral(Shape):
+    volume_claim_template: RawClaim | None = None
+
+
+class RawIscsi(Shape):
+    iqn: str | None = None
+    read_only: bool | None = None
+
+
+class RawRbd(Shape):
+    monitors: list[str] | None = None
+    pool: str | None = None
+    image: str | None = None
+    read_only: bool | None = None
+
+
+class RawMount(RawDisks):
+    name: str | None = None
+    persistent_volume_claim: RawClaimSource | None = None
+    ephemeral: RawEphemeral | None = None
+    iscsi: RawIscsi | None = None
+    rbd: RawRbd | None = None
+
+
+class Mounts(Struct, frozen=True, gc=False):
+    claims: tuple[str, ...]
+    """Their keys."""
+    ephemeral: tuple[str, ...]
+    """Those of the claims that must belong to the pod."""
+    disks: tuple[tuple[str, bool], ...]
+    """Inline disks, and whether each is written to. Pods on one node may share one only if none writes."""
+    attachments: tuple[Attachment, ...]
+    """Of inline disks."""
+
+    @property
+    def count(self) -> int:
+        """At least as many as it attaches to its node."""
+        return len(self.claims) + len(self.attachments)
+
+
+def ephemeral_claim(pod_key: str, mount: RawMount) -> str:
+    return f"{pod_key}-{mount.name}"
+
+
+def parse_mounts(raw: list[RawMount] | None, pod_key: str) -> Mounts | None:
+    if not raw:
+        return None
+    claims, ephemeral = dict[str, None](), set[str]()
+    disks, attachments = set[tuple[str, bool]](), list[Attachment]()
+    for mount in raw:
+        if source := mount.persistent_volume_claim:
+            claims[intern(f"{pod_key.partition('/')[0]}/{source.claim_name}")] = None
+        elif mount.ephemeral:
+            ephemeral.add(key := ephemeral_claim(pod_key, mount))
+            claims[key] = None
+        elif mount != RawMount(name=mount.name):
+            disks.update(_disks(mount))
+            attachments += filter(None, [mount.attachment()])
+    if not (claims or disks or attachments):
+        return None
+    return Mounts(tuple(claims), tuple(sorted(ephemeral)), tuple(sorted(disks)), tuple(attachments))
+
+
+def _disks(mount: RawMount) -> Iterator[tuple[str, bool]]:
+    if ebs := mount.aws_elastic_block_store:
+        yield f"EBS volume {ebs.volume_id}", True  # not even readers can share one
+    if disk := mount.gce_persistent_disk:
+        yield f"GCE disk {disk.pd_name}", not disk.read_only
+    if target := mount.iscsi:
+        yield f"iSCSI target {target.iqn}", not target.read_only
+    if rbd := mount.rbd:
+        for monitor in rbd.monitors or ():
+            yield f"RBD image {rbd.pool or 'rbd'}/{rbd.image} at {monitor}", not rbd.read_only

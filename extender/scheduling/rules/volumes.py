@@ -1,0 +1,260 @@
+"""Claims and inline disks: where their volumes are or can be made, and who else uses them."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Set as AbstractSet
+from functools import cached_property, partial
+from typing import NamedTuple, Self
+
+from extender.cluster.view import View
+from extender.model.claim import Claim
+from extender.model.kinds import (
+    ATTACHMENTS,
+    CAPACITIES,
+    CLAIMS,
+    CSI_DRIVERS,
+    CSI_NODES,
+    STORAGE,
+    VOLUMES,
+    AnyKind,
+)
+from extender.model.node import Node
+from extender.model.pod import Pod
+from extender.model.quantity import format_amount
+from extender.model.volume import ZONE_KEYS, Attachment, Reach, Volume
+from extender.scheduling.claims import ExistingVolumes, PodClaims, Unbound, attachments_of
+from extender.scheduling.neighbours import MAX_NAMED
+from extender.scheduling.rule import Cycle, Reason, Refusal, Refused, Rule, Shortfall
+from extender.scheduling.triggers import Edit, Trigger, VolumeUserDeparture
+
+NAME = "volumes"
+UNUSABLE = Refusal(NAME, "node(s) were of no use while a claim of the pod is missing or not bound")
+OUT_OF_REACH = Refusal(NAME, "node(s) didn't match PersistentVolume's node affinity")
+NO_VOLUME = Refusal(NAME, "node(s) didn't find available persistent volumes to bind")
+IN_USE = Refusal(NAME, "node(s) unavailable while another pod uses a ReadWriteOncePod claim", resolvable=True)
+DISK_TAKEN = Refusal(NAME, "node(s) had no available disk", resolvable=True)
+AT_LIMIT = Refusal(NAME, "node(s) exceed max volume count", resolvable=True)
+
+
+class _Excess(NamedTuple):
+    driver: str
+    limit: int
+    amount: int
+    freed: Counter[Pod]
+    """How many of the driver's volumes would be detached with each pod."""
+
+
+class Volumes(Rule):
+    names = (NAME,)
+    scheduler_says = (
+        *(each.message for each in (OUT_OF_REACH, NO_VOLUME, DISK_TAKEN, AT_LIMIT)),
+        "node(s) had volume node affinity conflict",
+        "node(s) had no available volume zone",
+        "node(s) did not have enough free storage",
+        "node(s) didn't satisfy plugin(s) [VolumeBinding]",
+        "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod",
+        "node has pod using PersistentVolumeClaim with the same name and ReadWriteOncePod",
+        "pod has unbound immediate PersistentVolumeClaims",
+        "persistentvolumeclaim ",
+        "waiting for ephemeral volume controller",
+    )
+
+    def __init__(self, cycle: Cycle) -> None:
+        super().__init__(cycle)
+        self._claims = PodClaims(self.pod, self.view)
+        self._exclusive = {c.key for c in self._claims.found if "ReadWriteOncePod" in c.access_modes}
+        self._disks = dict(self.pod.mounts.disks if self.pod.mounts else ())
+        self.everywhere = UNUSABLE if self._claims.problems else None
+        self.cost = 4 + len(self.pod.claims)
+
+    @classmethod
+    def prepare(cls, cycle: Cycle) -> Self | None:
+        return cls(cycle) if cycle.pod.mounts else None
+
+    @staticmethod
+    def reads(pod: Pod, view: View) -> Iterable[AnyKind]:
+        """Only those that are unread, since which are needed shows as the claims are looked up."""
+        if not (pod.mounts and view.unread):
+            return ()
+        claims = PodClaims(pod, view)
+        kinds = set(claims.unread)
+        if attachments_of(pod, view):
+            kinds.update((CSI_NODES, ATTACHMENTS))
+        for _, storage_class in claims.unbound:
+            if storage_class and storage_class.provisioner:
+                kinds.add(CSI_DRIVERS)
+                if _reports_capacity(storage_class.provisioner, view):
+                    kinds.add(CAPACITIES)
+            else:
+                kinds.add(VOLUMES)
+        return kinds.intersection(view.unread)
+
+    @staticmethod
+    def unchecked(pod: Pod, view: View) -> Iterable[str]:
+        # Such a volume is made before the pod is scheduled, in a zone that nobody can foresee.
+        early = (own for _, own in PodClaims(pod, view).unbound if own and not own.waits_for_consumer)
+        return [NAME] if pod.mounts and (Volumes.reads(pod, view) or any(early)) else ()
+
+    @staticmethod
+    def triggers(pod: Pod) -> Iterable[Trigger]:
+        if pod.mounts:
+            yield VolumeUserDeparture()
+            yield from (Edit(CLAIMS, key) for key in pod.claims)
+            yield from (Edit(kind) for kind in STORAGE if kind is not CLAIMS)
+
+    def refused(self, names: Sequence[str]) -> Refused:
+        reached: AbstractSet[str] = set(names)
+        for reach in {volume.reach for _, volume in self._claims.bound}:
+            reached = self._within(reach, reached)
+        yield OUT_OF_REACH, set(names) - reached
+        for unbound in self._claims.unbound:
+            yield NO_VOLUME, self._unserved(unbound, reached)
+        if self._exclusive:
+            nominated = self.view.nominees().keys() & reached
+            yield IN_USE, reached if self._users else [n for n in nominated if self._claim_takers(n)]
+        if self._disks:
+            yield DISK_TAKEN, [name for name in reached if any(map(self._clashes, self._others(name)))]
+        if self._attachments and self.view.table(CSI_NODES):
+            yield AT_LIMIT, [name for name in reached if any(self._excesses(name))]
+
+    def shortfalls(self, node: Node) -> Iterable[Shortfall]:
+        if takers := self._claim_takers(node.key):
+            yield Shortfall(len(takers), takers.__contains__)
+        if self._disks and (clashing := sum(map(self._clashes, self._others(node.key)))):
+            yield Shortfall(clashing, self._clashes)
+        for excess in self._excesses(node.key):
+            yield Shortfall(excess.amount, excess.freed.__getitem__)
+
+    def reasons(self, node: Node) -> Iterable[Reason]:
+        if self.everywhere:
+            yield from (Reason(NAME, problem) for problem in self._claims.problems[:MAX_NAMED])
+            return
+        for claim, volume in self._claims.bound:
+            if not self._within(volume.reach, {node.key}):
+                yield _elsewhere(claim, volume, node)
+        for unbound in self._claims.unbound:
+            if self._unserved(unbound, {node.key}):
+                yield Reason(NAME, self._why_unserved(unbound, node.key))
+        takers = sorted(self._claim_takers(node.key), key=lambda pod: pod.key)
+        for key in sorted(self._exclusive):
+            if users := [pod for pod in takers if key in pod.claims]:
+                yield Reason(NAME, f"its claim {key} is ReadWriteOncePod, and in use", pods=users[:MAX_NAMED])
+        for disk in self._disks:
+            if users := list(filter(partial(self._clashes, only=disk), self._others(node.key))):
+                yield Reason(NAME, f"its {disk} is in use on the node", pods=users[:MAX_NAMED])
+        for driver, limit, amount, _ in self._excesses(node.key):
+            wanted = ", ".join(self.pod.claims[:MAX_NAMED]) or "its disks"
+            summary = f"the node is at its attach limit for {driver}, with no room for {wanted}"
+            yield Reason(NAME, summary, f"{limit + amount} volumes would exceed the limit of {limit}")
+
+    def _within(self, reach: Reach, names: AbstractSet[str]) -> AbstractSet[str]:
+        names = self.view.topology.selected(reach.affinity, names)
+        return {name for name in names if _in_zones(self.view.nodes[name], reach)} if reach.zones else names
+
+    @cached_property
+    def _existing(self) -> ExistingVolumes:
+        return ExistingVolumes([each.claim for each in self._claims.unbound], self.view)
+
+    def _unserved(self, unbound: Unbound, names: AbstractSet[str]) -> Collection[str]:
+        """The nodes on which the claim would neither find a volume nor have one made."""
+        claim = unbound.claim
+        allowed = self._allowed(unbound, names & {claim.selected_node} if claim.selected_node else names)
+        left = names - self._with_capacity(unbound, allowed)
+        if claim.selected_node or not left:
+            return left
+        if VOLUMES in self.view.unread and not (unbound.storage_class and unbound.storage_class.provisioner):
+            return ()
+        return [name for name in left if claim.key not in self._existing.on(name)] if self._existing else left
+
+    def _allowed(self, unbound: Unbound, names: AbstractSet[str]) -> AbstractSet[str]:
+        own = unbound.storage_class
+        return self.view.topology.selected(own.topologies, names) if own and own.provisioner else frozenset()
+
+    def _with_capacity(self, unbound: Unbound, names: AbstractSet[str]) -> AbstractSet[str]:
+        (claim, own), view = unbound, self.view
+        if not (own and names and claim.size and _reports_capacity(own.provisioner, view)):
+            return names
+        if CAPACITIES in view.unread:
+            return names
+        reported = map(view.table(CAPACITIES).__getitem__, view.storage.capacities.get(own.key, ()))
+        roomy = (view.topology.selected(each.nodes, names) for each in reported if each.largest >= claim.size)
+        return set[str]().union(*roomy)
+
+    def _why_unserved(self, unbound: Unbound, node: str) -> str:
+        claim, own = unbound
+        if claim.selected_node not in ("", node):
+            return f"its claim {claim.key} is being provisioned for node {claim.selected_node}"
+        lead = f"its claim {claim.key} finds no free volume of {format_amount('memory', claim.size)}"
+        if own is None:
+            return f"{lead}, and has no StorageClass"
+        if not own.provisioner:
+            return f"{lead}, and StorageClass {own.key} makes none"
+        if not self._allowed(unbound, {node}):
+            return f"{lead}, and the allowedTopologies of StorageClass {own.key} leave the node out"
+        return f"{lead}, and StorageClass {own.key} has no capacity for one there"
+
+    @cached_property
+    def _users(self) -> set[Pod]:
+        return {pod for key in self._exclusive for pod in self.view.claim_users(key)}
+
+    def _claim_takers(self, node: str) -> set[Pod]:
+        nominees = self.cycle.nominees(node) if self._exclusive else ()
+        return self._users.union(pod for pod in nominees if not self._exclusive.isdisjoint(pod.claims))
+
+    def _others(self, node: str) -> list[Pod]:
+        return [
+            pod for pod in (*self.cycle.nominees(node), *self.view.residents(node).values()) if pod.mounts
+        ]
+
+    def _clashes(self, other: Pod, only: str | None = None) -> bool:
+        theirs = other.mounts.disks if other.mounts else ()
+        ours = self._disks
+        return any((writes or ours[disk]) for disk, writes in theirs if disk in ours and only in (None, disk))
+
+    @cached_property
+    def _attachments(self) -> set[Attachment]:
+        return attachments_of(self.pod, self.view)
+
+    def _excesses(self, node: str) -> Iterator[_Excess]:
+        view, own = self.view, self._attachments
+        csi_node, listed = view.table(CSI_NODES).get(node), view.storage.attachments.get(node, ())
+        if not (own and csi_node and csi_node.limits):
+            return
+        at_most = view.mounted(node) + len(listed) + len(own)
+        if node not in view.nominees() and at_most <= min(csi_node.limits.values()):
+            return
+        users: dict[Attachment, list[Pod]] = {}
+        for pod in self._others(node):
+            for attachment in attachments_of(pod, view):
+                users.setdefault(attachment, []).append(pod)
+        volumes = (view.table(VOLUMES).get(view.table(ATTACHMENTS)[key].volume) for key in listed)
+        attached = {volume.attachment for volume in volumes if volume and volume.attachment}
+        in_use = Counter(each.driver for each in attached | users.keys())
+        for driver, new in Counter(each.driver for each in own - users.keys()).items():
+            limit = csi_node.limits.get(driver)
+            if limit is not None and (amount := in_use[driver] + new - limit) > 0:
+                # To the scheduler, a volume with a VolumeAttachment stays when its pod is evicted.
+                leaving = (users[each] for each in users.keys() - attached - own if each.driver == driver)
+                yield _Excess(driver, limit, amount, Counter(pods[0] for pods in leaving if len(pods) == 1))
+
+
+def _reports_capacity(provisioner: str, view: View) -> bool:
+    driver = view.table(CSI_DRIVERS).get(provisioner)
+    return driver is not None and driver.reports_capacity
+
+
+def _in_zones(node: Node, reach: Reach) -> bool:
+    labels = node.labels
+    unzoned = labels.keys().isdisjoint(ZONE_KEYS)
+    return unzoned or all(
+        labels.get(key, labels.get(ZONE_KEYS[key])) in values for key, values in reach.zones
+    )
+
+
+def _elsewhere(claim: Claim, volume: Volume, node: Node) -> Reason:
+    reach = volume.reach
+    if not _in_zones(node, reach):
+        where = ", ".join(f"{key.rpartition('/')[2]} {' or '.join(values)}" for key, values in reach.zones)
+        return Reason(NAME, f"the volume {volume.key} of its claim {claim.key} is in {where}")
+    wanted = "; or ".join(map(str, reach.affinity.terms if reach.affinity else ()))
+    return Reason(NAME, f"the volume {volume.key} of its claim {claim.key} needs a node with {wanted}")
