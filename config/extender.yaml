@@ -3,6 +3,9 @@ schedulerNames: [default-scheduler]
 affinity:
   hardPodAffinityWeight: 1
   ignorePreferredTermsOfExistingPods: false
+topologySpread:
+  defaultingType: System  # or List, with constraints such as
+  defaultConstraints: []  # {maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: ScheduleAnyway}
 preemption:
   protectNonPreempting: false
   disruptionBudgets: bestEffort  # or strict

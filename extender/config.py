@@ -1,17 +1,23 @@
 """The configuration file's contents."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta, field
+from msgspec.structs import astuple
 
 from extender.model.flavor import RawFlavorSpec
 from extender.model.kinds import FLAVORS, KINDS, AnyKind
+from extender.model.node import HOSTNAME
 from extender.model.shape import Shape
 from extender.model.toleration import RawTaint, RawToleration
 from extender.util.codec import read_shape
 from extender.util.errors import BadInput
 from extender.util.text import quoted
+
+MODES = ("alongside", "offload", "full")
+FULL_ROUTES = "full"
+"""Where the verbs are in full mode, so that a saved configuration of another mode keeps its meaning."""
 
 Name = Annotated[str, Meta(min_length=1)]
 
@@ -29,6 +35,32 @@ class PreemptionSettings(_Section):
     protect_non_preempting: bool = False
     disruption_budgets: Literal["bestEffort", "strict"] = "bestEffort"
     evict_for_affinity: Literal["sameNode", "never"] = "sameNode"
+
+
+class DefaultConstraint(_Section):
+    """It has no selector: that of the pod's Services and owner is used."""
+
+    max_skew: Annotated[int, Meta(ge=1)]
+    topology_key: Name
+    when_unsatisfiable: Literal["DoNotSchedule", "ScheduleAnyway"]
+    min_domains: Annotated[int, Meta(ge=1)] | None = None
+    node_affinity_policy: Literal["Honor", "Ignore"] | None = None
+    node_taints_policy: Literal["Honor", "Ignore"] | None = None
+
+
+_SYSTEM_CONSTRAINTS = (
+    DefaultConstraint(3, HOSTNAME, "ScheduleAnyway"),
+    DefaultConstraint(5, "topology.kubernetes.io/zone", "ScheduleAnyway"),
+)
+
+
+class TopologySpreadSettings(_Section):
+    defaulting_type: Literal["System", "List"] = "System"
+    default_constraints: list[DefaultConstraint] = field(default_factory=list)
+
+    @property
+    def constraints(self) -> Sequence[DefaultConstraint]:
+        return _SYSTEM_CONSTRAINTS if self.defaulting_type == "System" else self.default_constraints
 
 
 class RuntimeClassSettings(_Section):
@@ -58,9 +90,20 @@ class FlavorSettings(RawFlavorSpec, forbid_unknown_fields=True, kw_only=True):
 class Settings(_Section):
     scheduler_names: list[Name] = field(default_factory=lambda: ["default-scheduler"])
     affinity: AffinitySettings = field(default_factory=AffinitySettings)
+    topology_spread: TopologySpreadSettings = field(default_factory=TopologySpreadSettings)
     preemption: PreemptionSettings = field(default_factory=PreemptionSettings)
     runtime_classes: RuntimeClassSettings = field(default_factory=RuntimeClassSettings)
     flavors: list[FlavorSettings] = field(default_factory=list)
+
+    full_mode: ClassVar[bool] = False
+    """The scheduler's PodTopologySpread plugin is off too. The route says so, not the file."""
+
+    def in_full_mode(self) -> "Settings":
+        return _FullModeSettings(*astuple(self))
+
+
+class _FullModeSettings(Settings):
+    full_mode: ClassVar[bool] = True
 
 
 def parse_settings(document: object) -> Settings:
@@ -73,6 +116,13 @@ def parse_settings(document: object) -> Settings:
     for name in names:
         if names.count(name) > 1:
             raise BadInput(f"flavors: {quoted(name)} is listed twice")
+    spread = settings.topology_spread
+    if spread.default_constraints and spread.defaulting_type != "List":
+        raise BadInput("topologySpread.defaultConstraints: needs defaultingType: List")
+    if len({(c.topology_key, c.when_unsatisfiable) for c in spread.constraints}) < len(spread.constraints):
+        raise BadInput(
+            "topologySpread.defaultConstraints: two have the same topologyKey and whenUnsatisfiable"
+        )
     return settings
 
 

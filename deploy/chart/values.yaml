@@ -1,5 +1,6 @@
 # alongside: the scheduler's InterPodAffinity plugin stays on, and the extender checks again.
 # offload: the plugin is off, and the extender alone judges pod affinity.
+# full: PodTopologySpread is off too, which is what speeds up a Deployment's pods.
 mode: alongside
 
 # Pods choose this scheduler with spec.schedulerName. It also names the leader's Lease.
@@ -14,6 +15,9 @@ config:
   affinity:
     hardPodAffinityWeight: 1
     ignorePreferredTermsOfExistingPods: false
+  topologySpread:
+    defaultingType: System
+    defaultConstraints: []
   preemption:
     protectNonPreempting: false
     disruptionBudgets: bestEffort

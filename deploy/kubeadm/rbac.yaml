@@ -13,6 +13,9 @@ rules:
     resources: [csidrivers, csinodes, csistoragecapacities, storageclasses, volumeattachments]
     verbs: [list, watch]
   - {apiGroups: [resource.k8s.io], resources: [deviceclasses], verbs: [list, watch]}
+  # Their selectors are those of the default spread constraints.
+  - {apiGroups: [""], resources: [replicationcontrollers, services], verbs: [list, watch]}
+  - {apiGroups: [apps], resources: [replicasets, statefulsets], verbs: [list, watch]}
   # Only for flavors given by name alone.
   - {apiGroups: [kueue.x-k8s.io], resources: [resourceflavors], verbs: [list, watch]}
   # Only for runtimeClasses.live and flavors.

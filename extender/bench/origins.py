@@ -3,15 +3,24 @@
 import asyncio
 import random
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 
-from extender.bench.synthetic import Json, cluster_objects, node_name, probe_manifest, stored
+from extender.bench.synthetic import (
+    PROBE_REPLICAS,
+    Json,
+    app_manifests,
+    cluster_objects,
+    node_name,
+    probe_manifest,
+    stored,
+)
 from extender.bench.workload import Workload
 from extender.cluster.store import Store
 from extender.files.snapshot import load_snapshot
 from extender.kube.client import connect
 from extender.kube.listing import load_once, pages, read_record
-from extender.model.kinds import KINDS, PODS
+from extender.model.kinds import FLAVORS, KINDS, PODS, STORAGE
 from extender.util.codec import dump_structs, loads
 from extender.util.errors import BadInput
 
@@ -34,8 +43,13 @@ def synthetic_workload(nodes: int, pods: int) -> Workload:
 
 
 def from_synthetic(nodes: int, pods: int) -> Loaded:
-    cluster = filled(cluster_objects(nodes, pods))
-    return cluster, Workload.of(cluster, synthetic_workload(nodes, pods).probes)
+    return with_probes(cluster_objects(nodes, pods), synthetic_workload(nodes, pods).probes)
+
+
+def with_probes(documents: Iterable[Json], probes: list[Json]) -> Loaded:
+    """The probes are synthetic ones, whose ReplicaSets and Services are added."""
+    cluster = filled(chain(documents, *map(app_manifests, probes[::PROBE_REPLICAS])))
+    return cluster, Workload.of(cluster, probes)
 
 
 def from_snapshot(paths: Iterable[Path]) -> Loaded:
@@ -49,7 +63,9 @@ def from_live(kubeconfig: Path | None, context: str | None) -> Loaded:
 
     async def read() -> None:
         async with connect(kubeconfig, context) as api:
-            await load_once(api, cluster, [kind for kind in KINDS if kind is not PODS and kind.essential])
+            await load_once(
+                api, cluster, [kind for kind in KINDS if kind is not PODS and kind not in (FLAVORS, *STORAGE)]
+            )
             async for page in pages(api, PODS):
                 for item in page.items:
                     if record := read_record(PODS, item):

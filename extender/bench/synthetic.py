@@ -1,6 +1,7 @@
 """A made-up cluster of any size.
 
-The running pods are ten-replica apps: a fifth have required and three tenths preferred anti-affinity
+Every app has a ReplicaSet and a Service, in one of 100 namespaces. The running pods are ten-replica apps: a
+fifth have required and three tenths preferred anti-affinity
 by hostname. The probes are fifty-replica apps that keep apart by `matchLabelKeys`. A `*_manifest` is
 what a client creates; `stored` turns one into what the API server then holds.
 """
@@ -10,13 +11,14 @@ from hashlib import blake2b
 from typing import Any
 from uuid import UUID
 
+from extender.model.node import HOSTNAME
 from extender.model.spec import PREFERRED, REQUIRED
 from extender.util.codec import dumps, loads
 
 Json = dict[str, Any]
 
-NAMESPACE = "bench"
-HOSTNAME, ZONE, REVISION = "kubernetes.io/hostname", "topology.kubernetes.io/zone", "pod-template-hash"
+NAMESPACES = 100
+ZONE, REVISION = "topology.kubernetes.io/zone", "pod-template-hash"
 APP_REPLICAS, PROBE_REPLICAS = 10, 50
 
 _CREATED = "2025-01-01T00:00:00Z"
@@ -25,19 +27,42 @@ _STRIDE = 1_000_003
 
 
 def cluster_objects(nodes: int, pods: int) -> Iterator[Json]:
-    yield stored(namespace_manifest())
+    yield from map(stored, namespace_manifests())
     for index in range(nodes):
         yield stored(node_manifest(index))
     for index in range(pods):
-        yield stored(running_manifest(index, nodes))
+        pod = running_manifest(index, nodes)
+        yield from map(stored, [pod] if index % APP_REPLICAS else [pod, *app_manifests(pod)])
 
 
 def node_name(index: int) -> str:
     return f"node-{index:05d}"
 
 
-def namespace_manifest() -> Json:
-    return {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAMESPACE}}
+def namespace_manifests() -> list[Json]:
+    names = (f"team-{number}" for number in range(NAMESPACES))
+    return [{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}} for name in names]
+
+
+def app_manifests(pod: Json) -> list[Json]:
+    """The ReplicaSet and the Service of the pod's app."""
+    metadata = pod["metadata"]
+    labels = {key: metadata["labels"][key] for key in ("app", REVISION)}
+    template = {"metadata": {"labels": labels}, "spec": {"containers": pod["spec"]["containers"]}}
+    return [
+        {
+            "apiVersion": "apps/v1",
+            "kind": "ReplicaSet",
+            "metadata": {"name": metadata["ownerReferences"][0]["name"], "namespace": metadata["namespace"]},
+            "spec": {"selector": {"matchLabels": labels}, "template": template},
+        },
+        {
+            "apiVersion": "v1",
+            "kind": "Service",
+            "metadata": {"name": labels["app"], "namespace": metadata["namespace"]},
+            "spec": {"clusterIP": "None", "selector": {"app": labels["app"]}},
+        },
+    ]
 
 
 def node_manifest(index: int) -> Json:
@@ -56,7 +81,7 @@ def running_manifest(index: int, nodes: int) -> Json:
     number, replica = divmod(index, APP_REPLICAS)
     app = f"app-{number}"
     term = {"labelSelector": {"matchLabels": {"app": app}}, "topologyKey": HOSTNAME}
-    pod = _replica(app, replica)
+    pod = _replica(app, number, replica)
     if number % 10 < 2:
         pod["spec"]["affinity"] = {"podAntiAffinity": {REQUIRED: [term]}}
     elif number % 10 < 5:
@@ -68,7 +93,7 @@ def running_manifest(index: int, nodes: int) -> Json:
 def probe_manifest(index: int) -> Json:
     number, replica = divmod(index, PROBE_REPLICAS)
     app = f"probe-{number}"
-    pod = _replica(app, replica)
+    pod = _replica(app, number, replica)
     term = {
         "labelSelector": {"matchLabels": {"app": app}},
         "matchLabelKeys": [REVISION],
@@ -78,8 +103,9 @@ def probe_manifest(index: int) -> Json:
     return pod
 
 
-def _replica(app: str, replica: int) -> Json:
+def _replica(app: str, number: int, replica: int) -> Json:
     revision = _digest(app).hex()[:10]
+    owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": f"{app}-{revision}", "controller": True}
     container = {
         "name": "main",
         "image": "registry.k8s.io/pause:3.10",
@@ -90,8 +116,9 @@ def _replica(app: str, replica: int) -> Json:
         "kind": "Pod",
         "metadata": {
             "name": f"{app}-{revision}-{replica}",
-            "namespace": NAMESPACE,
+            "namespace": f"team-{number % NAMESPACES}",
             "labels": {"app": app, REVISION: revision},
+            "ownerReferences": [owner | {"uid": str(UUID(bytes=_digest(f"{app}-{revision}"), version=4))}],
         },
         "spec": {"containers": [container], "terminationGracePeriodSeconds": 0},
     }

@@ -75,12 +75,13 @@ def preempt_body(pod: Json, victims: dict[str, list[str]]) -> bytes:
 
 
 def as_probe(pod: Json, name: str, uid: str) -> Json:
-    """A new pending replica of the pod, without claims, for which `filter` would reserve a node."""
+    """A new pending replica of the pod, without claims or a gang, for which `filter` would reserve a node."""
     metadata = _without(pod["metadata"], "deletionTimestamp", "annotations")
     metadata |= {"name": name, "uid": uid, "namespace": metadata.get("namespace") or "default"}
     if (cap := pod["metadata"].get("annotations", {}).get(MAX_PER_DOMAIN)) is not None:
         metadata["annotations"] = {MAX_PER_DOMAIN: cap}
     spec = _without(pod.get("spec", {}), "nodeName", "volumes", "resourceClaims", "schedulingGates")
+    spec = _without(spec, "schedulingGroup", "workloadRef")
     spec["schedulerName"] = PROBE_SCHEDULER
     return {"metadata": metadata, "spec": spec, "status": {"phase": "Pending"}}
 

@@ -21,7 +21,7 @@ from extender.bench.workload import Cycle, cycles
 from extender.cli.options import Source, config_option, output_option, source_options
 from extender.cli.reading import warn
 from extender.cli.terminal import Line, counted, show, show_json
-from extender.config import Settings
+from extender.config import FULL_ROUTES, MODES, Settings
 from extender.files.documents import STANDARD_INPUT
 
 DEFAULT_NODES, DEFAULT_PODS = 1000, 30_000
@@ -43,6 +43,7 @@ REDRAW_EVERY = 50
 @click.option(
     "--requests", type=click.IntRange(1, 1_000_000), default=1000, show_default=True, help="For each verb."
 )
+@click.option("--mode", type=click.Choice(MODES), default="offload", show_default=True, help="Whose routes.")
 @click.option("--plot", type=click.Path(path_type=Path, dir_okay=False), help="Draw a PNG, SVG or PDF.")
 @output_option
 def command(
@@ -54,6 +55,7 @@ def command(
     pods: int | None,
     names: int,
     requests: int,
+    mode: str,
     plot: Path | None,
     output: str,
 ) -> None:
@@ -80,11 +82,13 @@ def command(
             else:
                 workload = synthetic_workload(*size) if synthetic else _origin(source, size)()[1]
             floor_url = stack.enter_context(floor_server())
+        urls = [f"{url.rstrip('/')}/{FULL_ROUTES}" if mode == "full" else url, floor_url]
         planned = cycles(workload, names, binds=embeds, preempts=embeds and bool(workload.victims))
-        measure([url, floor_url], islice(planned, WARM_UP_CYCLES))
-        server, floor = measure([url, floor_url], _with_progress(planned, requests, console))
+        measure(urls, islice(planned, WARM_UP_CYCLES))
+        server, floor = measure(urls, _with_progress(planned, requests, console))
     report = {
         "server": "embedded" if embeds else url,
+        "mode": mode,
         "nodes": len(workload.nodes),
         "pods": None if synthetic and not embeds else workload.pods,
         "names": min(names, len(workload.nodes)),

@@ -113,8 +113,9 @@ def _manifests(
                 reading.cluster.set_read(kind, True)
     namespace = namespace or reading.namespace
     workloads = [workload.placed_in(namespace) for workload in manifests.workloads]
-    for claim in planned_claims(manifests.claims, workloads, namespace, reading.cluster):
-        reading.cluster.put(claim)
+    claims = planned_claims(manifests.claims, workloads, namespace, reading.cluster)
+    for made in filter(None, [*claims, *(workload.controller() for workload in workloads)]):
+        reading.cluster.put(made)
     return reading, workloads
 
 

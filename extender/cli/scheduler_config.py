@@ -7,10 +7,12 @@ import click
 import yaml
 
 from extender.cli.options import config_option
-from extender.config import Settings
+from extender.config import FULL_ROUTES, MODES, Settings, TopologySpreadSettings
+from extender.util.codec import dump_structs, loads
 
-WEIGHT = 2
-"""An extender's score counts 10 x weight, and InterPodAffinity's default weight is 2."""
+WEIGHTS = {"offload": 2, "full": 1}
+"""An extender's score counts 10 x weight. In full mode the plugins' weights are in the score already."""
+REPLACED = {"offload": ["InterPodAffinity"], "full": ["InterPodAffinity", "PodTopologySpread"]}
 
 
 def _url(_context: click.Context, _parameter: click.Parameter, url: str) -> str:
@@ -27,9 +29,9 @@ def _url(_context: click.Context, _parameter: click.Parameter, url: str) -> str:
 @config_option
 @click.option(
     "--mode",
-    type=click.Choice(["alongside", "offload"]),
+    type=click.Choice(MODES),
     required=True,
-    help="Keep the scheduler's InterPodAffinity plugin, or replace it.",
+    help="Keep the scheduler's plugins, replace InterPodAffinity, or replace PodTopologySpread too.",
 )
 @click.option("--url", required=True, callback=_url, help="Where the scheduler reaches the extender.")
 @click.option("--scheduler-name", default="default-scheduler", show_default=True)
@@ -51,25 +53,18 @@ def command(
     tls_key: str | None,
 ) -> None:
     """Print a KubeSchedulerConfiguration that calls the extender."""
-    profile: dict[str, Any] = {"schedulerName": scheduler_name}
+    prefix = f"{FULL_ROUTES}/" if mode == "full" else ""
     extender: dict[str, Any] = {
         "urlPrefix": url,
-        "filterVerb": "filter",
-        "preemptVerb": "preempt",
-        "bindVerb": "bind",
+        "filterVerb": f"{prefix}filter",
+        "preemptVerb": f"{prefix}preempt",
+        "bindVerb": f"{prefix}bind",
         "nodeCacheCapable": True,
         "ignorable": False,
         "httpTimeout": "10s",
     }
-    if mode == "offload":
-        profile["plugins"] = {"multiPoint": {"disabled": [{"name": "InterPodAffinity"}]}}
-        extender |= {"prioritizeVerb": "prioritize", "weight": WEIGHT}
-    else:
-        arguments = {
-            "hardPodAffinityWeight": settings.affinity.hard_pod_affinity_weight,
-            "ignorePreferredTermsOfExistingPods": settings.affinity.ignore_preferred_terms_of_existing_pods,
-        }
-        profile["pluginConfig"] = [{"name": "InterPodAffinity", "args": arguments}]
+    if mode != "alongside":
+        extender |= {"prioritizeVerb": f"{prefix}prioritize", "weight": WEIGHTS[mode]}
     files = {"caFile": tls_ca, "certFile": tls_cert, "keyFile": tls_key}
     if any(files.values()):
         if not url.startswith("https:") or not all(files.values()):
@@ -86,7 +81,29 @@ def command(
             "resourceName": "kube-scheduler" if scheduler_name == "default-scheduler" else scheduler_name,
             "resourceNamespace": lease_namespace,
         },
-        "profiles": [profile],
+        "profiles": [_profile(scheduler_name, mode, settings)],
         "extenders": [extender],
     }
     click.echo(yaml.safe_dump(configuration, sort_keys=False), nl=False)
+
+
+def _profile(name: str, mode: str, settings: Settings) -> dict[str, Any]:
+    """A plugin that stays on gets our settings for it, so that both judge alike."""
+    profile: dict[str, Any] = {"schedulerName": name}
+    arguments: dict[str, object] = {}
+    if mode in REPLACED:
+        profile["plugins"] = {"multiPoint": {"disabled": [{"name": each} for each in REPLACED[mode]]}}
+    else:
+        arguments["InterPodAffinity"] = {
+            "hardPodAffinityWeight": settings.affinity.hard_pod_affinity_weight,
+            "ignorePreferredTermsOfExistingPods": settings.affinity.ignore_preferred_terms_of_existing_pods,
+        }
+    if mode != "full" and (spread := settings.topology_spread) != TopologySpreadSettings():
+        constraints = loads(dump_structs(spread.default_constraints))
+        arguments["PodTopologySpread"] = {
+            "defaultingType": spread.defaulting_type,
+            "defaultConstraints": constraints,
+        }
+    if arguments:
+        profile["pluginConfig"] = [{"name": plugin, "args": args} for plugin, args in arguments.items()]
+    return profile

@@ -28,7 +28,7 @@ class Overlay(View):
         self.nodes, self.namespaces = self.topology.nodes, base.namespaces
         self.node_sets = NodeSets(self.topology) if nodes else base.node_sets
         self.reservations, self.debits = base.reservations, base.debits
-        self.storage, self.unread = base.storage, base.unread
+        self.services, self.storage, self.unread = base.services, base.storage, base.unread
         self._added = added = Occupancy(self.topology, base.namespaces)
         self._removed = removed = Occupancy(base.topology, base.namespaces)
         self.matches = LayeredMatches(base.matches, added.matches, removed.matches)

@@ -14,12 +14,25 @@ from extender.cluster.index.namespaces import Namespaces
 from extender.cluster.index.node_sets import NodeSets
 from extender.cluster.index.occupancy import Occupancy
 from extender.cluster.index.selector_index import SelectorIndex
+from extender.cluster.index.services import ServiceIndex
 from extender.cluster.index.storage import StorageIndex
 from extender.cluster.index.topology import Topology
 from extender.cluster.reservations import Event, Reservation, next_state
 from extender.cluster.view import View, nodes_of
 from extender.model.budget import Budget
-from extender.model.kinds import BUDGETS, KINDS, NAMESPACES, NODES, PODS, STORAGE, AnyKind, Kind, R, Record
+from extender.model.kinds import (
+    BUDGETS,
+    KINDS,
+    NAMESPACES,
+    NODES,
+    PODS,
+    SERVICES,
+    STORAGE,
+    AnyKind,
+    Kind,
+    R,
+    Record,
+)
 from extender.model.node import Node
 from extender.model.pod import Pod
 from extender.model.quantity import Amounts
@@ -60,7 +73,8 @@ class Store(View):
         self._tables[Pod] = _Table(self.pods, self._set_pod)
         self.subscribe(NAMESPACES, occupancy.namespace_changed)
         self.subscribe(BUDGETS, self._index_budget)
-        self.storage, self.unread = StorageIndex(), set()
+        self.services, self.storage, self.unread = ServiceIndex(), StorageIndex(), set()
+        self.subscribe(SERVICES, self.services.changed)
         for kind in STORAGE:
             self.subscribe(kind, self.storage.changed)
 

@@ -9,6 +9,7 @@ from extender.cluster.debits import Debit
 from extender.cluster.index.match_counts import Matches
 from extender.cluster.index.namespaces import Namespaces
 from extender.cluster.index.node_sets import NodeSets
+from extender.cluster.index.services import ServiceIndex
 from extender.cluster.index.storage import StorageIndex
 from extender.cluster.index.terms import Terms
 from extender.cluster.index.topology import Topology
@@ -39,6 +40,7 @@ class View(ABC):
     """Placed pods' preferred affinity and anti-affinity."""
     pending_repelling: Terms
     """Required anti-affinity of the pods that have no node yet."""
+    services: ServiceIndex
     storage: StorageIndex
     unread: Collection[AnyKind]
     """The kinds whose tables may lack objects: we may not list them, or a snapshot has none."""

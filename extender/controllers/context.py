@@ -17,10 +17,11 @@ from extender.util.clock import Clock
 STANDBY_POLL = 0.1
 
 
-@dataclass(frozen=True)
+@dataclass
 class Context:
     store: Store
     settings: Settings
+    """In the mode of the scheduler's last call."""
     clock: Clock
     writes: Writes
     events: Events

@@ -42,21 +42,12 @@ class RawClaimSpec(RawStorageSpec):
     volume_name: str | None = None
 
 
-class RawOwner(Shape):
-    uid: str | None = None
-    controller: bool | None = None
-
-
-class RawClaimMetadata(RawMetadata):
-    owner_references: list[RawOwner] | None = None
-
-
 class RawPhase(Shape):
     phase: str | None = None
 
 
 class RawClaim(Shape):
-    metadata: RawClaimMetadata = field(default_factory=RawClaimMetadata)
+    metadata: RawMetadata = field(default_factory=RawMetadata)
     spec: RawClaimSpec = field(default_factory=RawClaimSpec)
     status: RawPhase | None = None
 
@@ -91,7 +82,7 @@ def parse_claim(document: object) -> Claim:
     return Claim(
         key=intern(metadata.namespaced_key()),
         uid="" if bound else metadata.uid or "",
-        owner=next((hash(each.uid) for each in metadata.owner_references or () if each.controller), 0),
+        owner=hash(owner.uid) if (owner := metadata.controller()) else 0,
         storage_class=spec.class_name(metadata),
         access_modes=shared_set(frozenset(spec.access_modes or ())),
         variant=spec.variant(),

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Generic, Protocol, TypeVar
 
-from extender.model import storage
+from extender.model import owner, storage
 from extender.model.budget import Budget, RawBudget, parse_budget
 from extender.model.claim import Claim, RawClaim, parse_claim
 from extender.model.device_class import DeviceClass, RawDeviceClass, parse_device_class
 from extender.model.flavor import Flavor, RawFlavor, parse_flavor
 from extender.model.node import Namespace, Node, RawNamespace, RawNode, parse_namespace, parse_node
+from extender.model.owner import G
 from extender.model.pod import Pod, RawPod, parse_pod, parse_pod_outline
 from extender.model.priority_class import PriorityClass, RawPriorityClass, parse_priority_class
 from extender.model.runtime_class import RawRuntimeClass, RuntimeClass, parse_runtime_class
@@ -37,10 +39,14 @@ class Kind(Generic[R]):
     parse: Callable[[object], R]
     optional: bool = False
     """The cluster may not serve it."""
-    dispensable: bool = False
-    """No verb waits for it. If it cannot be read, what rests on it is unchecked."""
+    serves: str = ""
+    """If set, no verb waits for the kind, and without it this is unchecked."""
     outline: Callable[[object], R] | None = None
     """Reads what it can of an object that `parse` refuses."""
+
+    @property
+    def dispensable(self) -> bool:
+        return bool(self.serves)
 
     @property
     def essential(self) -> bool:
@@ -82,7 +88,7 @@ DEVICE_CLASSES = Kind(
     DeviceClass,
     parse_device_class,
     optional=True,
-    dispensable=True,
+    serves="extended resources from devices",
 )
 
 
@@ -94,7 +100,7 @@ def _of_storage(
     group: str = "storage.k8s.io/",
 ) -> Kind[R]:
     plural = {"s": f"{name}es", "y": f"{name[:-1]}ies"}.get(name[-1], f"{name}s").lower()
-    return Kind(name, plural, (f"{group}v1",), shape, record, parse, dispensable=True)
+    return Kind(name, plural, (f"{group}v1",), shape, record, parse, serves="volumes")
 
 
 CLAIMS = _of_storage("PersistentVolumeClaim", RawClaim, Claim, parse_claim, group="")
@@ -118,15 +124,40 @@ STORAGE: tuple[AnyKind, ...] = (
     ATTACHMENTS,
 )
 
+
+def _of_groups(
+    record: type[G], api_version: str, shape: type[Shape], parse: Callable[[type[G], object], G]
+) -> Kind[G]:
+    name = record.__name__
+    return Kind(
+        name,
+        f"{name.lower()}s",
+        (api_version,),
+        shape,
+        record,
+        partial(parse, record),
+        serves="default spread",
+    )
+
+
+SERVICES = _of_groups(owner.Service, "v1", owner.RawPlain, owner.parse_plain)
+OWNERS: dict[str, AnyKind] = {
+    "ReplicaSet": _of_groups(owner.ReplicaSet, "apps/v1", owner.RawSet, owner.parse_set),
+    "StatefulSet": _of_groups(owner.StatefulSet, "apps/v1", owner.RawSet, owner.parse_set),
+    "ReplicationController": _of_groups(owner.ReplicationController, "v1", owner.RawPlain, owner.parse_plain),
+}
+
 KINDS: tuple[AnyKind, ...] = (
     *(NODES, NAMESPACES, RUNTIME_CLASSES, PRIORITY_CLASSES, BUDGETS, FLAVORS, PODS),
     *STORAGE,
     DEVICE_CLASSES,
+    SERVICES,
+    *OWNERS.values(),
 )
 """Nodes come before pods, which are then indexed only once."""
 
 
 def lacking_permission(kinds: Collection[AnyKind], verbs: str) -> str:
-    what = sorted({"volumes" if kind in STORAGE else "extended resources from devices" for kind in kinds})
-    plurals = ", ".join(kind.plural for kind in KINDS if kind in kinds)
-    return f"{' and '.join(reversed(what))} are unchecked: add {verbs} on {plurals} to the role"
+    lacking = [kind for kind in KINDS if kind in kinds]
+    what = ", ".join(dict.fromkeys(kind.serves for kind in lacking))
+    return f"unchecked: {what}. To the role, add {verbs} on {', '.join(kind.plural for kind in lacking)}"

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from extender.model.container import WHOLE_POD, Demand, RawContainerStatus, RawResources, demand_of
 from extender.model.labels import Labels, shared_labels, shared_text
 from extender.model.mounts import Mounts, parse_mounts
+from extender.model.owner import owner_of
 from extender.model.quantity import Amounts, RawQuantities, parse_integer
 from extender.model.shape import RawMetadata, Shape, seconds
 from extender.model.spec import RawSpec, Spec, parse_spec
@@ -57,6 +58,8 @@ class Pod(Struct, frozen=True, eq=False, gc=False, kw_only=True):
     namespace: str
     uid: str
     version: str
+    owner: str
+    """`Kind/name` of its ReplicaSet, StatefulSet or ReplicationController."""
     labels: Labels
     annotations: Labels
     """Only those under our prefix."""
@@ -97,7 +100,7 @@ class Pod(Struct, frozen=True, eq=False, gc=False, kw_only=True):
     @property
     def likeness(self) -> object:
         """Equal for replicas, which every rule judges alike. Valid while the pod is alive."""
-        return id(self.spec), id(self.labels), id(self.annotations), self.mounts
+        return id(self.spec), id(self.labels), id(self.annotations), self.mounts, self.owner
 
     def on(self, node: str) -> "Pod":
         return replace(self, node=node)
@@ -131,6 +134,7 @@ def pod_from(raw: RawPod) -> Pod:
         namespace=namespace,
         uid=metadata.uid or key,
         version=metadata.resource_version or "",
+        owner=owner_of(metadata),
         labels=labels,
         annotations=shared_labels(ours),
         spec=spec,

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from extender.model.labels import Labels
+from extender.model.labels import Labels, shared_text
 from extender.model.quantity import parse_integer
 from extender.model.shape import Shape
 from extender.util.errors import BadInput
@@ -115,7 +115,10 @@ def has_labels(labels: Labels, wanted: Labels) -> bool:
 def parse_selector(raw: RawSelector | None, path: str) -> Selector | None:
     if raw is None:
         return None
-    pairs = [Requirement(key, IN, (value,)) for key, value in (raw.match_labels or {}).items()]
+    pairs = [
+        Requirement(shared_text(key), IN, (shared_text(value),))
+        for key, value in (raw.match_labels or {}).items()
+    ]
     expressions = _requirements(raw.match_expressions, f"{path}.matchExpressions", _LABEL_OPERATORS)
     return Selector.of([*pairs, *expressions])
 

@@ -15,6 +15,14 @@ class Shape(msgspec.Struct, rename="camel", gc=False, omit_defaults=True):
     pass
 
 
+class RawOwner(Shape):
+    api_version: str | None = None
+    kind: str | None = None
+    name: str | None = None
+    uid: str | None = None
+    controller: bool | None = None
+
+
 class RawMetadata(Shape):
     name: str | None = None
     namespace: str | None = None
@@ -25,6 +33,13 @@ class RawMetadata(Shape):
     annotations: dict[str, str] | None = None
     creation_timestamp: datetime | None = None
     deletion_timestamp: datetime | None = None
+    owner_references: list[RawOwner] | None = None
+
+    def controller(self) -> RawOwner | None:
+        for owner in self.owner_references or ():
+            if owner.controller:
+                return owner
+        return None
 
     def required_name(self) -> str:
         if not self.name:

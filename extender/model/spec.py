@@ -100,6 +100,8 @@ class Spec(Struct, frozen=True, eq=False, weakref=True, kw_only=True):
     anti_affinity: tuple[Term, ...]
     preferences: tuple[Term, ...]
     spread: tuple[Spread, ...]
+    """DoNotSchedule."""
+    soft_spread: tuple[Spread, ...]
     node_selector: Labels
     node_affinity: NodeSelector | None
     node_preferences: tuple[tuple[int, NodeTerm], ...]
@@ -164,6 +166,13 @@ def _parse(raw: RawSpec, namespace: str, labels: Labels) -> Spec:
         )
         return required, preferred
 
+    def spread(when: str) -> tuple[Spread, ...]:
+        return tuple(
+            parse_spread(each, namespace, labels, f"spec.topologySpreadConstraints[{index}]")
+            for index, each in enumerate(raw.topology_spread_constraints or ())
+            if each.when_unsatisfiable == when
+        )
+
     affinity = raw.affinity or RawAffinity()
     by_node = affinity.node_affinity or RawNodeAffinity()
     attracting, liked = terms(affinity.pod_affinity, "podAffinity", 1)
@@ -179,11 +188,8 @@ def _parse(raw: RawSpec, namespace: str, labels: Labels) -> Spec:
         affinity=attracting,
         anti_affinity=repelling,
         preferences=liked + disliked,
-        spread=tuple(
-            parse_spread(spread, namespace, labels, f"spec.topologySpreadConstraints[{index}]")
-            for index, spread in enumerate(raw.topology_spread_constraints or ())
-            if spread.when_unsatisfiable == "DoNotSchedule"
-        ),
+        spread=spread("DoNotSchedule"),
+        soft_spread=spread("ScheduleAnyway"),
         node_selector=shared_labels(raw.node_selector),
         node_affinity=parse_node_selector(by_node.required, f"spec.affinity.nodeAffinity.{REQUIRED}"),
         node_preferences=_node_preferences(by_node),

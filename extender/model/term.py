@@ -78,7 +78,7 @@ class Term(Struct, frozen=True, gc=False, cache_hash=True):
 
 
 class Spread(Struct, frozen=True, gc=False):
-    """A DoNotSchedule topology spread constraint."""
+    """A topology spread constraint."""
 
     selector: PodSelector
     topology_key: str

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from itertools import chain, filterfalse, islice
+from math import inf
 from typing import NamedTuple
 
 from extender.cluster.index.node_sets import NodeFilter
@@ -9,7 +10,6 @@ from extender.cluster.overlay import Overlay, without
 from extender.cluster.view import View
 from extender.config import Settings
 from extender.model.labels import Labels
-from extender.model.node import Node
 from extender.model.pod import Pod
 from extender.scheduling.placement import Placement, warm_up
 from extender.scheduling.registry import SCORES
@@ -104,56 +104,52 @@ def rank(
     pod: Pod, view: View, settings: Settings, names: Sequence[str], assumed: Collection[Pod] = ()
 ) -> Steps[list[str]]:
     """Best first. Where the scheduler would draw lots, the node with the fewest pods wins."""
-    if len(names) <= 1 or not (nodes := [view.nodes[name] for name in names if name in view.nodes]):
+    if len(names) <= 1:
         return list(names)
-    totals = yield from _totals(pod, view, settings, nodes, SCORES, assumed)
-    order = sorted(
-        (-total, len(view.residents(n.key)), n.key) for total, n in zip(totals, nodes, strict=True)
-    )
-    return [name for _, _, name in order]
+    totals = yield from _totals(pod, view, settings, names, SCORES, assumed)
+    return sorted(totals, key=lambda name: (-totals[name], len(view.residents(name)), name)) or list(names)
 
 
 def prefers(pod: Pod, view: View, settings: Settings, name: str, others: Sequence[str]) -> Steps[bool]:
     """Whether the node suits stated preferences better than any of the others does."""
-    nodes = [view.nodes[each] for each in (name, *others) if each in view.nodes]
-    if len(nodes) < 2 or nodes[0].key != name:
-        return False
-    first, *rest = yield from _totals(pod, view, settings, nodes, [s for s in SCORES if s.preference], ())
-    return first > max(rest)
+    totals = yield from _totals(pod, view, settings, [name, *others], [s for s in SCORES if s.preference], ())
+    return name in totals and name not in others and totals.pop(name) > max(totals.values(), default=inf)
 
 
 def _totals(
     pod: Pod,
     view: View,
     settings: Settings,
-    nodes: list[Node],
+    names: Sequence[str],
     scores: Iterable[Score],
     assumed: Collection[Pod],
-) -> Steps[list[int]]:
-    totals = [0] * len(nodes)
+) -> Steps[dict[str, int]]:
+    """A node that goes between the steps is left out."""
+    totals = dict.fromkeys(names, 0)
     cycle, revision = None, -1
     for score in scores:
         if cycle is None or revision != view.revision:
             cycle, revision = Cycle(pod, _with_assumed(without(view, pod), assumed), settings), view.revision
-        if score.applies and not score.applies(cycle, nodes):
-            continue
-        points = yield from scored(score, cycle, nodes)
-        totals = [total + score.weight * each for total, each in zip(totals, points, strict=True)]
-        if len(nodes) > NODES_PER_STEP:
-            yield
+            totals = {name: total for name, total in totals.items() if name in view.nodes}
+        if totals and (score.applies is None or score.applies(cycle, list(totals))):
+            points = yield from scored(score, cycle, list(totals))
+            totals = {n: t + score.weight * p for (n, t), p in zip(totals.items(), points, strict=True)}
+            if len(totals) > NODES_PER_STEP:
+                yield
     return totals
 
 
-def scored(score: Score, cycle: Cycle, nodes: Sequence[Node]) -> Steps[list[int]]:
+def scored(score: Score, cycle: Cycle, names: Sequence[str]) -> Steps[list[int]]:
     """From 0 to 100 for each node."""
     cost = score.cost(cycle.pod) if score.cost else 0
-    size = max(1, NODES_PER_STEP * 16 // cost) if cost else len(nodes)
-    raw: list[int] = []
-    for start in range(0, len(nodes), size):
-        if start:
-            yield
-        raw += score.raw(cycle, nodes[start : start + size])
-    return score.normalize(raw)
+    if not cost:
+        return score.normalize(list(score.raw(cycle, names)))
+    raw, size = dict.fromkeys(names, 0), max(1, NODES_PER_STEP * 16 // cost)
+    for start in range(0, len(names), size):
+        batch = [name for name in names[start : start + size] if name in cycle.view.nodes]
+        raw.update(zip(batch, score.raw(cycle, batch), strict=True))
+        yield
+    return score.normalize(list(raw.values()))
 
 
 def _with_assumed(view: View, assumed: Collection[Pod]) -> View:

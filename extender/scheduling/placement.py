@@ -11,12 +11,14 @@ from extender.model.node import Node
 from extender.model.pod import Pod
 from extender.scheduling.registry import RULES, SCORES
 from extender.scheduling.rule import Cycle, Enforced, Refusal, Refused, Rule, Shortfall
+from extender.scheduling.score import Score
 from extender.scheduling.triggers import Trigger
 from extender.util.steps import Steps
 
 UNKNOWN_NODE = Refusal("unknownNode", "node(s) were not in the extender's cache")
 
 _ENFORCEABLE = tuple(rule for rule in RULES if rule.enforced is not Enforced.NEVER)
+_SERVABLE = tuple(score for score in SCORES if score.served is not Enforced.NEVER)
 FILTER_RULE_NAMES = (UNKNOWN_NODE.rule, *(name for rule in _ENFORCEABLE for name in rule.names))
 
 
@@ -24,7 +26,7 @@ def warm_up(pod: Pod, view: View, settings: Settings, *, enforced_only: bool = F
     """Work out in slices what the pod's rules and scores need, so that judging it afterwards is quick."""
     cycle = Cycle(pod, view, settings)
     rules = _enforced(cycle) if enforced_only else RULES
-    for query in list(_queries(cycle, rules)):
+    for query in list(_queries(cycle, rules, () if enforced_only else SCORES)):
         yield from view.matches.warm(query)
     for rule in rules:
         for wanted in rule.node_filters(cycle):
@@ -32,12 +34,19 @@ def warm_up(pod: Pod, view: View, settings: Settings, *, enforced_only: bool = F
 
 
 def warm_up_scores(pod: Pod, view: View, settings: Settings) -> Steps[None]:
-    for query in list(_queries(Cycle(pod, view, settings), ())):
+    """The same for the scores that `prioritize` carries."""
+    cycle = Cycle(pod, view, settings)
+    for query in list(_queries(cycle, (), served(cycle))):
         yield from view.matches.warm(query)
 
 
-def triggers_of(pod: Pod) -> set[Trigger]:
-    return {trigger for rule in RULES for trigger in rule.triggers(pod)}
+def served(cycle: Cycle) -> list[Score]:
+    return [score for score in _SERVABLE if cycle.enforces(score.served)]
+
+
+def triggers_of(pod: Pod, view: View, settings: Settings) -> set[Trigger]:
+    cycle = Cycle(pod, view, settings)
+    return {trigger for rule in RULES for trigger in rule.triggers(cycle)}
 
 
 def unchecked(pod: Pod, view: View) -> list[str]:
@@ -52,7 +61,7 @@ class Concerns:
         self.pod = pod
         cycle = Cycle(pod, view, settings)
         self._required = [_picker(q, view) for rule in _enforced(cycle) for q in rule.queries(cycle)]
-        self._preferred = [_picker(query, view) for query in _queries(cycle, ())]
+        self._preferred = [_picker(query, view) for query in _queries(cycle, (), served(cycle))]
 
     @property
     def has_preferences(self) -> bool:
@@ -82,10 +91,10 @@ def _enforced(cycle: Cycle) -> list[type[Rule]]:
     return [rule for rule in _ENFORCEABLE if cycle.enforces(rule.enforced)]
 
 
-def _queries(cycle: Cycle, rules: Iterable[type[Rule]]) -> Iterator[Query]:
+def _queries(cycle: Cycle, rules: Iterable[type[Rule]], scores: Iterable[Score]) -> Iterator[Query]:
     for rule in rules:
         yield from rule.queries(cycle)
-    for score in SCORES:
+    for score in scores:
         if score.queries:
             yield from score.queries(cycle)
 

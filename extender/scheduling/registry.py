@@ -19,6 +19,7 @@ from extender.scheduling.scores import (
     least_allocated,
     node_preferences,
     pod_preferences,
+    soft_spread,
     soft_taints,
 )
 
@@ -39,6 +40,7 @@ SCORES: tuple[Score, ...] = (
     soft_taints.TAINT_TOLERATION,
     node_preferences.NODE_AFFINITY,
     pod_preferences.POD_AFFINITY,
+    soft_spread.TOPOLOGY_SPREAD,
     least_allocated.LEAST_ALLOCATED,
     balanced_allocation.BALANCED_ALLOCATION,
 )

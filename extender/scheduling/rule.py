@@ -55,6 +55,7 @@ class Enforced(enum.Enum):
 
     NEVER = enum.auto()
     WITH_RUNTIME_CLASS = enum.auto()
+    IN_FULL_MODE = enum.auto()
     ALWAYS = enum.auto()
 
 
@@ -68,11 +69,11 @@ class Cycle:
         self.runtime = runtime_of(pod, view, settings.runtime_classes)
 
     def enforces(self, when: Enforced) -> bool:
-        return when is Enforced.ALWAYS or (when is Enforced.WITH_RUNTIME_CLASS and bool(self.runtime.name))
+        return bool(self.runtime.name) if when is Enforced.WITH_RUNTIME_CLASS else self.is_ours_alone(when)
 
     def is_ours_alone(self, when: Enforced) -> bool:
         """No plugin can be counted on to refuse the same nodes."""
-        return when is Enforced.ALWAYS
+        return when is Enforced.ALWAYS or (when is Enforced.IN_FULL_MODE and self.settings.full_mode)
 
     def nominees(self, node: str) -> list[Pod]:
         """The other pods nominated to the node, for which it keeps room against this one."""
@@ -134,7 +135,7 @@ class Rule(ABC):
         return ()
 
     @staticmethod
-    def triggers(pod: Pod) -> Iterable[Trigger]:
+    def triggers(cycle: Cycle) -> Iterable[Trigger]:
         """Besides a change to a node and, for a rule with `needs`, a pod leaving the node."""
         return ()
 

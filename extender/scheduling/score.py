@@ -6,9 +6,8 @@ from typing import NamedTuple
 from extender.cluster.index.query import Query
 from extender.cluster.view import View
 from extender.model.kinds import AnyKind
-from extender.model.node import Node
 from extender.model.pod import Pod
-from extender.scheduling.rule import Cycle
+from extender.scheduling.rule import Cycle, Enforced
 
 MAX_SCORE = 100
 
@@ -18,17 +17,20 @@ class Score(NamedTuple):
     """The scheduler's plugin, whose numbers it gives."""
     weight: int
     """The plugin's default."""
-    raw: Callable[[Cycle, Sequence[Node]], Iterable[int]]
+    raw: Callable[[Cycle, Sequence[str]], Iterable[int]]
+    """By the nodes' names. Only a score that is served must put up with a node that is not in the view."""
     normalize: Callable[[list[int]], list[int]] = list
     """From the raw scores of all the nodes to scores from 0 to 100."""
     cost: Callable[[Pod], int] | None = None
     """As a rule's. If it has one, `raw` gets the nodes a few at a time."""
     queries: Callable[[Cycle], Iterable[Query]] | None = None
     reads: Callable[[Pod, View], Iterable[AnyKind]] | None = None
-    applies: Callable[[Cycle, Sequence[Node]], object] | None = None
+    applies: Callable[[Cycle, Sequence[str]], object] | None = None
     """If false, all these nodes would score the same."""
     preference: bool = False
     """Somebody asked for it, unlike the scores that merely even out load."""
+    served: Enforced = Enforced.NEVER
+    """When `prioritize` carries it, in the plugin's place."""
 
 
 def share_of_best(raw: list[int]) -> list[int]:

@@ -1,11 +1,51 @@
-"""How a topology spread constraint counts pods."""
+"""Which topology spread constraints a pod has, and how one counts pods."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from extender.cluster.index.node_sets import NodeFilter, NodeSet
 from extender.cluster.view import View
-from extender.model.term import Spread
+from extender.model.kinds import OWNERS
+from extender.model.selector import Selector
+from extender.model.term import PodSelector, Spread
 from extender.scheduling.rule import Cycle
+
+
+def constraints_of(cycle: Cycle, *, hard: bool) -> Sequence[Spread]:
+    """Only a pod with none of its own gets the defaults."""
+    spec = cycle.pod.spec
+    if spec.spread or spec.soft_spread:
+        return spec.spread if hard else spec.soft_spread
+    when = "DoNotSchedule" if hard else "ScheduleAnyway"
+    defaults = [
+        each for each in cycle.settings.topology_spread.constraints if each.when_unsatisfiable == when
+    ]
+    if not defaults or (selector := _default_selector(cycle)) is None:
+        return ()
+    return [
+        Spread(
+            selector,
+            each.topology_key,
+            each.max_skew,
+            each.min_domains or 1,
+            each.node_affinity_policy != "Ignore",
+            each.node_taints_policy == "Honor",
+        )
+        for each in defaults
+    ]
+
+
+def _default_selector(cycle: Cycle) -> PodSelector | None:
+    pod, view = cycle.pod, cycle.view
+    requirements = view.services.requirements(pod)
+    kind, _, name = pod.owner.partition("/")
+    owner = view.table(OWNERS[kind]).get(f"{pod.namespace}/{name}") if kind else None
+    if owner and owner.selector:
+        requirements += owner.selector.requirements
+    return (
+        PodSelector(Selector.of(requirements), (pod.namespace,), skips_terminating=True)
+        if requirements
+        else None
+    )
 
 
 def eligible_nodes(constraint: Spread, keys: frozenset[str], cycle: Cycle) -> NodeFilter:
@@ -24,9 +64,9 @@ def count_in_domains(constraint: Spread, eligible: NodeSet, view: View) -> Mappi
     key, query = constraint.topology_key, (constraint.selector,)
     if not constraint.counts_pods:
         return {}
-    labelled = view.topology.domains(key)
-    if len(eligible.nodes) == len(labelled) == len(view.nodes):
+    if len(eligible.nodes) == len(view.nodes):
         return view.matches.count(query, key)
+    labelled = view.topology.domains(key)
     counts: dict[str, int] = {}
     for name, count in view.matches.count(query, None).items():
         if name in eligible.nodes and name in labelled:

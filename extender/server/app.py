@@ -3,12 +3,14 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
+from functools import partial
 from time import perf_counter
 from typing import TypeVar
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from extender.config import FULL_ROUTES
 from extender.runtime import metrics
 from extender.server import wire
 from extender.server.probes import probe_routes
@@ -34,12 +36,15 @@ class _Stale(Exception):
 
 def verbs_app(service: Service) -> web.Application:
     app = web.Application(client_max_size=wire.MAX_BODY_BYTES)
-    app.router.add_post("/filter", _handler(service, "filter", wire.read_nodes_request, filter_nodes))
-    app.router.add_post(
-        "/prioritize", _handler(service, "prioritize", wire.read_nodes_request, prioritize, dump_structs)
-    )
-    app.router.add_post("/preempt", _handler(service, "preempt", wire.read_preempt_request, preempt))
-    app.router.add_post("/bind", _handler(service, "bind", wire.read_bind_request, bind))
+    for prefix, full in (("", False), (f"/{FULL_ROUTES}", True)):
+        handlers = {
+            "filter": partial(_handler, wire.read_nodes_request, filter_nodes, dumps),
+            "prioritize": partial(_handler, wire.read_nodes_request, prioritize, dump_structs),
+            "preempt": partial(_handler, wire.read_preempt_request, preempt, dumps),
+            "bind": partial(_handler, wire.read_bind_request, bind, dumps),
+        }
+        for verb, handler in handlers.items():
+            app.router.add_post(f"{prefix}/{verb}", handler(service, verb, full_mode=full))
     app.add_routes(probe_routes(service))
     return app
 
@@ -51,11 +56,13 @@ def probes_app(service: Service) -> web.Application:
 
 
 def _handler(
-    service: Service,
-    verb: str,
     read: Callable[[bytes], Awaitable[R]],
     judge: Callable[[Service, R], Awaitable[object]],
-    encode: Callable[[object], bytes] = dumps,
+    encode: Callable[[object], bytes],
+    service: Service,
+    verb: str,
+    *,
+    full_mode: bool,
 ) -> Handler:
     duration = metrics.REQUEST_DURATION.labels(verb)
     counters = {name: metrics.REQUESTS.labels(verb, name) for name in ("ok", "error", "bad_request", "stale")}
@@ -73,6 +80,7 @@ def _handler(
             request = await read(await _body(http))
             decoded = perf_counter()
             _require_fresh(service)
+            service.called(full_mode=full_mode)
             answer = await judge(service, request)
             if verb != "bind":  # which checks for itself, just before it reserves
                 _require_fresh(service)  # a large relist may have begun while the verb waited

@@ -14,11 +14,9 @@ from math import inf
 
 from cachetools import FIFOCache
 
-from extender.cluster.view import View
-from extender.config import Settings
+from extender.controllers.context import Context
 from extender.model.pod import Pod
 from extender.scheduling.placement import Concerns
-from extender.util.clock import Clock
 
 MAX_WAIT = 0.05
 """A bind call comes a median 3 ms after the scores."""
@@ -42,20 +40,18 @@ class Wait(enum.Enum):
 @dataclass(eq=False)
 class _Passed:
     pod: Pod
-    view: View
-    settings: Settings
+    context: Context
     at: float = -inf
 
     @cached_property
     def concerns(self) -> Concerns:
-        return Concerns(self.pod, self.view, self.settings)
+        return Concerns(self.pod, self.context.store, self.context.settings)
 
 
 class InFlight:
-    def __init__(self, view: View, settings: Settings, clock: Clock) -> None:
-        self._view = view
-        self._settings = settings
-        self._clock = clock
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._clock = context.clock
         self._seen: FIFOCache[str, Pod] = FIFOCache(REMEMBERED)
         self._expected: dict[str, _Passed] = {}
         self._undecided: dict[str, _Passed] = {}
@@ -66,13 +62,11 @@ class InFlight:
 
     def passed(self, pod: Pod, wait: Wait) -> None:
         self._seen[pod.uid] = pod
-        passed = _Passed(
-            pod, self._view, self._settings, -inf if wait is Wait.LATE_BIND else self._clock.now()
-        )
+        passed = _Passed(pod, self._context, -inf if wait is Wait.LATE_BIND else self._clock.now())
         if wait is Wait.BIND:
             if self._worth_waiting:
                 self._expected[pod.uid] = passed
-        elif wait is not Wait.NOTHING and pod.uid not in self._view.reservations:
+        elif wait is not Wait.NOTHING and pod.uid not in self._context.store.reservations:
             self._undecided[pod.uid] = passed
 
     def bind_called(self, uid: str) -> Pod | None:
@@ -91,7 +85,7 @@ class InFlight:
         """A rule ties the pod to one that is undecided, so no node is sure to be good."""
         if not self._undecided:
             return False
-        own = _Passed(pod, self._view, self._settings)
+        own = _Passed(pod, self._context)
         others = self._undecided.values()
         return any(other.pod.uid != pod.uid and own.concerns.constrain(other.concerns) for other in others)
 
@@ -99,7 +93,7 @@ class InFlight:
         self._expected.pop(pod.uid, None)
         if not (self._expected or self._undecided):
             return
-        own, started = _Passed(pod, self._view, self._settings), self._clock.now()
+        own, started = _Passed(pod, self._context), self._clock.now()
         oldest = next(iter(self._expected.values()), None)
         if oldest and (started - oldest.at > EXPECTED_FOR or len(self._expected) > MAX_EXPECTED):
             self._give_up()

@@ -45,7 +45,8 @@ class LateBinds:
     """A listener may not change the store, so each only arranges for the change to follow."""
 
     def __init__(self, context: Context, in_flight: InFlight) -> None:
-        self._store, self._settings, self._clock = context.store, context.settings, context.clock
+        self._context = context
+        self._store, self._clock = context.store, context.clock
         self._in_flight = in_flight
         self._cycles: dict[str, _Cycle] = {}
         self._by_claim: dict[str, set[str]] = {}
@@ -75,9 +76,11 @@ class LateBinds:
         blind = bool(pod.claims) and CLAIMS in store.unread
         shows = not (blind or pod.spec.gang) and self._choice_will_show(pod)
         if not shows and len(nodes) > 1:
-            scored = not (blind or pod.spec.gang) and Concerns(pod, store, self._settings).has_preferences
+            scored = (
+                not (blind or pod.spec.gang) and Concerns(pod, store, self._context.settings).has_preferences
+            )
             if scored or placement.local_and_others()[1].rules:
-                nodes = result_of(rank(pod, placement.cycle.view, self._settings, nodes))[:1]
+                nodes = result_of(rank(pod, placement.cycle.view, self._context.settings, nodes))[:1]
         if len(nodes) == 1 or not blind:
             self._track(pod, nodes)
         self._in_flight.passed(pod, Wait.CHOICE if shows else Wait.NOTHING if blind else Wait.LATE_BIND)
@@ -146,8 +149,8 @@ class LateBinds:
         self._adopted = True
         for pod in [each for each in self._store.pending() if each.claims and not each.terminating]:
             nodes = {claim.selected_node for claim in PodClaims(pod, self._store).found} - {""}
-            ours = len(nodes) == 1 and pod.spec.scheduler in self._settings.scheduler_names
-            if ours and Placement.enforced(pod, self._store, self._settings).feasible(list(nodes)):
+            ours = len(nodes) == 1 and pod.spec.scheduler in self._context.settings.scheduler_names
+            if ours and Placement.enforced(pod, self._store, self._context.settings).feasible(list(nodes)):
                 self._track(pod, nodes)
 
     def _is_provisioning(self, cycle: _Cycle) -> bool:

@@ -37,7 +37,8 @@ async def misses_preferred_node(service: Service, pod: Pod, passing: Sequence[st
     store, spec, entry = service.store, pod.spec, service.pending.entries.get(pod.uid)
     if len(passing) >= SMALLEST_SAMPLE or not service.nominates(pod) or unchecked(pod, store):
         return False
-    if not (spec.preferences or spec.node_preferences or all(_is_tainted(service, name) for name in passing)):
+    wishes = spec.preferences or spec.node_preferences or spec.soft_spread
+    if not (wishes or all(_is_tainted(service, name) for name in passing)):
         return False
     if entry and (entry.answers_us(pod) or service.clock.now() > entry.first_refused + HOLD_OUT_SECONDS):
         return False

@@ -1,5 +1,6 @@
 """What the verbs share."""
 
+from extender.config import Settings
 from extender.controllers.context import Context
 from extender.controllers.pending.registry import PendingPods
 from extender.kube.handover import Handover
@@ -16,10 +17,19 @@ class Service:
     def __init__(self, context: Context, handover: Handover | None = None) -> None:
         self.handover = handover
         self.context = context
-        self.store, self.settings, self.clock = context.store, context.settings, context.clock
-        self.in_flight = InFlight(context.store, context.settings, context.clock)
+        self.store, self.clock = context.store, context.clock
+        self._settings = {False: context.settings, True: context.settings.in_full_mode()}
+        self.in_flight = InFlight(context)
         self.late_binds = LateBinds(context, self.in_flight)
         self.pending = PendingPods(context, self.in_flight.holds_back)
+
+    @property
+    def settings(self) -> Settings:
+        return self.context.settings
+
+    def called(self, *, full_mode: bool) -> None:
+        """We serve one scheduler, and only its routes tell us which of its plugins are off."""
+        self.context.settings = self._settings[full_mode]
 
     def problem(self) -> str | None:
         return self.context.cache.problem()

@@ -10,11 +10,13 @@ from msgspec import field
 from msgspec.structs import replace
 
 from extender.model.claim import RawClaim, parse_claim
+from extender.model.kinds import OWNERS
 from extender.model.mounts import RawClaimSource, RawMount
+from extender.model.owner import Group, owner_of
 from extender.model.pod import Pod, RawPod
 from extender.model.quantity import parse_integer
-from extender.model.selector import RawSelector, Selector, parse_selector
-from extender.model.shape import RawMetadata, Shape
+from extender.model.selector import IN, RawSelector, Requirement, Selector, parse_selector
+from extender.model.shape import RawMetadata, RawOwner, Shape
 from extender.model.spec import RawSpec
 from extender.util.errors import BadInput
 from extender.util.text import quoted
@@ -109,8 +111,20 @@ class Workload:
         pods = [replace(pod, metadata=replace(pod.metadata, namespace=namespace)) for pod in self.pods]
         return dataclasses.replace(self, namespace=namespace, pods=pods)
 
+    def controller(self) -> Group | None:
+        """The object that would own its pods, if the default spread constraints use its selector."""
+        metadata = self.pods[0].metadata if self.pods else RawMetadata()
+        kind, _, name = owner_of(metadata).partition("/")
+        if not (kind and self.selector):
+            return None
+        requirements = list(self.selector.requirements)
+        if self.kind == "Deployment" and metadata.labels:
+            requirements.append(Requirement(TEMPLATE_HASH, IN, (metadata.labels[TEMPLATE_HASH],)))
+        group: Group = OWNERS[kind].record(f"{self.namespace}/{name}", Selector.of(requirements))
+        return group
+
     def owns(self, pod: Pod) -> bool:
-        """Judged by labels and name, since pods' records keep no owner."""
+        """Judged by labels and name, since a dump may lack the ReplicaSets."""
         if pod.namespace != self.namespace or (self.selector and not self.selector.matches(pod.labels)):
             return False
         if self.kind == "Deployment":
@@ -149,9 +163,13 @@ def workload_from(kind: str, raw: RawWorkload) -> Workload:
             raise BadInput("spec.selector: does not match spec.template.metadata.labels")
     claims = _claim_templates(raw.spec) if kind == "StatefulSet" else {}
     annotations = template.metadata.annotations
+    owner_kind, owner_name = ("ReplicaSet", f"{name}-new") if kind == "Deployment" else (kind, name)
+    owners = [RawOwner(API_VERSIONS[kind], owner_kind, owner_name, controller=True)]
     pods = [
         RawPod(
-            RawMetadata(pod_name, namespace, labels=labels | added, annotations=annotations),
+            RawMetadata(
+                pod_name, namespace, labels=labels | added, annotations=annotations, owner_references=owners
+            ),
             _with_claims(template.spec, claims, pod_name),
         )
         for pod_name, added in _replicas(kind, name, raw.spec)

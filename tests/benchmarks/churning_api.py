@@ -12,7 +12,7 @@ import uvloop
 from aiohttp import web
 
 from extender.bench.child import ANY_PORT
-from extender.bench.synthetic import namespace_manifest, node_manifest, running_manifest, stored
+from extender.bench.synthetic import namespace_manifests, node_manifest, running_manifest, stored
 from extender.server.listener import listening
 from tests.benchmarks.shapes import with_unique_labels
 
@@ -36,7 +36,7 @@ class ChurningApi:
     def __init__(self, nodes, pods):
         self._nodes, self._pods = nodes, pods
         self._fixed = {
-            "namespaces": [orjson.dumps(stored(namespace_manifest()))],
+            "namespaces": [orjson.dumps(stored(each)) for each in namespace_manifests()],
             "nodes": [orjson.dumps(stored(node_manifest(index))) for index in range(nodes)],
         }
         # Encoded ahead, so that a list goes as fast as it is read.

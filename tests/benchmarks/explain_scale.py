@@ -48,11 +48,11 @@ def main():
     sizes = [(10, 10), (options.nodes // SCALE, options.pods // SCALE), (options.nodes, options.pods)]
     with tempfile.TemporaryDirectory() as folder:
         dumps = [write_dump(Path(folder, f"{index}.json"), *size) for index, size in enumerate(sizes)]
-        rollout = deployment("app-0", 10, namespace=synthetic.NAMESPACE, apart=[term({"app": "app-0"})])
+        rollout = deployment("app-0", 10, namespace="team-0", apart=[term({"app": "app-0"})])
         (manifest := Path(folder, "rollout.json")).write_bytes(orjson.dumps(rollout))
         pod = synthetic.running_manifest(0, 1)["metadata"]["name"]
         commands = {
-            "explain, a pod": ["explain", pod, "-n", synthetic.NAMESPACE],
+            "explain, a pod": ["explain", pod, "-n", "team-0"],
             "explain, a rollout of ten": ["explain", "-f", manifest],
             "audit": ["audit"],
         }

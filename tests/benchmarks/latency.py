@@ -20,7 +20,7 @@ from extender.config import Settings
 from tests.benchmarks import shapes
 from tests.benchmarks.scorecard import Scorecard, ms
 
-MAX_RATIO, MAX_GROWTH = 2.0, 1.3
+MAX_RATIO, MAX_GROWTH = {"offload": 2.0, "full": 2.2}, 1.3
 SHAPES = {
     "typical": (shapes.typical, "Typical pods"),
     "unique": (shapes.unique, "Pods with unique labels"),
@@ -34,6 +34,7 @@ def main():
     parser.add_argument("--pods", type=int, default=150_000, help="growth is from a tenth of this")
     parser.add_argument("--names", type=int, default=500)
     parser.add_argument("--requests", type=int, default=1000)
+    parser.add_argument("--mode", choices=MAX_RATIO, default="full")
     parser.add_argument("--shape", choices=SHAPES, action="append", help="default: all")
     options, card = parser.parse_args(), Scorecard()
     with ExitStack() as stack:
@@ -41,7 +42,8 @@ def main():
         chosen = list(dict.fromkeys(options.shape or SHAPES))
         for shape, (large, small) in zip(chosen, start_servers(stack, chosen, options), strict=True):
             card.heading(f"{SHAPES[shape][1]}: {options.nodes:,} nodes, {options.pods:,} pods")
-            urls = [large.url, small.url, floor]
+            routes = "/full" if options.mode == "full" else ""
+            urls = [large.url + routes, small.url + routes, floor]
             compare(card, urls, large.workload, options)
             if shape == "typical":
                 card.heading("The same, with a selector that matches every pod")
@@ -69,7 +71,7 @@ def compare(card, urls, workload, options):
     large, small, floor = (pair_times(each) for each in timings)
     if not timings[0].passed or timings[0].lacks_nodes:
         raise SystemExit("the server passed no node, or did not know some, so the probes prove nothing")
-    card.ratio("median against the floor", median(large), median(floor), MAX_RATIO)
+    card.ratio("median against the floor", median(large), median(floor), MAX_RATIO[options.mode])
     card.ratio(f"median against {options.pods // 10:,} pods", median(large), median(small), MAX_GROWTH)
     for name, percent in (("fastest tenth", 10), ("slowest", 100)):
         card.compared(name, percentile(large, percent), percentile(floor, percent))

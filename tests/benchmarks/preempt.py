@@ -12,8 +12,8 @@ from extender.bench.floor import floor_server
 from extender.bench.origins import filled
 from extender.bench.synthetic import (
     APP_REPLICAS,
-    NAMESPACE,
-    namespace_manifest,
+    NAMESPACES,
+    namespace_manifests,
     node_manifest,
     probe_manifest,
     running_manifest,
@@ -66,14 +66,16 @@ def running(nodes, per_node):
 
 
 def load(nodes, per_node, *, with_budgets):
-    manifests = [namespace_manifest(), *map(node_manifest, range(nodes))]
-    for node in manifests[1:]:
+    manifests = list(map(node_manifest, range(nodes)))
+    for node in manifests:
         node["status"]["allocatable"]["cpu"] = f"{100 * per_node}m"
     status = {"disruptionsAllowed": 1, "currentHealthy": APP_REPLICAS}
     for number in range(nodes * per_node // APP_REPLICAS if with_budgets else 0):
         app = f"app-{number}"
-        manifests.append(disruption_budget(app, {"app": app}, namespace=NAMESPACE, status=status))
-    cluster = filled(chain(map(stored, manifests), running(nodes, per_node)))
+        manifests.append(
+            disruption_budget(app, {"app": app}, namespace=f"team-{number % NAMESPACES}", status=status)
+        )
+    cluster = filled(chain(map(stored, namespace_manifests() + manifests), running(nodes, per_node)))
     return cluster, Workload.of(cluster, [])
 
 

@@ -1,20 +1,18 @@
 """Variations on the synthetic cluster, each hard on a different index."""
 
-from extender.bench.origins import MAX_PROBES, filled
+from extender.bench.origins import MAX_PROBES, with_probes
 from extender.bench.synthetic import (
-    HOSTNAME,
     PROBE_REPLICAS,
     ZONE,
     cluster_objects,
-    namespace_manifest,
+    namespace_manifests,
     node_manifest,
     probe_manifest,
     running_manifest,
     stored,
 )
-from extender.bench.workload import Workload
 from extender.model.spec import PREFERRED, REQUIRED
-from tests.lab.objects import expression, preferred, term
+from tests.lab.objects import HOSTNAME, expression, preferred, term
 
 TENANTS = 100
 POOL = "example.com/pool"
@@ -68,16 +66,21 @@ def tenants(nodes, pods):
 
 def _of_tenant(pod, number):
     pod["metadata"]["labels"]["tenant"] = f"tenant-{number % TENANTS}"
-    others = term(None, POOL, expressions=[expression("tenant", "Exists")], mismatchLabelKeys=["tenant"])
+    others = term(
+        None,
+        POOL,
+        expressions=[expression("tenant", "Exists")],
+        mismatchLabelKeys=["tenant"],
+        namespaceSelector={},
+    )
     pod["spec"]["affinity"] = {"podAntiAffinity": {REQUIRED: [others]}}
     return pod
 
 
 def _stored(nodes, pods):
-    for manifests in ([namespace_manifest()], nodes, pods):
+    for manifests in (namespace_manifests(), nodes, pods):
         yield from map(stored, manifests)
 
 
 def _loaded(documents, probe):
-    cluster = filled(documents)
-    return cluster, Workload.of(cluster, [stored(probe(index)) for index in range(MAX_PROBES)])
+    return with_probes(documents, [stored(probe(index)) for index in range(MAX_PROBES)])

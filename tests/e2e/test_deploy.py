@@ -79,7 +79,7 @@ def test_the_extenders_own_role_suffices_for_every_feature(lab, plane, api):
     chart.install(plane.kubeconfig(), {"mode": "offload", "config": {"flavors": [{"name": "spot"}]}})
     for binding in (f"{NAME}-scheduler", f"{NAME}-volumes"):
         assert api.delete("ClusterRoleBinding", binding)
-    wait_for(lambda: not may(api, SERVICE_ACCOUNT, "list", "services"))
+    wait_for(lambda: not may(api, SERVICE_ACCOUNT, "list", "endpoints"))
     replica = installed_pod(lab, NAME, hostname=socket.gethostname())
     denied = denied_requests(plane)
 

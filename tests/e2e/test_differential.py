@@ -27,6 +27,7 @@ PROBES, SCORED = 100, 6
 def test_verdicts_and_scores_are_stocks(lab, api, seed):
     dice = Dice(seed, **MIXES[seed % len(MIXES)])
     api.create_all(dice.surroundings())
+    api.create_all(dice.services())
     add_running_pods(api, dice)
     with Oracle(lab) as oracle:
         add_nominated_pods(api, dice)
@@ -91,9 +92,9 @@ def as_stock_would(verdict, pod, cluster):
 
 def check_scores(stocks, pod, cluster, names):
     """A plugin that skips the pod gives no scores, which ranks the nodes as equal ones would."""
-    cycle, nodes = Cycle(pod, cluster, Settings()), [cluster.nodes[name] for name in names]
+    cycle = Cycle(pod, cluster, Settings())
     for score in SCORES:
-        ours = [score.weight * each for each in result_of(scored(score, cycle, nodes))]
+        ours = [score.weight * each for each in result_of(scored(score, cycle, names))]
         theirs = stocks.get(score.plugin) or dict.fromkeys(names, ours[0])
         assert dict(zip(names, ours, strict=True)) == theirs, score.plugin
     for name, tenths in zip(names, affinity_scores(pod, cluster, Settings().affinity, names), strict=True):

@@ -57,7 +57,7 @@ def stage(request, mode):
         yield stage
 
 
-@pytest.mark.parametrize("mode", ["alongside", "offload"])
+@pytest.mark.parametrize("mode", ["alongside", "offload", "full"])
 def test_a_burst_of_repelling_pods_fills_each_node_once(stage):
     burst = [
         pod(f"web-{i}", {"app": "web"}, apart=[term({"app": "web"})]) for i in range(len(stage.nodes) + 3)

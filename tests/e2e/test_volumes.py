@@ -2,6 +2,7 @@
 
 import pytest
 
+from extender.config import MODES
 from extender.model.claim import SELECTED_NODE
 from tests.lab import volumes
 from tests.lab.loners import loner
@@ -18,7 +19,6 @@ from tests.lab.objects import (
     taint,
     term,
 )
-from tests.lab.scheduler_config import MODES
 from tests.lab.volumes import claim, provision, provisioning, selected_node, storage_class
 from tests.lab.waiting import stays, wait_for
 

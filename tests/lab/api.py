@@ -17,6 +17,7 @@ NAMESPACED = {
     "Deployment": "apis/apps/v1",
     "StatefulSet": "apis/apps/v1",
     "ReplicaSet": "apis/apps/v1",
+    "ReplicationController": "api/v1",
     "ControllerRevision": "apis/apps/v1",
     "Job": "apis/batch/v1",
     "Pod": "api/v1",

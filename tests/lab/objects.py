@@ -151,3 +151,16 @@ def spread(labels, topology=ZONE, *, skew=1, hard=True, **fields):
         "labelSelector": selector(labels),
         **fields,
     }
+
+
+def job(name, replicas, labels=None, **spec):
+    """As `deployment`."""
+    template = deployment(name, replicas, labels, restartPolicy="Never", **spec)["spec"]["template"]
+    body = {"parallelism": replicas, "backoffLimit": 1000, "template": template}
+    return manifest("batch/v1", "Job", name, namespace="default", spec=body)
+
+
+def service(name, labels, *, namespace="default"):
+    return manifest(
+        "v1", "Service", name, namespace=namespace, spec={"clusterIP": "None", "selector": labels}
+    )

@@ -57,6 +57,13 @@ class Dice(random.Random):
             *map(self.node, self.node_names),
         ]
 
+    def services(self):
+        """They give a pod with no spread constraints the default ones."""
+        return [
+            objects.service(f"s{index}", self.labels(POD_LABELS, 0.4), namespace=self.choice(NAMESPACES))
+            for index in range(10)
+        ]
+
     def runtime_class(self, name):
         scheduling = self.labels({"nodeSelector": [{"pool": "a"}, {"pool": "b"}]}, 0.5)
         if self.chance(0.6):
@@ -198,7 +205,7 @@ class Dice(random.Random):
     def _spread(self):
         constraints = []
         for key in self.sample([HOSTNAME, ZONE, "rack"], self.choice([1, 1, 2])):
-            hard = self.chance(0.85)
+            hard = self.chance(0.65)
             policies = dict.fromkeys(("nodeAffinityPolicy", "nodeTaintsPolicy"), ("Honor", "Ignore"))
             constraint = {
                 "topologyKey": key,

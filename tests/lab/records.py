@@ -27,8 +27,9 @@ def cluster_of(*many, unread=()):
     return cluster
 
 
-def cluster_in(api):
-    return cluster_of(*(obj for kind in KINDS if not kind.optional for obj in api.list(kind.name)))
+def cluster_in(api, but=None):
+    kinds = [kind for kind in KINDS if not kind.optional and kind is not but]
+    return cluster_of(*(obj for kind in kinds for obj in api.list(kind.name)))
 
 
 def admitted(manifest, cluster):

@@ -9,7 +9,6 @@ import yaml
 from tests.lab.binaries import run
 
 KUBE_EXTENDER = Path(sys.executable).with_name("kube-extender")
-MODES = ["alongside", "offload"]
 
 _printed = functools.cache(run)  # starting Python for every test adds up
 _ANY_ADDRESS = "127.0.0.1:8888"

@@ -146,7 +146,9 @@ class PendingPods:
         newest = cached if cached and not pod.is_newer_than(cached) else pod
         entry = self.entries.get(pod.uid)
         if entry is None or entry.pod.likeness != newest.likeness:
-            self.wake_index.add(newest, triggers_of(newest) | {Edit(PRIORITY_CLASSES)})
+            self.wake_index.add(
+                newest, triggers_of(newest, self._store, self._settings) | {Edit(PRIORITY_CLASSES)}
+            )
         if entry is None:
             entry = self.entries[pod.uid] = PendingPod(newest, Phase(State.WAITING, self._now()))
         entry.update(newest)

@@ -26,6 +26,7 @@ from extender.scheduling.flavors.choice import (
     was_released,
 )
 from extender.scheduling.flavors.queue import GateQueue, Group
+from extender.scheduling.placement import triggers_of
 from extender.scheduling.triggers import Arrival, Departure, Edit
 from extender.util.steps import Steps
 
@@ -46,7 +47,7 @@ class FlavorPlanner:
     def __init__(self, view: View, settings: Settings) -> None:
         self._view = view
         self._settings = settings
-        self._queue = GateQueue()
+        self._queue = GateQueue(partial(triggers_of, view=view, settings=settings))
         self._assumed = AssumedPods(view, settings)
         self._chooser = NodeChooser(self._assumed.view, settings)
         self._tracked: dict[str, Pod] = {}

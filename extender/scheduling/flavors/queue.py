@@ -1,7 +1,7 @@
 """The order in which pods are given room. Replicas wait as one group, so one verdict serves them all."""
 
 from bisect import bisect_left, insort
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -9,7 +9,6 @@ from extender.cluster.index.counts import bump
 from extender.model.pod import Pod
 from extender.model.quantity import parse_integer
 from extender.scheduling.flavors.choice import FlavorChoice, awaits_flavor
-from extender.scheduling.placement import triggers_of
 from extender.scheduling.triggers import Edit, Trigger
 
 
@@ -35,7 +34,8 @@ class Group:
 class GateQueue:
     """Higher priority first, then older. A parked group is passed over until `unpark`."""
 
-    def __init__(self) -> None:
+    def __init__(self, triggers_of: Callable[[Pod], Collection[Trigger]]) -> None:
+        self._triggers_of = triggers_of
         self._entries: dict[str, tuple[Pod, _Rank]] = {}
         self._groups: dict[object, Group] = {}
         self._first_versions: dict[str, int] = {}
@@ -52,7 +52,7 @@ class GateQueue:
         rank = _Rank(awaits_flavor(pod), -pod.spec.priority, pod.created_at, version, pod.uid)
         group = self._groups.get(pod.likeness)
         if group is None:
-            group = self._groups[pod.likeness] = Group(triggers=triggers_of(pod))
+            group = self._groups[pod.likeness] = Group(triggers=self._triggers_of(pod))
             self._count_triggers(group, 1)
         self._entries[pod.uid] = pod, rank
         self.gated += rank.gated

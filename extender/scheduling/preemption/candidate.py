@@ -14,7 +14,7 @@ from extender.scheduling.placement import Placement, unchecked
 from extender.scheduling.preemption.budgets import Budgets
 from extender.scheduling.preemption.protection import SYSTEM_CRITICAL, Protection, protections
 from extender.scheduling.preemption.victims import Eviction, by_importance, set_within_budgets, suffices
-from extender.scheduling.rule import Shortfall
+from extender.scheduling.rule import Enforced, Shortfall
 
 
 class Proposal(NamedTuple):
@@ -43,6 +43,9 @@ class VictimChooser:
         self._now = now
         self._placement = Placement.of(pod, view, settings)
         self._ours, self._schedulers = self._placement.ours_and_schedulers()
+        self._evicts_for = self._placement
+        if self._settings.evict_for_affinity == "never":
+            self._evicts_for, _ = self._placement.split(lambda rule: rule.enforced is not Enforced.ALWAYS)
         self._unchecked = bool(unchecked(pod, view))
         self.batch_size = self._placement.batch_size
         strict = self._settings.disruption_budgets == "strict"
@@ -84,8 +87,7 @@ class VictimChooser:
     def _select(self, node: Node, fixed: Sequence[Pod]) -> Candidate:
         priority, residents = self._pod.spec.priority, self._view.residents(node.key)
         leaving = [victim for victim in fixed if victim.uid in residents]
-        evicts_for = self._schedulers if self._settings.evict_for_affinity == "never" else self._placement
-        needs = _left_after(evicts_for.shortfalls(node), leaving)
+        needs = _left_after(self._evicts_for.shortfalls(node), leaving)
         if not needs:
             return _NO_USE
         lower = [pod for pod in residents.values() if pod.spec.priority < priority]
@@ -102,7 +104,7 @@ class VictimChooser:
         if victims is None:
             return Candidate(None, self._in_the_way(needs, lower, spared))
         victims = by_importance([*fixed, *victims]) if fixed else victims
-        if evicts_for is self._schedulers and not self._our_rules_hold(node.key, victims):
+        if self._evicts_for is not self._placement and not self._our_rules_hold(node.key, victims):
             return _NO_USE
         violations = 0 if self._enforces_budgets else len(self._budgets.overdrafts(victims))
         return Candidate(Eviction(node.key, victims, violations))

@@ -54,8 +54,8 @@ class MaxPerDomain(CeilingRule):
         return [NAMESPACES] if any(t.selector.reads_namespace_labels for t in _capped_terms(pod)) else ()
 
     @staticmethod
-    def triggers(pod: Pod) -> Iterable[Trigger]:
-        for term in _capped_terms(pod):
+    def triggers(cycle: Cycle) -> Iterable[Trigger]:
+        for term in _capped_terms(cycle.pod):
             yield from (Departure(term.selector), Edit(NAMESPACES))
 
     def reasons(self, node: Node) -> Iterable[Reason]:

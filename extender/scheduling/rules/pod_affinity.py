@@ -71,12 +71,12 @@ class PodAffinity(CeilingRule):
         return [NAMESPACES] if any(term.selector.reads_namespace_labels for term in terms) else ()
 
     @staticmethod
-    def triggers(pod: Pod) -> Iterable[Trigger]:
+    def triggers(cycle: Cycle) -> Iterable[Trigger]:
         yield from (RepellerDeparture(), Edit(NAMESPACES))
-        for term in pod.spec.affinity:
+        for term in cycle.pod.spec.affinity:
             # A departure helps too, since the first pod of a group may go anywhere.
             yield from (Arrival(term.selector), Departure(term.selector))
-        for term in pod.spec.anti_affinity:
+        for term in cycle.pod.spec.anti_affinity:
             yield Departure(term.selector)
 
     def refused(self, names: Sequence[str]) -> Refused:

@@ -33,8 +33,8 @@ class Resources(Rule):
         return ["extendedResources"] if _served_by_devices(pod, view) else ()
 
     @staticmethod
-    def triggers(pod: Pod) -> Iterable[Trigger]:
-        return [Edit(DEVICE_CLASSES)] if any("/" in name for name in pod.spec.requests) else ()
+    def triggers(cycle: Cycle) -> Iterable[Trigger]:
+        return [Edit(DEVICE_CLASSES)] if any("/" in name for name in cycle.pod.spec.requests) else ()
 
     def refused(self, names: Sequence[str]) -> Refused:
         short: dict[str, list[str]] = {}

@@ -35,8 +35,8 @@ class LiveRuntimeClass(Rule):
         return [RUNTIME_CLASSES] if pod.spec.runtime_class else ()
 
     @staticmethod
-    def triggers(pod: Pod) -> Iterable[Trigger]:
-        return [Edit(RUNTIME_CLASSES, pod.spec.runtime_class)] if pod.spec.runtime_class else ()
+    def triggers(cycle: Cycle) -> Iterable[Trigger]:
+        return [Edit(RUNTIME_CLASSES, cycle.pod.spec.runtime_class)] if cycle.pod.spec.runtime_class else ()
 
     def refused(self, names: Sequence[str]) -> Refused:
         nodes, wanted = self.view.nodes, self._runtime.node_selector

@@ -7,13 +7,14 @@ from typing import NamedTuple, Self
 
 from extender.cluster.index.node_sets import NodeFilter
 from extender.cluster.index.query import Query
+from extender.model.kinds import SERVICES
 from extender.model.node import Node
 from extender.model.pod import Pod
 from extender.model.term import Spread
 from extender.scheduling.neighbours import MAX_NAMED, Neighbours
-from extender.scheduling.rule import Cycle, Reason, Refusal, Refused, Rule, Shortfall
-from extender.scheduling.spreading import count_in_domains, eligible_nodes
-from extender.scheduling.triggers import Arrival, Departure, Trigger
+from extender.scheduling.rule import Cycle, Enforced, Reason, Refusal, Refused, Rule, Shortfall
+from extender.scheduling.spreading import constraints_of, count_in_domains, eligible_nodes
+from extender.scheduling.triggers import Arrival, Departure, Edit, Trigger
 
 NAME = "topologySpread"
 SKEWED = Refusal(NAME, "node(s) didn't match pod topology spread constraints", resolvable=True)
@@ -34,16 +35,19 @@ class _Counted(NamedTuple):
 
 class TopologySpread(Rule):
     names = (NAME,)
+    enforced = Enforced.IN_FULL_MODE
     scheduler_says = (SKEWED.message,)
 
     def __init__(self, cycle: Cycle) -> None:
         super().__init__(cycle)
-        self._keys = dict.fromkeys(constraint.topology_key for constraint in self.pod.spec.spread).keys()
+        self._keys = dict.fromkeys(
+            constraint.topology_key for constraint in constraints_of(cycle, hard=True)
+        ).keys()
         self._counted = [self._count(constraint, eligible) for constraint, eligible in _countable(cycle)]
 
     @classmethod
     def prepare(cls, cycle: Cycle) -> Self | None:
-        return cls(cycle) if cycle.pod.spec.spread else None
+        return cls(cycle) if constraints_of(cycle, hard=True) else None
 
     @staticmethod
     def queries(cycle: Cycle) -> Iterable[Query]:
@@ -54,9 +58,11 @@ class TopologySpread(Rule):
         return [eligible for _, eligible in _countable(cycle)]
 
     @staticmethod
-    def triggers(pod: Pod) -> Iterable[Trigger]:
-        for constraint in pod.spec.spread:
+    def triggers(cycle: Cycle) -> Iterable[Trigger]:
+        for constraint in constraints_of(cycle, hard=True):
             yield from (Arrival(constraint.selector), Departure(constraint.selector))
+            if not cycle.pod.spec.spread:
+                yield Edit(SERVICES)
 
     @property
     def topology_keys(self) -> Collection[str]:
@@ -99,6 +105,10 @@ class TopologySpread(Rule):
                 [*nominees, *placed][:MAX_NAMED],
             )
 
+    def bind_refusal(self, node: Node, *, reserved: bool) -> Refusal | None:
+        # Skew is limited at the moment of placement, which for a reserved pod is past.
+        return None if reserved else self.refusal(node)
+
     @cached_property
     def _neighbours(self) -> Neighbours:
         return Neighbours(self.view)
@@ -137,7 +147,7 @@ class TopologySpread(Rule):
 
 def _countable(cycle: Cycle) -> list[tuple[Spread, NodeFilter]]:
     """Nothing if no node has one of the keys, as then no node passes."""
-    constraints = cycle.pod.spec.spread
+    constraints = constraints_of(cycle, hard=True)
     if not constraints:
         return []
     keys = frozenset(constraint.topology_key for constraint in constraints)

@@ -96,10 +96,10 @@ class Volumes(Rule):
         return [NAME] if pod.mounts and (Volumes.reads(pod, view) or any(early)) else ()
 
     @staticmethod
-    def triggers(pod: Pod) -> Iterable[Trigger]:
-        if pod.mounts:
+    def triggers(cycle: Cycle) -> Iterable[Trigger]:
+        if cycle.pod.mounts:
             yield VolumeUserDeparture()
-            yield from (Edit(CLAIMS, key) for key in pod.claims)
+            yield from (Edit(CLAIMS, key) for key in cycle.pod.claims)
             yield from (Edit(kind) for kind in STORAGE if kind is not CLAIMS)
 
     def refused(self, names: Sequence[str]) -> Refused:

@@ -2,15 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 
-from extender.model.node import Node
 from extender.scheduling.rule import Cycle
 from extender.scheduling.score import MAX_SCORE, Score
 
 
-def _balance(cycle: Cycle, nodes: Sequence[Node]) -> Iterable[int]:
+def _balance(cycle: Cycle, names: Sequence[str]) -> Iterable[int]:
     requests = cycle.pod.spec.requests
     cpu, memory = requests.get("cpu", 0), requests.get("memory", 0)
-    for node in nodes:
+    for node in map(cycle.view.nodes.__getitem__, names):
         all_cpu, all_memory = node.allocatable.get("cpu"), node.allocatable.get("memory")
         if not (cpu or memory):  # such pods change no balance, so they would all pick the same node
             yield 0

@@ -2,15 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 
-from extender.model.node import Node
 from extender.scheduling.rule import Cycle
 from extender.scheduling.score import MAX_SCORE, Score
 
 
-def _left(cycle: Cycle, nodes: Sequence[Node]) -> Iterable[int]:
+def _left(cycle: Cycle, names: Sequence[str]) -> Iterable[int]:
     view, spec = cycle.view, cycle.pod.spec
     asked = {name: spec.requests.get(name, 0) + spec.unrequested.get(name, 0) for name in ("cpu", "memory")}
-    for node in nodes:
+    for node in map(cycle.view.nodes.__getitem__, names):
         used, unrequested = view.used(node.key), view.unrequested(node.key)
         shares = [
             max(total - used.get(name, 0) - unrequested.get(name, 0) - amount, 0) * MAX_SCORE // total

@@ -2,25 +2,24 @@
 
 from collections.abc import Iterable, Sequence
 
-from extender.model.node import Node
 from extender.model.pod import Pod
 from extender.scheduling.rule import Cycle
 from extender.scheduling.score import Score, share_of_best
 
 
-def _weights(cycle: Cycle, nodes: Sequence[Node]) -> Iterable[int]:
-    weights = dict.fromkeys((node.key for node in nodes), 0)
+def _weights(cycle: Cycle, names: Sequence[str]) -> Iterable[int]:
+    weights = dict.fromkeys(names, 0)
     for weight, term in cycle.pod.spec.node_preferences:
         for name in cycle.view.topology.matching(term, set(weights)):
             weights[name] += weight
-    return (weights[node.key] for node in nodes)
+    return map(weights.__getitem__, names)
 
 
 def _cost(pod: Pod) -> int:
     return len(pod.spec.node_preferences) // 16
 
 
-def _applies(cycle: Cycle, _: Sequence[Node]) -> object:
+def _applies(cycle: Cycle, _: Sequence[str]) -> object:
     return cycle.pod.spec.node_preferences
 
 

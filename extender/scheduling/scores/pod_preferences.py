@@ -11,9 +11,8 @@ from extender.cluster.index.query import Query, Sum, grouped
 from extender.cluster.view import View
 from extender.config import AffinitySettings
 from extender.model.kinds import NAMESPACES, AnyKind
-from extender.model.node import Node
 from extender.model.pod import Pod
-from extender.scheduling.rule import Cycle
+from extender.scheduling.rule import Cycle, Enforced
 from extender.scheduling.score import MAX_SCORE, Score
 
 MAX_EXTENDER_SCORE = 10
@@ -31,12 +30,6 @@ def affinity_scores(pod: Pod, view: View, settings: AffinitySettings, names: Seq
         for multiple, total in totals.items()
     }
     return list(itemgetter(*multiples)(scaled))
-
-
-def affinity_totals(pod: Pod, view: View, settings: AffinitySettings, names: Sequence[str]) -> list[int]:
-    """Each node's sum of weights, before scaling."""
-    unit, multiples = _totals_in_units(pod, view, settings, names)
-    return [multiple * unit for multiple in multiples]
 
 
 def _totals_in_units(
@@ -110,17 +103,22 @@ def _reads(pod: Pod, view: View) -> Iterable[AnyKind]:
     return [NAMESPACES] if any(term.selector.reads_namespace_labels for term in terms) else ()
 
 
-def _totals(cycle: Cycle, nodes: Sequence[Node]) -> list[int]:
-    return affinity_totals(cycle.pod, cycle.view, cycle.settings.affinity, [node.key for node in nodes])
+def _totals(cycle: Cycle, names: Sequence[str]) -> Iterable[int]:
+    """Each node's sum of weights."""
+    unit, multiples = _totals_in_units(cycle.pod, cycle.view, cycle.settings.affinity, names)
+    return multiples if unit == 1 else map(mul, multiples, repeat(unit))
 
 
 def _between_extremes(totals: list[int]) -> list[int]:
-    low, span = min(totals), max(totals) - min(totals)
-    return [span and int(MAX_SCORE * ((total - low) / span)) for total in totals]
+    values = set(totals)
+    low, span = min(values), max(values) - min(values)
+    scaled = {value: span and int(MAX_SCORE * ((value - low) / span)) for value in values}
+    return list(map(scaled.__getitem__, totals))
 
 
-def _applies(cycle: Cycle, _: Sequence[Node]) -> object:
-    return cycle.pod.spec.preferences or cycle.view.preferring or cycle.view.attracting
+def _applies(cycle: Cycle, _: Sequence[str]) -> object:
+    pod, view = cycle.pod, cycle.view
+    return pod.spec.preferences or view.preferring.selecting(pod) or view.attracting.selecting(pod)
 
 
 POD_AFFINITY = Score(
@@ -132,4 +130,5 @@ POD_AFFINITY = Score(
     reads=_reads,
     applies=_applies,
     preference=True,
+    served=Enforced.ALWAYS,
 )

@@ -2,15 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 
-from extender.model.node import Node
 from extender.model.pod import Pod
 from extender.scheduling.rule import Cycle
 from extender.scheduling.score import MAX_SCORE, Score, share_of_best
 
 
-def _untolerated(cycle: Cycle, nodes: Sequence[Node]) -> Iterable[int]:
+def _untolerated(cycle: Cycle, names: Sequence[str]) -> Iterable[int]:
     tolerations = cycle.runtime.tolerations
-    for node in nodes:
+    for node in map(cycle.view.nodes.__getitem__, names):
         soft = (taint for taint in node.taints if taint.effect == "PreferNoSchedule")
         yield (
             sum(not any(each.tolerates(taint) for each in tolerations) for taint in soft)
@@ -27,8 +26,8 @@ def _cost(pod: Pod) -> int:
     return len(pod.spec.tolerations) // 16
 
 
-def _applies(_: Cycle, nodes: Sequence[Node]) -> bool:
-    return len({node.taints for node in nodes}) > 1
+def _applies(cycle: Cycle, names: Sequence[str]) -> bool:
+    return len({cycle.view.nodes[name].taints for name in names}) > 1
 
 
 TAINT_TOLERATION = Score(

@@ -1,15 +1,20 @@
 """The `prioritize` verb."""
 
-from itertools import compress
+from collections.abc import Sequence
+from itertools import compress, repeat
+from operator import add, mul
 
 from msgspec import Struct
 
 from extender.cluster.overlay import with_nodes, without
-from extender.scheduling.placement import warm_up_scores
+from extender.scheduling.choice import scored
+from extender.scheduling.placement import served, warm_up_scores
+from extender.scheduling.rule import Cycle
 from extender.scheduling.scores.pod_preferences import affinity_scores
 from extender.server.service import Service
 from extender.server.wire import NodesRequest
 from extender.util.pacing import finish
+from extender.util.steps import result_of
 
 LIST_ALL_UP_TO = 100
 """A longer reply leaves out the zeros, which add nothing and which the scheduler is slow to decode."""
@@ -26,7 +31,24 @@ async def prioritize(service: Service, request: NodesRequest) -> object:
     pod, store = request.pod, service.store
     await finish(warm_up_scores(pod, store, service.settings))
     view = without(with_nodes(store, request.nodes) if request.nodes else store, pod)
-    scores = affinity_scores(pod, view, service.settings.affinity, request.names)
+    if service.settings.full_mode:
+        scores = _weighted_sum(Cycle(pod, view, service.settings), request.names)
+    else:
+        scores = affinity_scores(pod, view, service.settings.affinity, request.names)
     if len(scores) <= LIST_ALL_UP_TO:
         return list(map(_HostPriority, request.names, scores))
     return list(map(_HostPriority, compress(request.names, scores), filter(None, scores)))
+
+
+def _weighted_sum(cycle: Cycle, names: Sequence[str]) -> list[int]:
+    """In tens of points above the worst node. The scheduler does not enforce the range of 0 to 10."""
+    totals: list[int] = []
+    for score in served(cycle):
+        if names and (score.applies is None or score.applies(cycle, names)):
+            points = map(mul, result_of(scored(score, cycle, names)), repeat(score.weight))
+            totals = list(map(add, totals, points) if totals else points)
+    values = set(totals)
+    if len(values) <= 1:
+        return [0] * len(names)
+    worst = min(values)
+    return list(map({value: (value - worst + 5) // 10 for value in values}.__getitem__, totals))

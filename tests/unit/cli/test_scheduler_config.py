@@ -41,7 +41,7 @@ def test_a_bad_url_is_named(url):
     assert "--url" in result.stderr
 
 
-@pytest.mark.parametrize("mode", ["alongside", "offload"])
+@pytest.mark.parametrize("mode", ["alongside", "offload", "full"])
 def test_the_example_is_what_the_command_prints(mode):
     assert yaml.safe_load((CONFIG / f"scheduler-{mode}.yaml").read_text()) == printed("--mode", mode, *URL)
 

@@ -11,6 +11,7 @@ from tests.lab.chart import NAME, one
 from tests.lab.objects import taint
 
 NOTHING_OPTIONAL = {"preemption": {"evictForAffinity": "never"}, "runtimeClasses": {"live": False}}
+BY_RACK = {"maxSkew": 1, "topologyKey": "rack", "whenUnsatisfiable": "DoNotSchedule"}
 INLINE_FLAVOR = {"name": "spot", "nodeLabels": {"pool": "spot"}}
 
 
@@ -32,10 +33,15 @@ def test_helm_finds_nothing_to_warn_of():
     assert "0 chart(s) failed" in run(binary("helm"), "lint", "--strict", chart.CHART)
 
 
-@pytest.mark.parametrize("mode", ["alongside", "offload"])
-def test_the_scheduler_configuration_is_what_the_command_prints(mode, tmp_path):
+@pytest.mark.parametrize("mode", ["alongside", "offload", "full"])
+@pytest.mark.parametrize("spread", [{}, {"defaultingType": "List", "defaultConstraints": [BY_RACK]}])
+def test_the_scheduler_configuration_is_what_the_command_prints(mode, spread, tmp_path):
     affinity = {"hardPodAffinityWeight": 7, "ignorePreferredTermsOfExistingPods": True}
-    values = {"mode": mode, "schedulerName": "second", "config": {"affinity": affinity}}
+    values = {
+        "mode": mode,
+        "schedulerName": "second",
+        "config": {"affinity": affinity, "topologySpread": spread},
+    }
     rendered = files(chart.render(values, namespace="scheduling"))
     config = tmp_path / "extender.yaml"
     config.write_text(yaml.safe_dump(rendered["extender.yaml"]))
@@ -55,7 +61,9 @@ def test_the_chart_offers_every_setting_at_the_extenders_default():
             return value
         return {f.encode_name: spelled_out(getattr(value, f.name)) for f in msgspec.structs.fields(value)}
 
-    assert files(chart.render())["extender.yaml"] == spelled_out(Settings(scheduler_names=[NAME]))
+    offered = yaml.safe_load((chart.CHART / "values.yaml").read_text())["config"]
+    assert offered | {"schedulerNames": [NAME]} == spelled_out(Settings(scheduler_names=[NAME]))
+    assert parse_settings(files(chart.render())["extender.yaml"]) == Settings(scheduler_names=[NAME])
 
 
 def test_flavors_reach_the_extender():
@@ -163,8 +171,8 @@ def test_the_extender_starts_first_and_stops_last():
     assert sidecar["startupProbe"]["httpGet"]["path"] == "/readyz"
 
 
-def test_values_saved_before_there_was_a_flow_schema_still_render():
-    assert chart.render({"flowSchema": None}) == chart.render()
+def test_values_saved_with_the_first_chart_still_render():
+    assert chart.render({"flowSchema": None, "config": {"topologySpread": None}}) == chart.render()
 
 
 def test_placement_values_reach_the_pod():

@@ -1,5 +1,5 @@
 from extender.config import AffinitySettings
-from extender.scheduling.scores.pod_preferences import affinity_scores, affinity_totals
+from extender.scheduling.scores.pod_preferences import affinity_scores
 from tests.lab.objects import ZONE, node, pod, preferred, term
 from tests.lab.records import cluster_of, record
 

@@ -1,0 +1,23 @@
+apiVersion: kubescheduler.config.k8s.io/v1
+kind: KubeSchedulerConfiguration
+leaderElection:
+  leaderElect: true
+  resourceName: kube-scheduler
+  resourceNamespace: kube-system
+profiles:
+- schedulerName: default-scheduler
+  plugins:
+    multiPoint:
+      disabled:
+      - name: InterPodAffinity
+      - name: PodTopologySpread
+extenders:
+- urlPrefix: http://127.0.0.1:8888
+  filterVerb: full/filter
+  preemptVerb: full/preempt
+  bindVerb: full/bind
+  nodeCacheCapable: true
+  ignorable: false
+  httpTimeout: 10s
+  prioritizeVerb: full/prioritize
+  weight: 1

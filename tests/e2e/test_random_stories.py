@@ -1,0 +1,74 @@
+"""Whole random stories, played on stock and in each mode. STORY_SEEDS=0-99 plays more."""
+
+import contextlib
+import os
+import time
+
+import pytest
+
+from extender.config import MODES
+from tests.lab import story_checks
+from tests.lab.history import History, is_leaving, is_victim
+from tests.lab.random_story import Story
+from tests.lab.story_checks import name, node_of
+from tests.lab.volumes import provisioning
+from tests.lab.waiting import stays, wait_for
+
+FIRST, _, LAST = os.environ.get("STORY_SEEDS", "0-1").partition("-")
+QUIET_SECONDS = 1.2
+SCHEDULER = {"percentageOfNodesToScore": 1, "podMaxBackoffSeconds": 2}
+
+
+@pytest.mark.parametrize("mode", ["stock", *MODES])
+@pytest.mark.parametrize("seed", range(int(FIRST), int(LAST or FIRST) + 1))
+def test_no_pod_is_worse_off(lab, api, seed, mode):
+    """Stock plays too, to show that the checks ask nothing that it does not give."""
+    story = Story(seed)
+    for batch in story.cluster:
+        api.create_all(batch)
+    controllers = lab.controller_manager("deployment", "replicaset", "statefulset", "job", wait=False)
+    servers = [lab.scheduler(**SCHEDULER)] if mode == "stock" else lab.start(mode, **SCHEDULER)
+    controllers.wait_ready()
+    with History(api).recording() as history, provisioning(api):
+        for play in story.rounds:
+            since = len(history.events)
+            play(api)
+            come_to_rest(api, history)
+            assert list(story_checks.needless_evictions(history, api, since)) == []
+        controllers.kill()
+        come_to_rest(api, history)
+        assert [*story_checks.broken_rules(history, api), *story_checks.skewed(history, api)] == []
+        assert list(story_checks.hidden(api)) == []
+        for server in reversed(servers):
+            server.kill()
+        assert_stock_finds_nothing_to_do(lab, api)
+
+
+def come_to_rest(api, history):
+    history.changed_at = time.monotonic()
+
+    def at_rest():
+        assert time.monotonic() - history.changed_at > QUIET_SECONDS, "pods keep changing"
+        assert not any(map(is_leaving, api.list("Pod")))
+        assert not (stranded := story_checks.placeable(api)), {
+            each: api.why_pending(each) for each in stranded
+        }
+        return time.monotonic() - history.changed_at > QUIET_SECONDS
+
+    wait_for(at_rest, timeout=45)
+
+
+def assert_stock_finds_nothing_to_do(lab, api):
+    def outcome():
+        return {name(pod): (node_of(pod), is_victim(pod)) for pod in api.list("Pod")}
+
+    before = outcome()
+    if pending := [each for each, (node, _) in before.items() if not node]:
+        stock = lab.scheduler()
+        with contextlib.suppress(AssertionError):  # a pod that it placed is reported below
+            wait_for(
+                lambda: stock.metric("scheduler_pending_pods", queue="unschedulable") == len(pending),
+                timeout=15,
+            )
+        assert stock.metric("scheduler_schedule_attempts_total") >= len(pending)
+        stays(lambda: outcome() == before, f"{pending} are left alone", seconds=0.5)

@@ -1,0 +1,115 @@
+"""A seeded random cluster, and rounds of things that happen to it.
+
+What stock itself can get wrong by chance is left out: only one workload of high priority arrives in a round,
+and only a workload's rules about itself reach across a zone.
+"""
+
+from tests.lab import objects, volumes
+from tests.lab.objects import HOSTNAME, ZONE, node, pod, spread, taint, term
+from tests.lab.random_objects import Dice
+
+ZONES = "abc"
+NOISY, ANCHOR = {"app": "noisy"}, {"app": "anchor"}
+STUCK = {"stuck": "yes"}
+"""Once deleted, such a pod terminates for ever, unless it is made a victim."""
+PRIORITIES = {"high": 100, "higher": 200}
+ROUNDS = 5
+
+
+class Story(Dice):
+    """Each round is a function of the API. The same seed gives the same rounds, whatever the scheduler does."""
+
+    def __init__(self, seed):
+        super().__init__(seed)
+        sampled = seed % 2
+        self.node_names = [
+            f"n{i:03}" for i in range(self.randint(130, 260) if sampled else self.randint(5, 16))
+        ]
+        self._residents, self._workloads = [], []
+        self.cluster = self._cluster()
+        self.rounds = [self._burst(), *(self._round() for _ in range(ROUNDS - 1))]
+
+    def _cluster(self):
+        full, noisy = self.choice([0.3, 0.9, 0.98, 1]), self.choice([0.1, 0.6, 0.97, 1])
+        for name in self.node_names:
+            if self.chance(full):
+                self._resident(f"filler-{name}", name, {"app": "filler"}, cpu=self.choice([3, "3500m"]))
+            if self.chance(noisy):
+                apart = [term({"quiet": "yes"})] if self.chance(0.7) else []
+                self._resident(f"noisy-{name}", name, NOISY, cpu="100m", apart=apart)
+        for name in self.sample(self.node_names, 2):
+            self._resident(f"anchor-{name}", name, ANCHOR, priorityClassName="higher")
+        classes = [objects.priority_class(name, value) for name, value in PRIORITIES.items()]
+        return [
+            [*classes, volumes.storage_class("late")],
+            list(map(self._node, self.node_names)),
+            self._residents,
+        ]
+
+    def _node(self, name):
+        taints = [taint("busy")] if self.chance(0.15) else []
+        return node(name, self.labels({"pool": ["rare"]}, 0.08), zone=self.choice(ZONES), taints=taints)
+
+    def _resident(self, name, on, labels, **spec):
+        if self.chance(0.1):
+            spec.setdefault("priorityClassName", "high")
+        self._residents.append(pod(name, labels, node=on, **self._grace(), **spec))
+
+    def _grace(self):
+        return self.labels({"terminationGracePeriodSeconds": [3600]}, 0.4)
+
+    def _round(self):
+        return self.choice([self._burst, self._urgent, self._urgent, self._deletions, self._nodes_change])()
+
+    def _burst(self):
+        made = [self._workload(self.randint(1, 12)) for _ in range(self.randint(1, 3))]
+        return lambda api: api.create_all(made)
+
+    def _urgent(self):
+        made = self._workload(self.randint(1, 5), priorityClassName=self.choice(list(PRIORITIES)))
+        return lambda api: api.create(made)
+
+    def _workload(self, replicas, **spec):
+        name = f"w{len(self._workloads)}"
+        own = {"app": name}
+        options = {
+            "apart": [[term(own)], [term(own, ZONE)], [term(NOISY)], [term(own), term(NOISY)]],
+            "near": [None] * 4 + [[term(ANCHOR)], [term(ANCHOR, ZONE)], [term(own, ZONE)]],
+            "topologySpreadConstraints": [
+                None,
+                [spread(own)],
+                [spread(own, HOSTNAME)],
+                [spread(own, hard=False)],
+            ],
+            "nodeSelector": [None] * 3 + [{"pool": "rare"}, {ZONE: "a"}],
+        }
+        spec |= objects.present(**self.labels(options, 0.7)) | self._grace()
+        labels, cpu = own | self.labels({"quiet": ["yes"]}, 0.25), self.choice(["100m", 1, 2])
+        kind = self.choice([objects.deployment, objects.stateful_set, objects.job])
+        if kind is objects.stateful_set:
+            spec["templates"] = [volumes.claim("data", "late")]
+        self._workloads.append(name)
+        return kind(name, replicas, labels, cpu=cpu, **spec)
+
+    def _deletions(self):
+        names = [each["metadata"]["name"] for each in self._residents]
+        leaving, app = self.sample(names, min(len(names), self.randint(1, 8))), self.choice(self._workloads)
+
+        def delete(api):
+            if api.find("Pod", leaving[0]):
+                api.patch("Pod", leaving[0], {"metadata": {"labels": STUCK}})
+            for name in leaving + sorted(api.placements(labelSelector=f"app={app}"))[:2]:
+                api.delete("Pod", name)
+
+        return delete
+
+    def _nodes_change(self):
+        cordons = {name: self.chance(0.6) for name in self.sample(self.node_names, 3)}
+        added = [self._node(f"new{self.randrange(10**6)}") for _ in range(self.randint(0, 2))]
+
+        def change(api):
+            for name, cordoned in cordons.items():
+                api.patch("Node", name, {"spec": {"unschedulable": cordoned}})
+            api.create_all(added)
+
+        return change
