@@ -51,6 +51,12 @@ def own_plane(kubernetes_version, tmp_path):
     shutil.rmtree(tmp_path / "plane" / "etcd")
 
 
+@pytest.fixture(params=["offload", "full"])
+def mode(request):
+    """Those in which we stand in for a plugin."""
+    return request.param
+
+
 @pytest.fixture
 def api(plane):
     return plane.api

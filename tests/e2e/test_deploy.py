@@ -59,7 +59,7 @@ def exercise(lab, extender, scheduler_name):
     wait_for(lambda: extender.metric("kube_extender_binds_total", outcome="bound") == 4)
 
 
-@pytest.mark.parametrize(("mode", "kubernetes_version"), [("alongside", "1.34"), ("offload", "1.31")])
+@pytest.mark.parametrize(("mode", "kubernetes_version"), [("alongside", "1.34"), ("full", "1.31")])
 def test_the_charts_pod_schedules_under_its_service_account(lab, plane, mode):
     chart.install(plane.kubeconfig(), {"mode": mode})
     replica = installed_pod(lab, NAME)

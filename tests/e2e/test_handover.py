@@ -33,7 +33,6 @@ def test_scheduling_resumes_within_a_minute(lab, api, plane, fault):
             proxy.inject(status(503))
             proxy.cut_watches()
         api.create(pod("web", schedulerName=NAME))
-        # The restart here is a kill, after which the Lease must run out. A kubelet's SIGTERM releases it.
         wait_for(lambda: under_the_kubelet(lambda: api.node_of("web")), timeout=60)
 
     assert standby.metric("kube_extender_binds_total", outcome="bound") == 1

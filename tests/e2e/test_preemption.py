@@ -229,14 +229,14 @@ def test_a_slow_victim_causes_no_second_eviction_even_across_a_restart(lab, api,
 
 
 @pytest.mark.parametrize("cpu", [1, 4], ids=["in its way by affinity", "and by size"])
-def test_nobody_is_evicted_from_a_node_that_the_profile_rules_out(lab, api, cpu):
+def test_nobody_is_evicted_from_a_node_that_the_profile_rules_out(lab, api, cpu, mode):
     api.create(priority_class("lowest", 2))
     api.create_all([node("allowed", {"pool": "ours"}), *(node(f"barred{index}") for index in range(4))])
     barred = [
         resident(f"noisy-{i}", f"barred{i}", {"app": "noisy"}, cpu=cpu, priority="lowest") for i in range(4)
     ]
     api.create_all([*barred, resident("noisy", "allowed", {"app": "noisy"}, cpu=cpu)])
-    config = scheduler_config.ours("offload", lab.extender().url)
+    config = scheduler_config.ours(mode, lab.extender().url)
     unseen = node_affinity([expression("pool", "In", "ours")])["nodeAffinity"]
     config["profiles"][0]["pluginConfig"] = [{"name": "NodeAffinity", "args": {"addedAffinity": unseen}}]
     lab.scheduler(config)
@@ -245,12 +245,12 @@ def test_nobody_is_evicted_from_a_node_that_the_profile_rules_out(lab, api, cpu)
     assert running(api) == {"urgent", *(f"noisy-{index}" for index in range(4))}
 
 
-def test_a_preemptor_whose_place_was_taken_tries_again_beside_a_pod_that_never_ends(lab, api):
+def test_a_preemptor_whose_place_was_taken_tries_again_beside_a_pod_that_never_ends(lab, api, mode):
     slow = {"terminationGracePeriodSeconds": 3600}
     api.create_all([node("n1"), resident("stuck", "n1", cpu="100m", **slow)])
     api.create(resident("noisy", "n1", {"app": "noisy"}, cpu=1, **slow))
     api.delete("Pod", "stuck")
-    lab.start()
+    lab.start(mode)
     api.create(preemptor(apart=[term({"app": "noisy"})]))
     wait_for(lambda: "noisy" not in running(api))
     api.create(resident("intruder", "n1", {"app": "noisy"}, cpu=1))

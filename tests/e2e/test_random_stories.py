@@ -7,6 +7,7 @@ import time
 import pytest
 
 from extender.config import MODES
+from extender.scheduling.rules.pod_affinity import REPELLED
 from tests.lab import story_checks
 from tests.lab.history import History, is_leaving, is_victim
 from tests.lab.random_story import Story
@@ -28,15 +29,16 @@ def test_no_pod_is_worse_off(lab, api, seed, mode):
         api.create_all(batch)
     controllers = lab.controller_manager("deployment", "replicaset", "statefulset", "job", wait=False)
     servers = [lab.scheduler(**SCHEDULER)] if mode == "stock" else lab.start(mode, **SCHEDULER)
+    forgetful = servers[-1] if mode in ("stock", "alongside") else None
     controllers.wait_ready()
     with History(api).recording() as history, provisioning(api):
         for play in story.rounds:
             since = len(history.events)
             play(api)
-            come_to_rest(api, history)
+            come_to_rest(api, history, forgetful)
             assert list(story_checks.needless_evictions(history, api, since)) == []
         controllers.kill()
-        come_to_rest(api, history)
+        come_to_rest(api, history, forgetful)
         assert [*story_checks.broken_rules(history, api), *story_checks.skewed(history, api)] == []
         assert list(story_checks.hidden(api)) == []
         for server in reversed(servers):
@@ -44,15 +46,21 @@ def test_no_pod_is_worse_off(lab, api, seed, mode):
         assert_stock_finds_nothing_to_do(lab, api)
 
 
-def come_to_rest(api, history):
+def come_to_rest(api, history, forgetful):
+    """Stock's plugin sleeps through the departure of a pod that repelled (kubernetes#134393).
+
+    No write of ours wakes such a pod, so a `forgetful` scheduler that has the plugin is restarted instead.
+    """
     history.changed_at = time.monotonic()
 
     def at_rest():
         assert time.monotonic() - history.changed_at > QUIET_SECONDS, "pods keep changing"
         assert not any(map(is_leaving, api.list("Pod")))
-        assert not (stranded := story_checks.placeable(api)), {
-            each: api.why_pending(each) for each in stranded
-        }
+        stranded = {each: api.why_pending(each) for each in story_checks.placeable(api)}
+        if forgetful and any(f"{REPELLED.message}{end}" in why for why in stranded.values() for end in ",."):
+            forgetful.restart()
+            history.changed_at = time.monotonic()
+        assert not stranded, str(stranded)
         return time.monotonic() - history.changed_at > QUIET_SECONDS
 
     wait_for(at_rest, timeout=45)

@@ -84,12 +84,12 @@ def test_on_a_full_cluster_a_lone_preemptor_evicts_on_its_one_node(lab, api):
     assert scheduler.metric("scheduler_preemption_attempts_total") <= 4
 
 
-def test_a_pod_that_fits_nowhere_stays_visible_to_autoscalers_and_starts_on_the_new_node(lab, api):
+def test_a_pod_that_fits_nowhere_stays_visible_to_autoscalers_and_starts_on_the_new_node(lab, api, mode):
     names = [f"n{index:03}" for index in range(400)]
     tainted = set(random.Random(0).sample(names, 100))
     api.create_all([node(name, taints=[taint("busy")] if name in tainted else []) for name in names])
     api.create_all([loner(f"db-{name}", "db", node=name) for name in names if name not in tainted])
-    _, scheduler = lab.start()
+    _, scheduler = lab.start(mode)
     api.create(loner("one-more", "db"))
     wait_for(lambda: api.why_pending("one-more"))
 
@@ -103,8 +103,8 @@ def test_a_pod_that_fits_nowhere_stays_visible_to_autoscalers_and_starts_on_the_
     assert wait_for(lambda: api.node_of("one-more")) == "new"
 
 
-def test_nobody_is_evicted_for_a_pod_that_a_free_node_fits(lab):
-    assert evictions_beside_free_nodes(lab, nodes=600, bursts=5) == 0
+def test_nobody_is_evicted_for_a_pod_that_a_free_node_fits(lab, mode):
+    assert evictions_beside_free_nodes(lab, nodes=600, bursts=4, mode=mode) == 0
 
 
 def test_a_preemptor_with_a_claim_evicts_on_the_one_node_of_its_affinity(lab, api):

@@ -133,8 +133,8 @@ def role(request, api, plane):
     return ["--kubeconfig", plane.kubeconfig(user="old")]
 
 
-def test_a_pod_whose_claim_is_deleted_gives_up_its_place(lab, api, role):
-    waiting_for_its_volume(lab, api, extender_flags=role)
+def test_a_pod_whose_claim_is_deleted_gives_up_its_place(lab, api, role, mode):
+    waiting_for_its_volume(lab, api, mode=mode, extender_flags=role)
     api.create(loner("rival", "db"))
     wait_for(lambda: "anti-affinity" in api.why_pending("rival"))
     api.delete("PersistentVolumeClaim", "data")
@@ -146,17 +146,17 @@ def test_a_pod_whose_claim_is_deleted_gives_up_its_place(lab, api, role):
 
 
 @pytest.mark.parametrize("needs", [{"cpu": 3}, {"apart": [term(DB)]}], ids=["room", "anti-affinity"])
-def test_a_critical_pod_preempts_one_that_waits_for_its_volume(lab, api, needs):
-    waiting_for_its_volume(lab, api)
+def test_a_critical_pod_preempts_one_that_waits_for_its_volume(lab, api, needs, mode):
+    waiting_for_its_volume(lab, api, mode=mode)
     api.create(pod("agent", priorityClassName="system-node-critical", **needs))
     assert wait_for(lambda: api.node_of("agent")) == "n1"
 
 
-def test_nobody_is_evicted_for_a_pod_whose_claim_has_been_deleted(lab, api, role):
+def test_nobody_is_evicted_for_a_pod_whose_claim_has_been_deleted(lab, api, role, mode):
     api.create_all([*map(node, "abc"), priority_class("high", 1000), *volumes.bound("data")])
     noisy = [pod(f"noisy-{n}", {"app": "noisy"}, node=n, priorityClassName="high") for n in "abc"]
     api.create_all(noisy)
-    lab.start(extender_flags=role)
+    lab.start(mode, extender_flags=role)
     api.create(pod("db", claims=["data"], apart=[term({"app": "noisy"})], priorityClassName="high"))
     wait_for(lambda: "anti-affinity" in api.why_pending("db"))
     api.delete("PersistentVolumeClaim", "data")

@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import psutil
 import urllib3
 
 from tests.lab.binaries import binary
@@ -65,7 +66,8 @@ class LocalPod:
             0 if self._passes(name, probe) else failures + 1,
         )
         if failures == probe["failureThreshold"]:
-            process.kill()
+            psutil.Process(process.pid).children(recursive=True)[-1].terminate()  # inside the sandbox
+            process.wait()
             due, failures = time.monotonic() + 10 * self.restarts, 0
             self.restarts += 1
         self._liveness[name] = due, failures

@@ -17,7 +17,7 @@ ROUNDS = 5
 
 
 class Story(Dice):
-    """Each round is a function of the API. The same seed gives the same rounds, whatever the scheduler does."""
+    """Each round is a function of the API. The seed alone decides them."""
 
     def __init__(self, seed):
         super().__init__(seed)

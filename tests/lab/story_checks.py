@@ -74,7 +74,7 @@ def skewed(history, api):
 
 
 def placeable(api):
-    """The pending pods that fit, or would after an eviction. This is our own opinion; stock's is asked last."""
+    """The pending pods that fit, or would after an eviction. This is our opinion, not yet stock's."""
     cluster = cluster_in(api)
     pending = [pod for pod in cluster.pending() if not pod.terminating]
     return [pod.name for pod in pending if Simulation(cluster, Settings(), now=0).place(pod).node]

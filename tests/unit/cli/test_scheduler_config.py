@@ -48,3 +48,17 @@ def test_the_example_is_what_the_command_prints(mode):
 
 def test_the_example_configuration_shows_the_defaults():
     assert load_settings(CONFIG / "extender.yaml") == Settings()
+
+
+def test_full_mode_replaces_both_plugins_and_has_routes_of_its_own():
+    config = printed("--mode", "full", *URL)
+    (profile,), (extender,) = config["profiles"], config["extenders"]
+    assert [each["name"] for each in profile["plugins"]["multiPoint"]["disabled"]] == [
+        "InterPodAffinity",
+        "PodTopologySpread",
+    ]
+    verbs = ("filter", "prioritize", "preempt", "bind")
+    assert ([extender[f"{verb}Verb"] for verb in verbs], extender["weight"]) == (
+        [f"full/{verb}" for verb in verbs],
+        1,
+    )

@@ -1,5 +1,6 @@
-from extender.config import AffinitySettings
-from extender.scheduling.scores.pod_preferences import affinity_scores
+from extender.config import AffinitySettings, Settings
+from extender.scheduling.rule import Cycle
+from extender.scheduling.scores.pod_preferences import POD_AFFINITY, affinity_scores
 from tests.lab.objects import ZONE, node, pod, preferred, term
 from tests.lab.records import cluster_of, record
 
@@ -11,6 +12,10 @@ CLUSTER = [
     pod("db-1", DB, node="a1"),
     pod("sidekick", node="b1", near=[term(WEB, ZONE)]),
 ]
+
+
+def affinity_totals(incoming, view, settings, names):
+    return list(POD_AFFINITY.raw(Cycle(incoming, view, Settings(affinity=settings)), names))
 
 
 def judged(function, incoming, names=NAMES, **settings):
