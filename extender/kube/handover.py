@@ -4,6 +4,8 @@ The scheduler's liveness probe asks. A restart cures neither a relist nor an out
 for those the answer is yes only briefly: long enough for one handover, and too short for a loop.
 """
 
+from math import inf
+
 from extender.kube.informers import CacheHealth
 from extender.kube.leadership import Leadership
 from extender.util.clock import Clock
@@ -11,6 +13,8 @@ from extender.util.clock import Clock
 GRACE_SECONDS = 10.0
 ONE_RESTART_SECONDS = 20.0
 """The shipped probes restart the scheduler after 12 s of failures."""
+CALLS_EVERY = 12.0
+"""A scheduler that leads retries a pod that we failed at least this often."""
 POLL_SECONDS = 1.0
 
 
@@ -20,6 +24,7 @@ class Handover:
         self._leadership = leadership
         self._clock = clock
         self._fresh_at = clock.now()
+        self._called_at = -inf
 
     async def run(self) -> None:
         while True:
@@ -27,10 +32,17 @@ class Handover:
                 self._fresh_at = self._clock.now()
             await self._clock.sleep(POLL_SECONDS)
 
+    def scheduler_called(self) -> None:
+        self._called_at = self._clock.now()
+
     def reason(self) -> str | None:
-        overdue = self._clock.now() - self._fresh_at - GRACE_SECONDS
-        if overdue < 0 or not self._leadership.holds_lease:
+        now = self._clock.now()
+        overdue = now - self._fresh_at - GRACE_SECONDS
+        # A scheduler that calls leads, and reaches the API server, even if we cannot read its Lease.
+        calling = now - self._called_at < CALLS_EVERY
+        if overdue < 0 or not (calling or self._leadership.holds_lease):
             return None
-        if overdue > ONE_RESTART_SECONDS and (self._cache.relisting or not self._leadership.readable):
+        outage = not (calling or self._leadership.readable)
+        if overdue > ONE_RESTART_SECONDS and (self._cache.relisting or outage):
             return None
         return self._cache.problem()

@@ -79,8 +79,8 @@ def _handler(
         try:
             request = await read(await _body(http))
             decoded = perf_counter()
-            _require_fresh(service)
             service.called(full_mode=full_mode)
+            _require_fresh(service)
             answer = await judge(service, request)
             if verb != "bind":  # which checks for itself, just before it reserves
                 _require_fresh(service)  # a large relist may have begun while the verb waited

@@ -30,6 +30,8 @@ class Service:
     def called(self, *, full_mode: bool) -> None:
         """We serve one scheduler, and only its routes tell us which of its plugins are off."""
         self.context.settings = self._settings[full_mode]
+        if self.handover:
+            self.handover.scheduler_called()
 
     def problem(self) -> str | None:
         return self.context.cache.problem()

@@ -17,7 +17,12 @@ class Scorecard:
         self.note(what, f"{seconds / reference:.2f}x  ({ms(seconds)} against {ms(reference)})")
 
     def at_most(self, what, value, limit, unit, detail=""):
-        met = value <= limit
+        self._judge(what, value <= limit, value, limit, unit, detail)
+
+    def at_least(self, what, value, limit, unit, detail=""):
+        self._judge(what, value >= limit, value, limit, unit, detail)
+
+    def _judge(self, what, met, value, limit, unit, detail):
         self._misses += not met
         verdict = f"target {limit:.4g}{unit}: {'met' if met else 'MISSED'}"
         self.note(what, f"{value:.2f}{unit}, {verdict}{f'  ({detail})' if detail else ''}")

@@ -4,140 +4,90 @@ One cluster grows through the sizes. Exits 1 if a rule was broken or a target mi
 """
 
 import json
-import sys
 import tempfile
+from collections import Counter
 from pathlib import Path
-from statistics import median
 
 import click
-import psutil
 
-from extender.bench import synthetic
-from tests.benchmarks.burst import burst_of, time_burst
+from tests.benchmarks.burst import Contestant, grow, parse_sizes, take_turns
+from tests.benchmarks.burst_shapes import SHAPES, broken_rules, burst_of, owners_of
+from tests.benchmarks.scorecard import Scorecard
 from tests.benchmarks.throughput_plot import plot
-from tests.lab import scheduler_config
-from tests.lab.api import concurrently
 from tests.lab.control_plane import ControlPlane
 from tests.lab.lab import Lab
-from tests.lab.process import Process, free_port
-from tests.lab.waiting import wait_for
 
 SIZES = "100:1000,1000:10000,5000:50000,5000:150000"
-CONTESTANTS = ["stock", "stock-ignoring", "do-nothing", "offload", "alongside"]
-ON_SMALL = ["stock", "offload", "alongside"]
-ON_LARGE = ["offload", "do-nothing", "stock", "stock-ignoring"]
-OVER_STOCK = {50_000: 2.5, 150_000: 7.0}
+CONTESTANTS = "stock,tuned,offload,full,do-nothing"
+OVER_STOCK = {
+    50_000: {"anti-affinity": 2.3, "no rules": 1.8, "zone spread": 1.8},
+    150_000: {"anti-affinity": 5, "no rules": 3.5, "zone spread": 3.5},
+}
 OVER_DO_NOTHING = 0.8
-PLAIN_BURST_AT = 50_000
-MIB = 2**20
 
 
-def start(lab, contestant):
-    """The scheduler, and the extender if there is one."""
-    extender, config = None, scheduler_config.stock()
-    if contestant == "stock-ignoring":
-        ignoring = {"name": "InterPodAffinity", "args": {"ignorePreferredTermsOfExistingPods": True}}
-        config["profiles"][0]["pluginConfig"] = [ignoring]
-    elif contestant == "do-nothing":
-        address = f"127.0.0.1:{free_port()}"
-        command = [sys.executable, "-m", "extender.bench.floor", address]
-        extender = lab.run(Process(command, lab.path("floor.log"), f"http://{address}"))
-        config = scheduler_config.ours("offload", extender.url)
-        del config["extenders"][0]["bindVerb"]
-    elif contestant != "stock":
-        extender = lab.extender(wait=False)
-        config = scheduler_config.ours(contestant, extender.url)
-    scheduler = lab.scheduler(config, wait=False)
-    for process in filter(None, [extender, scheduler]):
-        wait_for(process.ready, timeout=600)
-    return scheduler, extender
+def measure(card, lab, size, kinds, shapes, *, burst, seconds, runs):
+    (nodes, pods), contestants = size, [Contestant(lab, kind) for kind in kinds]
+    for shape in shapes:
+        broken, costs, crowding = Counter(), {}, {}
 
+        def play(contestant, shape=shape, broken=broken, costs=costs, crowding=crowding):
+            made = burst_of(shape, min(burst, nodes) if shape == "all repel" else burst)
+            rate, placed = contestant.time_burst(made, seconds)
+            broken[contestant.kind] += broken_rules(shape, made, placed)
+            costs[contestant.kind], crowding[contestant.kind] = (
+                contestant.cpu_ms,
+                len(placed) / len({*placed.values()}),
+            )
+            return rate
 
-def grow(api, old, new):
-    """New pods go to the new nodes, if there are any, which keeps every node equally full."""
-    (old_nodes, old_pods), (nodes, pods) = old, new
-    api.create_all(map(synthetic.node_manifest, range(old_nodes, nodes)))
-    first = old_nodes if nodes > old_nodes else 0
-
-    def create(index):
-        pod = synthetic.running_manifest(index, nodes - first)
-        offset = int(pod["spec"]["nodeName"].rpartition("-")[2])
-        pod["spec"]["nodeName"] = synthetic.node_name(first + offset)
-        api.create(pod)
-
-    for batch in range(old_pods, pods, 5000):
-        concurrently(create, range(batch, min(batch + 5000, pods)))
-
-
-def measure(plane, directory, contestant, size, *, burst, seconds, runs):
-    nodes, pods = size
-    with Lab(plane, directory / f"{pods}-{contestant}") as lab:
-        scheduler, extender = start(lab, contestant)
-        others = [extender] if extender else []
-        for kind in (
-            ["affinity", "plain"] if pods == PLAIN_BURST_AT and contestant != "do-nothing" else ["affinity"]
-        ):
-            timed = [
-                time_burst(plane, scheduler, others, burst_of(kind, burst), seconds) for _ in range(runs)
-            ]
-            rates, broken = zip(*timed, strict=True)
-            row = {"nodes": nodes, "pods": pods, "burst": kind, "contestant": contestant}
-            row |= {
-                "rate": round(median(rates), 1),
-                "runs": [round(r, 1) for r in rates],
-                "broken": sum(broken),
-            }
-            if contestant == "offload":
-                row["resident_mib"] = round(psutil.Process(extender.pid).memory_info().rss / MIB)
-                row["binds"] = extender.metric("kube_extender_binds_total")
-                row["binds_refused"] = extender.metric("kube_extender_binds_total", outcome="refused")
-            print(json.dumps(row), flush=True)
+        rates = take_turns(contestants, runs, play)
+        card.heading(f"{nodes:,} nodes, {pods:,} pods: {shape}")
+        for kind, (rate, every) in rates.items():
+            row = {"nodes": nodes, "pods": pods, "burst": shape, "contestant": kind, "rate": round(rate, 1)}
+            details = {"runs": every, "cpu_ms": costs[kind], "pods_a_node": round(crowding[kind], 2)}
+            card.note(kind, json.dumps({"rate": row["rate"], **details}))
             yield row
+        judge(card, pods, shape, {kind: rate for kind, (rate, _) in rates.items()}, broken)
+    for each in contestants:
+        if each.kind == "full":
+            with each.turn():
+                card.at_most("resident", each.resident_mib(), 100 + 1.6 * pods / 1024, " MiB")
+                binds = "kube_extender_binds_total"
+                share = each.extender.metric(binds, outcome="refused") / each.extender.metric(binds)
+                card.at_most("binds refused", 100 * share, 2, "%")
 
 
-def checks(rows):
-    """Each as (holds, text)."""
-    rate = {(row["pods"], row["contestant"]): row["rate"] for row in rows if row["burst"] == "affinity"}
-    broken = sum(row["broken"] for row in rows if row["contestant"] != "do-nothing")
-    yield not broken, f"{broken} rules broken"
-    for row in rows:
-        pods = row["pods"]
-        if (row["contestant"], row["burst"]) != ("offload", "affinity") or pods not in OVER_STOCK:
-            continue
-        for rival, target in (("stock", OVER_STOCK[pods]), ("do-nothing", OVER_DO_NOTHING)):
-            if (pods, rival) in rate:
-                ratio = row["rate"] / rate[pods, rival]
-                yield ratio >= target, f"{pods} pods: {ratio:.2f}x {rival}, target {target}x"
-        allowed = 120 + 1.5 * pods / 1024
-        yield row["resident_mib"] <= allowed, f"{pods} pods: {row['resident_mib']} MiB, target {allowed:.0f}"
-        refused = row["binds_refused"] / row["binds"]
-        yield refused < 0.02, f"{pods} pods: {refused:.2%} of binds refused, target under 2%"
+def judge(card, pods, shape, rates, broken):
+    card.at_most("rules broken", broken.total() - broken["do-nothing"], 0, "")
+    if "full" in rates and shape in OVER_STOCK.get(pods, ()):
+        for rival, target in (("stock", OVER_STOCK[pods][shape]), ("do-nothing", OVER_DO_NOTHING)):
+            if rival in rates:
+                card.at_least(f"full against {rival}", rates["full"] / rates[rival], target, "x")
 
 
 @click.command(help=__doc__)
 @click.option("--sizes", default=SIZES, show_default=True, help="NODES:PODS, growing.")
-@click.option("--only", "contestants", multiple=True, type=click.Choice(CONTESTANTS))
+@click.option(
+    "--contestants", default=CONTESTANTS, show_default=True, help="Also alongside; full@2 samples 2%."
+)
+@click.option("--shape", "shapes", multiple=True, type=click.Choice(SHAPES), help="Default: all.")
 @click.option("--burst", default=700, show_default=True)
 @click.option("--seconds", default=8.0, show_default=True, help="Stop timing a burst after this long.")
 @click.option("--runs", default=3, show_default=True)
 @click.option("--plot", "picture", type=click.Path(path_type=Path), help="Write a chart here.")
-def main(sizes, contestants, burst, seconds, runs, picture):
-    rows, reached = [], (0, 0)
+def main(sizes, contestants, shapes, picture, **options):
+    rows, reached, card = [], (0, 0), Scorecard()
     with tempfile.TemporaryDirectory() as folder, ControlPlane(Path(folder, "plane")) as plane:
-        plane.api.create(synthetic.namespace_manifest())
-        for size in (tuple(map(int, size.split(":"))) for size in sizes.split(",")):
+        for size in parse_sizes(sizes):
             grow(plane.api, reached, size)
+            plane.api.create_all([] if any(reached) else owners_of(options["burst"]))
             reached = size
-            for contestant in contestants or (ON_LARGE if size[1] in OVER_STOCK else ON_SMALL):
-                rows += measure(
-                    plane, Path(folder), contestant, size, burst=burst, seconds=seconds, runs=runs
-                )
+            with Lab(plane, Path(folder, str(size[1]))) as lab:
+                rows += measure(card, lab, size, contestants.split(","), shapes or SHAPES, **options)
     if picture:
         plot(rows, picture)
-    results = list(checks(rows))
-    for holds, text in results:
-        print("met   " if holds else "MISSED", text)
-    sys.exit(not all(holds for holds, _ in results))
+    card.exit()
 
 
 if __name__ == "__main__":

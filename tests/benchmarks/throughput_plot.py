@@ -3,16 +3,17 @@
 from matplotlib.figure import Figure
 
 LINES = {
-    "do-nothing": ("plugin off, do-nothing extender (enforces nothing)", "0.6", ":"),
-    "offload": ("offload", "tab:blue", "-"),
-    "stock": ("stock", "tab:red", "-"),
-    "stock-ignoring": ("stock, ignorePreferredTermsOfExistingPods", "tab:orange", "--"),
+    "do-nothing": ("both plugins off, do-nothing extender (enforces nothing)", "0.6", ":"),
+    "full": ("full", "tab:blue", "-"),
+    "offload": ("offload", "tab:cyan", "--"),
     "alongside": ("alongside", "tab:green", "--"),
+    "tuned": ("stock, tuned", "tab:orange", "--"),
+    "stock": ("stock", "tab:red", "-"),
 }
 
 
 def plot(rows, path):
-    rows = [row for row in rows if row["burst"] == "affinity"]
+    rows = [row for row in rows if row["burst"] == "anti-affinity"]
     figure = Figure(figsize=(8, 4.5), layout="constrained")
     axes = figure.subplots()
     for contestant, (label, colour, style) in LINES.items():

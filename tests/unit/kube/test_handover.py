@@ -16,7 +16,7 @@ def probe():
     return chart.containers(template)["scheduler"]["livenessProbe"]
 
 
-async def restarts(probe, stale_for, *, relisting=False, readable=True, holds_lease=True):
+async def restarts(probe, stale_for, *, relisting=False, readable=True, holds_lease=True, calling=False):
     """In ten minutes."""
     clock = FakeClock()
     cache = SimpleNamespace(problem=lambda: "stale" if clock.now() < stale_for else None, relisting=relisting)
@@ -25,6 +25,8 @@ async def restarts(probe, stale_for, *, relisting=False, readable=True, holds_le
     failures = count = 0
     while clock.now() < 600:
         await clock.advance(probe["periodSeconds"])
+        if calling:
+            handover.scheduler_called()
         failures = failures + 1 if handover.reason() else 0
         if failures == probe["failureThreshold"]:
             failures, count = 0, count + 1
@@ -40,10 +42,17 @@ async def test_a_standby_is_never_restarted(probe):
     assert await restarts(probe, 600, holds_lease=False) == 0
 
 
-@pytest.mark.parametrize("trouble", [{"relisting": True}, {"readable": False}], ids=["relist", "outage"])
+@pytest.mark.parametrize(
+    "trouble", [{"relisting": True, "calling": True}, {"readable": False}], ids=["relist", "outage"]
+)
 async def test_a_long_relist_or_an_outage_hands_over_once(probe, trouble):
     assert await restarts(probe, 600, **trouble) == 1
 
 
-async def test_a_stale_replica_that_takes_the_lease_again_is_restarted_again(probe):
-    assert await restarts(probe, 600) > 1
+@pytest.mark.parametrize(
+    "seen",
+    [{}, {"readable": False, "holds_lease": False, "calling": True}],
+    ids=["on the Lease", "by its calls"],
+)
+async def test_a_stale_replica_that_leads_again_is_restarted_again(probe, seen):
+    assert await restarts(probe, 600, **seen) > 1
