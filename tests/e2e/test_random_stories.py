@@ -2,12 +2,12 @@
 
 import contextlib
 import os
+import re
 import time
 
 import pytest
 
 from extender.config import MODES
-from extender.scheduling.rules.pod_affinity import REPELLED
 from tests.lab import story_checks
 from tests.lab.history import History, is_leaving, is_victim
 from tests.lab.random_story import Story
@@ -47,7 +47,7 @@ def test_no_pod_is_worse_off(lab, api, seed, mode):
 
 
 def come_to_rest(api, history, forgetful):
-    """Stock's plugin sleeps through the departure of a pod that repelled (kubernetes#134393).
+    """Stock's plugin can sleep through the departure of a pod in the way, as in kubernetes#134393.
 
     No write of ours wakes such a pod, so a `forgetful` scheduler that has the plugin is restarted instead.
     """
@@ -57,7 +57,7 @@ def come_to_rest(api, history, forgetful):
         assert time.monotonic() - history.changed_at > QUIET_SECONDS, "pods keep changing"
         assert not any(map(is_leaving, api.list("Pod")))
         stranded = {each: api.why_pending(each) for each in story_checks.placeable(api)}
-        if forgetful and any(f"{REPELLED.message}{end}" in why for why in stranded.values() for end in ",."):
+        if forgetful and any(re.search("anti-affinity rules[,.]", why) for why in stranded.values()):
             forgetful.restart()
             history.changed_at = time.monotonic()
         assert not stranded, str(stranded)

@@ -11,7 +11,7 @@ from extender.controllers.context import STANDBY_POLL, Context
 from extender.controllers.pending.evictor import Evictor
 from extender.controllers.pending.nominator import Nominator
 from extender.controllers.pending.registry import PendingPods
-from extender.controllers.pending.state import Event, PendingPod, State, our_node
+from extender.controllers.pending.state import Event, PendingPod, State, has_foreign_nomination, our_node
 from extender.kube.errors import KubeError
 from extender.model.pod import NOMINATION
 from extender.scheduling.diagnosis import diagnose
@@ -86,6 +86,13 @@ class PendingController:
             entry.searched_at = None
             return HELD_BACK_POLL
         failure = entry.pod.scheduling_failure
+        if (
+            preempt_failed(failure)
+            and has_foreign_nomination(entry.pod)
+            and not self._fits(entry, entry.pod.nominated_node)
+        ):
+            await self._nominator.clear(entry.pod)
+            return SETTLE_SECONDS
         if refused_by_us(failure) or preempt_failed(failure):
             return await self._search(entry)
         # Its cycle has not ended yet, or failed for a reason that the scheduler itself will follow up.

@@ -10,7 +10,7 @@ from extender.scheduling.choice import SMALLEST_SAMPLE
 
 
 class Nominator:
-    """Never replaces someone else's nomination."""
+    """Never puts a nomination of ours in place of someone else's."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -40,6 +40,10 @@ class Nominator:
     async def withdraw(self, pod: Pod) -> None:
         if NOMINATION in pod.annotations:
             await self._write(pod, None)
+
+    async def clear(self, pod: Pod) -> None:
+        """Even the scheduler's own, which it leaves in place when `preempt` allows no victims."""
+        await self._context.writes.nominate(pod, None, "")
 
     async def _write(self, pod: Pod, token: str | None) -> int:
         node = pod.nominated_node if has_foreign_nomination(pod) else (token or "").partition("/")[0]

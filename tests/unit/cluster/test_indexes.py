@@ -7,6 +7,8 @@ from collections import Counter
 import pytest
 
 from extender.cluster.index import match_counts as matches
+from extender.cluster.index.node_sets import NodeFilter
+from extender.cluster.index.query import Sum
 from extender.cluster.overlay import Overlay
 from extender.cluster.reservations import Event
 from extender.cluster.store import Store
@@ -16,7 +18,7 @@ from extender.model.term import PodSelector, RawTerm, parse_term
 from extender.util.codec import read_shape
 from tests.lab import objects, random_objects
 from tests.lab.objects import HOSTNAME, ZONE
-from tests.lab.random_objects import NAMESPACE_LABELS, POD_LABELS, Dice
+from tests.lab.random_objects import NAMESPACE_LABELS, NODE_LABELS, POD_LABELS, Dice
 from tests.lab.records import record
 
 SEEDS = range(int(os.environ.get("INDEX_SEEDS", "20")))
@@ -43,6 +45,10 @@ class World:
         self.cluster = Store()
         self.pods, self.nodes, self.namespaces, self.reserved = {}, {}, {}, {}
         self.queries = [tuple(self.dice.some(self._selector, 2)) for _ in range(8)]
+        self.sum = Sum(
+            tuple(self._selector() for _ in range(40)), tuple(self.dice.randint(-9, 9) for _ in range(40))
+        )
+        self.node_filters = [self._node_filter() for _ in range(4)]
         self.warming = []
         self.follower, self.supposed = Overlay(self.cluster), {}
         """An overlay that outlives changes, and by UID its own pods."""
@@ -51,6 +57,12 @@ class World:
     def _selector(self):
         raw = read_shape(self.dice.term(), RawTerm)
         return parse_term(raw, "shop", self.dice.labels(POD_LABELS), "").selector
+
+    def _node_filter(self):
+        own = record(Dice(self.dice.random(), fit=1.5).pod("p")).spec
+        tolerations = self.dice.choice([None, own.tolerations])
+        keys = frozenset(self.dice.labels(NODE_LABELS, 0.2))
+        return NodeFilter(frozenset(own.node_selector.items()), keys, own.node_affinity, tolerations)
 
     def step(self):
         events = [self.put_pod] * 8 + [self.put_node, self.warm] * 3 + [self.put_namespace, self.reserve] * 2
@@ -120,7 +132,8 @@ class World:
     def warm(self):
         """Start a warm-up, or take one more slice of one, so that other events fall between slices."""
         if not self.warming or self.dice.chance(0.4):
-            self.warming.append(self.cluster.matches.warm(self.dice.choice(self.queries)))
+            self.warming.append(self.cluster.matches.warm(self.dice.choice([*self.queries, self.sum])))
+            self.warming.append(self.cluster.node_sets.warm(self.dice.choice(self.node_filters)))
         next(self.dice.choice(self.warming[-3:]), None)
 
     def suppose(self):
@@ -167,6 +180,22 @@ class World:
             for key in (HOSTNAME, ZONE):
                 domains = Counter(nodes[pod.node][key] for pod in found if key in nodes[pod.node])
                 assert view.matches.count(query, key) == dict(domains)
+        weights = Counter()
+        for selector, weight in zip(self.sum.selectors, self.sum.weights, strict=True):
+            weights.update(
+                {
+                    n: weight * k
+                    for n, k in Counter(p.node for p in counted if self.selects(selector, p)).items()
+                }
+            )
+        assert view.matches.count(self.sum, None) == {node: total for node, total in weights.items() if total}
+        wanted = self.dice.choice(self.node_filters)
+        passing, kept = (
+            [node for node in view.nodes.values() if passes(node, wanted)],
+            view.node_sets.get(wanted),
+        )
+        assert kept.nodes == {node.key: node for node in passing}
+        assert kept.domains(ZONE) == Counter(node.labels[ZONE] for node in passing if ZONE in node.labels)
         self._check_terms(view, counted, nodes, record(self.dice.pod("probe")))
         for name in self.dice.node_names:
             residents = [pod for pod in pods if pod.node == name]
@@ -205,6 +234,23 @@ class World:
             assert by_key == Counter((t.topology_key, domain) for t, domain in expected.elements())
         budgets = [b.key for b in view.table(BUDGETS).values() if self.selects(b.selector, probe)]
         assert sorted(budget.key for budget in view.budgets_of(probe)) == sorted(budgets)
+
+
+def passes(node, wanted):
+    def matches(term):
+        named = all(each.holds({"metadata.name": node.key}) for each in term.fields)
+        return (
+            (term.expressions or term.fields)
+            and named
+            and all(r.holds(node.labels) for r in term.expressions)
+        )
+
+    return (
+        wanted.labels <= node.labels.items()
+        and wanted.keys <= node.labels.keys()
+        and (wanted.affinity is None or any(map(matches, wanted.affinity.terms)))
+        and (wanted.tolerations is None or not toleration.untolerated(node.taints, wanted.tolerations))
+    )
 
 
 def uids(pods):

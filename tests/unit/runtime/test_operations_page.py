@@ -34,4 +34,4 @@ def test_lists_exactly_the_flags_of_serve():
 
 def test_states_the_size_limits():
     stated = [int(size) << 20 for _, limit in rows("Limits") for size in re.findall(r"(\d+) MiB", limit)]
-    assert stated == [wire.MAX_BODY_BYTES, wire.MAX_POD_BYTES]
+    assert stated == [wire.MAX_BODY_BYTES, wire.MAX_POD_BYTES, wire.MAX_NAMES_BYTES]

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from extender.server.wire import MAX_BODY_BYTES, MAX_POD_BYTES
+from extender.server.wire import MAX_BODY_BYTES, MAX_FIELDS, MAX_NAMES_BYTES, MAX_NODES, MAX_POD_BYTES
 from tests.lab.objects import expression, node, pod, preferred, term, toleration
 
 NAMES = {"NodeNames": ["a"]}
@@ -37,6 +37,14 @@ def with_term(*args, **fields):
         ("filter", PLAIN | {"NodeNames": "a"}, "NodeNames: expected `array"),
         ("filter", PLAIN | {"NodeNames": ["a", 1]}, "NodeNames[1]: expected `str`"),
         ("filter", PLAIN | {"Nodes": {"items": [{"metadata": {}}]}}, "Nodes.items[0].metadata.name"),
+        ("filter", PLAIN | {"NodeNames": ["a"] * (MAX_NODES + 1)}, "NodeNames: has more than the limit"),
+        ("filter", PLAIN | {"NodeNames": ["a" * MAX_NAMES_BYTES]}, "NodeNames: is larger than the limit"),
+        (
+            "filter",
+            PLAIN | {"Nodes": {"items": [{}] * (MAX_NODES + 1)}},
+            "Nodes.items: has more than the limit",
+        ),
+        ("filter", PLAIN | {f"k{index}": 0 for index in range(MAX_FIELDS)}, "body: has more than the limit"),
         ("filter", with_term({}, ""), f"{TERM}.topologyKey: must not be empty"),
         (
             "filter",

@@ -92,3 +92,10 @@ async def test_a_standby_writes_nothing_until_it_leads(desk):
     assert await at.after(10) == []
     at.leading = True
     assert await at.after(1) == ["nominate web free"]
+
+
+async def test_the_schedulers_nomination_does_not_outlast_a_preemption_that_cannot_help(desk):
+    at = await desk(node("a", zone="x"), pod("old", WEB, node="a"), picky())
+    at.veto("web", "a")
+    at.update("web", nominated_node="a")
+    assert (await at.after(1), at.pod("web").nominated_node) == (["withdraw web"], "")

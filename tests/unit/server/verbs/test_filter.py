@@ -4,7 +4,7 @@ import pytest
 
 from extender.model.pod import MAX_PER_DOMAIN
 from extender.server import in_flight
-from tests.lab.objects import ZONE, node, pod, preferred, runtime_class, taint, term, toleration
+from tests.lab.objects import ZONE, expression, node, pod, preferred, runtime_class, taint, term, toleration
 
 WEB = {"app": "web"}
 APART = [term(WEB)]
@@ -154,3 +154,17 @@ async def test_replies_are_timed_and_counted(serve):
     metrics = await (await verbs.client.get("/metrics")).text()
     for verb in ("filter", "prioritize", "preempt", "bind"):
         assert f'kube_extender_request_duration_seconds_count{{verb="{verb}"}}' in metrics
+
+
+async def test_outsized_terms_still_hold(serve):
+    many = [f"v{index}" for index in range(1200)]
+    wide = term(None, expressions=[expression("app", "In", *many)], namespaces=many)
+    verbs = await serve(
+        *map(node, "abc"), pod("picky", node="a", apart=[wide]), pod("old", {"k7": "x"}, node="b")
+    )
+    assert await verbs.passing(pod("new", {"app": "v9"}, namespace="v1100")) == ["b", "c"]
+    assert await verbs.passing(pod("new", {"app": "v9"}, namespace="other")) == ["a", "b", "c"]
+    assert await verbs.passing(pod("new", apart=[term({f"k{index}": "x"}) for index in range(1100)])) == [
+        "a",
+        "c",
+    ]
