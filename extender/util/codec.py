@@ -98,7 +98,7 @@ def _decode(decoder: "msgspec.json.Decoder[Any]", data: Data, path: str, limit: 
     try:
         return decoder.decode(data)
     except _TooMany:
-        raise BadInput(f"{path}: has more than the limit of {limit:,} items") from None
+        raise _too_many(path, limit) from None
     except msgspec.ValidationError as error:
         raise _mismatch(error, path) from error
     except (msgspec.DecodeError, UnicodeError) as error:
@@ -120,12 +120,15 @@ def members(data: Data, path: str, limit: int) -> dict[str, Raw]:
     decoder = _decoder(dict[str, Raw] | None)
     if len(data) > _COUNT_FROM_BYTES:
         decoder = msgspec.json.Decoder(dict[_Key, Raw] | None, dec_hook=counted)
-    return {str(key): raw for key, raw in (_decode(decoder, data, path, limit) or {}).items()}
+    found = _decode(decoder, data, path, limit) or {}
+    if len(found) > limit:
+        raise _too_many(path, limit)
+    return {str(key): raw for key, raw in found.items()}
 
 
 def objects(data: Data, path: str, limit: int) -> list[Raw]:
     """Of an array, still undecoded. Stops reading at the limit."""
-    if len(data) > _COUNT_FROM_BYTES:
+    if len(data) > 2 * limit:  # an item and its comma take two bytes at least
         _Counted.left = limit
         _decode(_decoder(list[_Counted]), data, path, limit)
     return decode(data, list[Raw], path)
@@ -154,6 +157,10 @@ def read_shape(value: object, shape: type[T], path: str = "") -> T:
 @cache
 def _decoder(shape: Any) -> "msgspec.json.Decoder[Any]":
     return msgspec.json.Decoder(shape)
+
+
+def _too_many(path: str, limit: int) -> BadInput:
+    return BadInput(f"{path}: has more than the limit of {limit:,} items")
 
 
 def _verbatim(value: object) -> orjson.Fragment:

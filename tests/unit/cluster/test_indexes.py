@@ -301,6 +301,7 @@ def test_interned_values_go_with_their_last_pod():
     before = interned()
     cluster = run(0)
     assert all(now - earlier for now, earlier in zip(interned()[:2], before, strict=False))
-    for key in list(cluster.pods):
-        cluster.delete(PODS, key)
+    for kind in KINDS:
+        for key in list(cluster.table(kind)):
+            cluster.delete(kind, key)
     assert all(now <= earlier for now, earlier in zip(interned(), before, strict=True))
