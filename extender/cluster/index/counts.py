@@ -27,7 +27,7 @@ def file_under(groups: dict[K, set[V]], key: K, member: V, sign: int) -> None:
 
 def summed(parts: Sequence[Mapping[K, int]], less: Mapping[K, int] | None = None) -> Mapping[K, int]:
     """May be one of the parts itself."""
-    largest, *others = sorted(parts, key=len, reverse=True)
+    largest, *others = sorted(parts, key=len, reverse=True) or [{}]
     if not less and not (others and others[0]):
         return largest
     total = dict(largest)

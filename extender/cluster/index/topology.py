@@ -16,6 +16,7 @@ from extender.model.selector import (
     NodeTerm,
     Requirement,
 )
+from extender.util.lookup import look_up
 
 _NEGATIVE = (NOT_IN, DOES_NOT_EXIST)
 
@@ -52,7 +53,7 @@ class Topology:
         # As with hostnames. A node that lacks the key is then not the name of any domain either.
         if self._self_named.get(key) == len(domain_of):
             return names
-        return list(map(domain_of.get, names))
+        return look_up(domain_of, names, None)
 
     def within(self, names: Sequence[str], key: str, domains: Mapping[str, object]) -> set[str]:
         """Those of the nodes, all known, that are in one of the domains.

@@ -1,11 +1,9 @@
 """Preferred pod affinity and anti-affinity, in both directions."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from itertools import repeat
 from math import gcd
-from operator import add, itemgetter, mul
-from typing import cast
+from operator import add, mul
 
 from extender.cluster.index.query import Query, Sum, grouped
 from extender.cluster.view import View
@@ -14,6 +12,7 @@ from extender.model.kinds import NAMESPACES, AnyKind
 from extender.model.pod import Pod
 from extender.scheduling.rule import Cycle, Enforced
 from extender.scheduling.score import MAX_SCORE, Score
+from extender.util.lookup import look_up
 
 MAX_EXTENDER_SCORE = 10
 
@@ -29,7 +28,7 @@ def affinity_scores(pod: Pod, view: View, settings: AffinitySettings, names: Seq
         multiple: round(MAX_EXTENDER_SCORE * (total - low) / (high - low))
         for multiple, total in totals.items()
     }
-    return list(itemgetter(*multiples)(scaled))
+    return list(look_up(scaled, multiples, 0))
 
 
 def _totals_in_units(
@@ -57,7 +56,7 @@ def _totals_in_units(
     domains = {key: domains_of(names, key) for key in {key for key, _, _ in columns}}
     by_factor: dict[int, list[Iterable[int]]] = {}
     for key, counts, factor in columns:
-        by_factor.setdefault(factor, []).append(_look_up(counts, domains[key]))
+        by_factor.setdefault(factor, []).append(look_up(counts, domains[key], 0))
     parts = (
         _added(alike) if factor == 1 else map(mul, _added(alike), repeat(factor))
         for factor, alike in by_factor.items()
@@ -69,14 +68,6 @@ def _added(columns: list[Iterable[int]]) -> Iterable[int]:
     if len(columns) > 2:
         return map(sum, zip(*columns, strict=True))
     return map(add, *columns) if len(columns) == 2 else columns[0]
-
-
-def _look_up(counts: Mapping[str, int], domains: Sequence[str | None]) -> Iterable[int]:
-    """A node that lacks the key looks up None, which is no domain."""
-    if len(domains) > 1:
-        with suppress(KeyError):  # twice as quick where a wide selector has left no domain empty
-            return cast("tuple[int, ...]", itemgetter(*domains)(counts))
-    return map(counts.get, domains, repeat(0))  # type: ignore[arg-type]
 
 
 def _weighted_counts(
@@ -113,7 +104,7 @@ def _between_extremes(totals: list[int]) -> list[int]:
     values = set(totals)
     low, span = min(values), max(values) - min(values)
     scaled = {value: span and int(MAX_SCORE * ((value - low) / span)) for value in values}
-    return list(map(scaled.__getitem__, totals))
+    return list(look_up(scaled, totals, 0))
 
 
 def _applies(cycle: Cycle, _: Sequence[str]) -> object:

@@ -1,17 +1,20 @@
 """ScheduleAnyway topology spread constraints, the pod's own or the defaults."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import repeat
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from itertools import compress, count, repeat
 from math import log
-from operator import add
+from operator import getitem, not_
+from typing import Any
 
+from extender.cluster.index.counts import summed
 from extender.cluster.index.query import Query
 from extender.model.node import HOSTNAME
 from extender.model.term import Spread
 from extender.scheduling.rule import Cycle, Enforced
 from extender.scheduling.score import MAX_SCORE, Score
 from extender.scheduling.spreading import constraints_of, count_in_domains, eligible_nodes
+from extender.util.lookup import look_up
 
 _LEFT_OUT = -1
 
@@ -30,38 +33,56 @@ def _crowding(cycle: Cycle, names: Sequence[str]) -> list[int]:
             scored = list(filter(labelled.__contains__, scored))
     if not scored:
         return [_LEFT_OUT] * len(names)
-    sums: Iterable[float] = _terms(constraints[0], keys, cycle, scored)
-    for constraint in constraints[1:]:
-        sums = map(add, sums, _terms(constraint, keys, cycle, scored))
-    exact = list(sums)
-    raw = map({value: int(value + 0.5) for value in set(exact)}.__getitem__, exact)
+    raw = _rounded_sums(constraints, keys, cycle, scored)
     if scored is names:
-        return list(raw)
+        return raw
     return list(map(dict(zip(scored, raw, strict=True)).get, names, repeat(_LEFT_OUT)))
 
 
-def _terms(constraint: Spread, keys: frozenset[str], cycle: Cycle, names: Sequence[str]) -> Iterable[float]:
-    """What one constraint adds for each node. The arithmetic is done once for each count, not each node."""
-    view, key, slack = cycle.view, constraint.topology_key, constraint.max_skew - 1
-    labelled = view.topology.domains(key)
-    if key == HOSTNAME:
-        by_node = view.matches.count((constraint.selector,), None) if constraint.counts_pods else {}
-        weight = log(len(names) + 2)
-        terms = {name: by_node[name] * weight + slack for name in by_node.keys() & names}
-        if len(labelled) < len(view.nodes):
-            terms |= dict.fromkeys(set(names).difference(labelled), 0)
-        return map(terms.get, names, repeat(slack))
-    domains = view.topology.domains_of(names, key)
-    present, counts = set(domains), _counts(constraint, keys, cycle, domains)
-    weight = log(len({domain or "" for domain in present}) + 2)
-    by_domain = {
-        domain: 0 if domain is None else counts.get(domain, 0) * weight + slack for domain in present
-    }
-    return map(by_domain.__getitem__, domains)
+def _rounded_sums(
+    constraints: Sequence[Spread], keys: frozenset[str], cycle: Cycle, names: Sequence[str]
+) -> list[int]:
+    """Nodes in the same zones score alike, but for the few that hold a matching pod or have no hostname."""
+    view, by_host = cycle.view, [each for each in constraints if each.topology_key == HOSTNAME]
+    places, sums = _places(
+        [each for each in constraints if each.topology_key != HOSTNAME], keys, cycle, names
+    )
+    slack = sum(each.max_skew - 1 for each in by_host)
+    raw = list(look_up({place: int(total + slack + 0.5) for place, total in sums.items()}, places, 0))
+    counts = summed([view.matches.count((each.selector,), None) for each in by_host if each.counts_pods])
+    weight, labelled = log(len(names) + 2), view.topology.domains(HOSTNAME)
+    for index in compress(count(), map(counts.__contains__, names)) if counts else ():
+        raw[index] = int(sums[places[index]] + counts[names[index]] * weight + slack + 0.5)
+    if by_host and len(labelled) < len(view.nodes):
+        for index in compress(count(), map(not_, map(labelled.__contains__, names))):
+            raw[index] = int(sums[places[index]] + 0.5)
+    return raw
+
+
+def _places(
+    constraints: Sequence[Spread], keys: frozenset[str], cycle: Cycle, names: Sequence[str]
+) -> tuple[Sequence[Hashable], Mapping[Any, float]]:
+    """Each node's domains under these constraints, and what the constraints add for each such place."""
+    columns = [cycle.view.topology.domains_of(names, each.topology_key) for each in constraints]
+    terms = [
+        _terms(each, keys, cycle, set(column)) for each, column in zip(constraints, columns, strict=True)
+    ]
+    if len(constraints) == 1:
+        return columns[0], terms[0]
+    places = list(zip(*columns, strict=True)) or [()] * len(names)
+    return places, {place: sum(map(getitem, terms, place)) for place in set(places)}
+
+
+def _terms(
+    constraint: Spread, keys: frozenset[str], cycle: Cycle, domains: Collection[str | None]
+) -> dict[str | None, float]:
+    counts, slack = _counts(constraint, keys, cycle, domains), constraint.max_skew - 1
+    weight = log(len({domain or "" for domain in domains}) + 2)
+    return {domain: 0 if domain is None else counts.get(domain, 0) * weight + slack for domain in domains}
 
 
 def _counts(
-    constraint: Spread, keys: frozenset[str], cycle: Cycle, domains: Sequence[str | None]
+    constraint: Spread, keys: frozenset[str], cycle: Cycle, domains: Collection[str | None]
 ) -> Mapping[str, int]:
     view = cycle.view
     eligible = view.node_sets.get(eligible_nodes(constraint, keys, cycle))
@@ -73,7 +94,7 @@ def _counts(
         return counts
     # To the scheduler, a node that lacks the key is in the domain with the empty name.
     by_node = view.matches.count((constraint.selector,), None)
-    strays = sum(count for name, count in by_node.items() if name in eligible.nodes and name not in labelled)
+    strays = sum(pods for name, pods in by_node.items() if name in eligible.nodes and name not in labelled)
     return Counter(counts) + Counter({"": strays})
 
 
@@ -81,7 +102,7 @@ def _least_crowded_first(raw: list[int]) -> list[int]:
     values = set(raw) - {_LEFT_OUT}
     low, high = min(values, default=0), max(values, default=0)
     scaled = {value: MAX_SCORE * (high + low - value) // high if high else MAX_SCORE for value in values}
-    return list(map(scaled.get, raw, repeat(0)))
+    return list(look_up(scaled, raw, 0))
 
 
 def _queries(cycle: Cycle) -> Iterable[Query]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import compress, repeat
+from math import gcd
 from operator import add, mul
 
 from msgspec import Struct
@@ -13,6 +14,7 @@ from extender.scheduling.rule import Cycle
 from extender.scheduling.scores.pod_preferences import affinity_scores
 from extender.server.service import Service
 from extender.server.wire import NodesRequest
+from extender.util.lookup import look_up
 from extender.util.pacing import finish
 from extender.util.steps import result_of
 
@@ -40,15 +42,20 @@ async def prioritize(service: Service, request: NodesRequest) -> object:
     return list(map(_HostPriority, compress(request.names, scores), filter(None, scores)))
 
 
-def _weighted_sum(cycle: Cycle, names: Sequence[str]) -> list[int]:
+def _weighted_sum(cycle: Cycle, names: Sequence[str]) -> Sequence[int]:
     """In tens of points above the worst node. The scheduler does not enforce the range of 0 to 10."""
+    scores = [
+        each for each in served(cycle) if names and (each.applies is None or each.applies(cycle, names))
+    ]
+    unit = gcd(*(each.weight for each in scores))  # which spares a pass over the nodes for each
     totals: list[int] = []
-    for score in served(cycle):
-        if names and (score.applies is None or score.applies(cycle, names)):
-            points = map(mul, result_of(scored(score, cycle, names)), repeat(score.weight))
-            totals = list(map(add, totals, points) if totals else points)
+    for score in scores:
+        points = result_of(scored(score, cycle, names))
+        if score.weight != unit:
+            points = list(map(mul, points, repeat(score.weight // unit)))
+        totals = list(map(add, totals, points)) if totals else points
     values = set(totals)
     if len(values) <= 1:
         return [0] * len(names)
     worst = min(values)
-    return list(map({value: (value - worst + 5) // 10 for value in values}.__getitem__, totals))
+    return look_up({value: (unit * (value - worst) + 5) // 10 for value in values}, totals, 0)
