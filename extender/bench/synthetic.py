@@ -1,9 +1,9 @@
 """A made-up cluster of any size.
 
 Every app has a ReplicaSet and a Service, in one of 100 namespaces. The running pods are ten-replica apps: a
-fifth have required and three tenths preferred anti-affinity
-by hostname. The probes are fifty-replica apps that keep apart by `matchLabelKeys`. A `*_manifest` is
-what a client creates; `stored` turns one into what the API server then holds.
+fifth have required and three tenths preferred anti-affinity by hostname. The probes are fifty-replica apps
+that keep apart by `matchLabelKeys`. A `*_manifest` is what a client creates; `stored` turns one into what the
+API server then holds.
 """
 
 from collections.abc import Iterator

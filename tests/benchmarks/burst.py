@@ -142,4 +142,4 @@ def grow(api, old, new):
 
 
 def parse_sizes(text):
-    return [tuple(map(int, size.split(":"))) for size in text.split(",")]
+    return [tuple(map(int, size.split(":"))) for size in text.split(",") if size]

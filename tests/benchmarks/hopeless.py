@@ -34,6 +34,17 @@ def add_hopeless(api, contestant, count):
         wait_for(lambda: contestant.scheduler.metric(ATTEMPTS, result="unschedulable") >= count, timeout=600)
 
 
+def measure(card, lab, size, kinds, *, hopeless, burst, runs):
+    contestants, retries = [Contestant(lab, kind) for kind in kinds], {}
+    for count in (0, hopeless):
+        card.heading(f"{size[0]:,} nodes, {size[1]:,} pods, {count} hopeless: pods bound a second")
+        for each in contestants:
+            add_hopeless(lab.api, each, count)
+        for kind, (rate, every) in take_turns(contestants, runs, partial(play, burst, retries)).items():
+            card.note(kind, f"{rate:.1f}  {every}, {retries[kind]:.0f} retries around the last")
+    lab.api.request("DELETE", "/api/v1/namespaces/default/pods")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
@@ -50,19 +61,10 @@ def main():
             plane.api.create_all([] if any(reached) else owners_of(options.burst))
             reached = size
             with Lab(plane, Path(folder, str(size))) as lab:
-                contestants = [Contestant(lab, kind) for kind in options.contestants.split(",")]
-                for count in (0, options.hopeless):
-                    card.heading(
-                        f"{size[0]:,} nodes, {size[1]:,} pods, {count} hopeless: pods bound a second"
-                    )
-                    for each in contestants:
-                        add_hopeless(plane.api, each, count)
-                    retries = {}
-                    for kind, (rate, every) in take_turns(
-                        contestants, options.runs, partial(play, options.burst, retries)
-                    ).items():
-                        card.note(kind, f"{rate:.1f}  {every}, {retries[kind]:.0f} retries around the last")
-            plane.api.request("DELETE", "/api/v1/namespaces/default/pods")
+                kinds = options.contestants.split(",")
+                measure(
+                    card, lab, size, kinds, hopeless=options.hopeless, burst=options.burst, runs=options.runs
+                )
 
 
 if __name__ == "__main__":

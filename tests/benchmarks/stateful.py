@@ -21,6 +21,7 @@ from tests.lab.control_plane import ControlPlane
 from tests.lab.lab import Lab
 from tests.lab.objects import ZONE, pod_spec, stateful_set
 
+SIZES = "1000:0,1000:10000,5000:50000"
 TARGET_NODES, OVER_STOCK = 1000, 0.8
 MAX_CLAIM_BYTES = 1024
 
@@ -67,41 +68,41 @@ def bytes_per_claim(lab, count):
     return (resident() - before) / count
 
 
+def prepare(api, burst):
+    apps = [f"probe-{number}" for number in range(-(-burst // synthetic.PROBE_REPLICAS))]
+    api.create_all([volumes.storage_class("late"), *(stateful_set(app, 0) for app in apps)])
+
+
+def measure(card, lab, size, kinds, *, burst, runs):
+    card.heading(f"{size[0]:,} nodes, {size[1]:,} pods: pods bound a second")
+    rates = take_turns([Contestant(lab, kind) for kind in kinds], runs, partial(play, lab.api, burst))
+    for kind, (rate, every) in rates.items():
+        card.note(kind, f"{rate:.1f}, {rate / rates['stock'][0]:.2f}x stock  {every}")
+        if size[0] == TARGET_NODES and kind != "stock":
+            card.at_least("  against stock", rate / rates["stock"][0], OVER_STOCK, "x")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sizes", type=parse_sizes, default="1000:0,5000:50000", help="NODES:PODS, growing")
-    parser.add_argument("--contestants", default="stock,alongside,offload,full")
+    parser.add_argument("--sizes", type=parse_sizes, default=SIZES, help="NODES:PODS, growing; '' skips them")
+    parser.add_argument("--contestants", default="stock,offload,full")
     parser.add_argument("--burst", type=int, default=500)
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--claims", type=int, default=50_000, help="0 skips the memory")
     options, card, reached = parser.parse_args(), Scorecard(), (0, 0)
-    with tempfile.TemporaryDirectory() as folder, ControlPlane(Path(folder, "plane")) as plane:
-        apps = [f"probe-{number}" for number in range(-(-options.burst // synthetic.PROBE_REPLICAS))]
-        plane.api.create_all([volumes.storage_class("late"), *(stateful_set(app, 0) for app in apps)])
-        for size in options.sizes:
-            grow(plane.api, reached, size)
-            reached = size
-            card.heading(f"{size[0]:,} nodes, {size[1]:,} pods: pods bound a second")
-            with Lab(plane, Path(folder, str(size))) as lab:
-                contestants = [Contestant(lab, kind) for kind in options.contestants.split(",")]
-                rates = take_turns(contestants, options.runs, partial(play, plane.api, options.burst))
-            for kind, (rate, every) in rates.items():
-                card.note(kind, f"{rate:.1f}, {rate / rates['stock'][0]:.2f}x stock  {every}")
-                if size[0] == TARGET_NODES and kind != "stock":
-                    card.at_least("  against stock", rate / rates["stock"][0], OVER_STOCK, "x")
-    if options.claims:
-        card.heading(f"{options.claims:,} bound claims")
-        with (
-            tempfile.TemporaryDirectory() as folder,
-            ControlPlane(Path(folder, "plane")) as plane,
-            Lab(plane, Path(folder, "lab")) as lab,
-        ):
-            card.at_most(
-                "resident, for a claim and its volume",
-                bytes_per_claim(lab, options.claims),
-                MAX_CLAIM_BYTES,
-                " bytes",
-            )
+    with tempfile.TemporaryDirectory() as folder:
+        with ControlPlane(Path(folder, "plane")) as plane:
+            prepare(plane.api, options.burst)
+            for size in options.sizes:
+                grow(plane.api, reached, size)
+                reached, kinds = size, options.contestants.split(",")
+                with Lab(plane, Path(folder, str(size))) as lab:
+                    measure(card, lab, size, kinds, burst=options.burst, runs=options.runs)
+        if options.claims:
+            card.heading(f"{options.claims:,} bound claims")
+            with ControlPlane(Path(folder, "empty")) as plane, Lab(plane, Path(folder, "lab")) as lab:
+                each = bytes_per_claim(lab, options.claims)
+            card.at_most("resident, for a claim and its volume", each, MAX_CLAIM_BYTES, " bytes")
     card.exit()
 
 
