@@ -9,6 +9,8 @@ import urllib3
 from tests.lab.random_story import STUCK
 
 TERMINATION_SECONDS = 0.8
+LAG_SECONDS = 0.3
+"""From the scheduler's choice of victims to its marking them."""
 
 
 def is_victim(pod):
@@ -26,6 +28,7 @@ class History:
         self.events = []
         """Pairs of a type and a pod."""
         self.changed_at = time.monotonic()
+        self._seen_at = {}
         self._timers = {}
 
     @contextlib.contextmanager
@@ -52,11 +55,25 @@ class History:
             else:
                 pods[uid] = pod
 
+    def just_evicted(self, index):
+        """The victims that left so shortly before this event that its author may still have seen them."""
+        recent = (
+            i
+            for i, at in list(self._seen_at.items())
+            if i < index and self._seen_at[index] - at < LAG_SECONDS
+        )
+        return [
+            pod
+            for action, pod in map(self.events.__getitem__, recent)
+            if action == "DELETED" and is_victim(pod)
+        ]
+
     def _follow(self, events):
         with contextlib.suppress(urllib3.exceptions.HTTPError, ValueError):  # when the watch is shut down
             for action, pod in events:
-                self.events.append((action, {"kind": "Pod", **pod}))
                 self.changed_at, uid = time.monotonic(), pod["metadata"]["uid"]
+                self._seen_at[len(self.events)] = self.changed_at
+                self.events.append((action, {"kind": "Pod", **pod}))
                 if (
                     is_leaving(pod)
                     and pod["metadata"].get("deletionGracePeriodSeconds")

@@ -102,7 +102,9 @@ def needless_evictions(history, api, since):
             whom = re.search(r"by (?:pod )?(\S+) on node", said.get(pod["metadata"]["uid"], ""))
             if whom and whom[1] in pods:
                 victims.setdefault(whom[1], []).append(before)
-                fitted.setdefault(whom[1], _fitting(api, pods[whom[1]], pods.values()))
+                # Stock too evicts for two replicas at once, although one eviction turns out to suit both.
+                among = [*pods.values(), *history.just_evicted(index)]
+                fitted.setdefault(whom[1], _fitting(api, pods[whom[1]], among))
     for uid, evicted in victims.items():
         preemptor, listed = newest[uid], ", ".join(map(name, evicted))
         gone = set(map(name, evicted))
