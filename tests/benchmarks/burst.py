@@ -78,6 +78,7 @@ class Contestant:
         self._wait_ready()
         paused.suspend()
         version = max(int(pod["metadata"]["resourceVersion"]) for pod in api.create_all(pods))
+        api.collect_garbage()  # or what creating the pods left behind slows one turn in three
         placed, query = {}, {"labelSelector": "burst", "resourceVersion": version, "timeoutSeconds": 300}
         with api.watch("Pod", **query) as events, meanwhile():
             started, spent = time.monotonic(), self._cpu_seconds()

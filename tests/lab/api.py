@@ -91,6 +91,11 @@ class Api:
             raise ApiError(reply.status, answer.get("message"))
         return answer
 
+    def collect_garbage(self):
+        """In the API server, which does so before it takes a heap profile."""
+        reply = self._http.request("GET", f"{self.url}/debug/pprof/heap?gc=1", headers=self._headers)
+        assert reply.status == 200, reply.data
+
     def create(self, obj, **query):
         namespace = obj["metadata"].get("namespace", "default")
         path = path_of(obj["kind"], namespace=namespace, api_version=obj.get("apiVersion"))
