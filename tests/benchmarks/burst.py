@@ -79,11 +79,11 @@ class Contestant:
         paused.suspend()
         version = max(int(pod["metadata"]["resourceVersion"]) for pod in api.create_all(pods))
         api.collect_garbage()  # or what creating the pods left behind slows one turn in three
-        placed, query = {}, {"labelSelector": "burst", "resourceVersion": version, "timeoutSeconds": 300}
-        with api.watch("Pod", **query) as events, meanwhile():
+        placed = {}
+        with contextlib.closing(_bound_pods(api, version)) as bound, meanwhile():
             started, spent = time.monotonic(), self._cpu_seconds()
             paused.resume()
-            for pod in (pod for _, pod in events if "nodeName" in pod["spec"]):
+            for pod in bound:
                 placed[pod["metadata"]["name"]], elapsed = pod["spec"]["nodeName"], time.monotonic() - started
                 if len(placed) == len(pods) or elapsed > seconds:
                     break
@@ -112,6 +112,18 @@ class Contestant:
             return sum(self._cpu_seconds()) - before < IDLE_SHARE * 0.5
 
         wait_for(lambda: idle() and all(server.ready() for server in self._servers), "quiet", timeout=900)
+
+
+def _bound_pods(api, version):
+    """Until a whole watch brings nothing. The API server ends one that falls a little behind."""
+    since = None
+    while version != since:
+        since = version
+        with api.watch("Pod", labelSelector="burst", resourceVersion=since, timeoutSeconds=120) as events:
+            for _, pod in events:
+                version = pod["metadata"]["resourceVersion"]
+                if "nodeName" in pod["spec"]:
+                    yield pod
 
 
 def take_turns(contestants, runs, play):
