@@ -7,39 +7,58 @@ import click
 
 from extender.cli.options import Source, config_option, output_option, source_options
 from extender.cli.reading import read_cluster, warn
-from extender.cli.terminal import BAD, GOOD, Line, counted, listed, show, show_json
+from extender.cli.terminal import BAD, CAUTION, GOOD, Line, show, show_json
 from extender.config import Settings
 from extender.explain import dependence
 from extender.explain.audit import Violation, audit
+from extender.explain.drift import Drift, drift
 from extender.scheduling.neighbours import MAX_NAMED
 from extender.scheduling.rules.pod_affinity import ANTI_AFFINITY
+from extender.util.text import counted, listed
 
 MAX_OTHERS = 3
 
 
 @click.command("audit")
+@click.option("--fail-on-drift", is_flag=True, help="Exit 1 for drift too.")
 @output_option
 @source_options
 @config_option
-def command(output: str, source: Source, settings: Settings) -> None:
+def command(fail_on_drift: bool, output: str, source: Source, settings: Settings) -> None:
     """List running pods whose required rules no longer hold.
 
     Checks pod affinity, pod anti-affinity and RuntimeClass node selectors. Exits 1 if any is broken.
+    Also reports drift: spread, node selectors and affinity, and budgets that can never allow an eviction.
     """
     reading = read_cluster(source, settings)
     cluster = reading.cluster
-    violations = audit(cluster, settings)
+    violations, drifted = audit(cluster, settings), drift(cluster, settings)
     checked = sum(pod.node in cluster.nodes and not pod.terminating for pod in cluster.pods.values())
-    gap = reading.gap(dependence.to_audit(cluster)) if cluster.unread else None
+    gaps = reading.warnings(dependence.to_audit(cluster) if cluster.unread else set())
     if output == "json":
         show_json(
-            {"checked": checked, "violations": list(map(_json, violations)), "warnings": [gap] if gap else []}
+            {
+                "checked": checked,
+                "violations": list(map(_json, violations)),
+                "drift": list(map(_drift_json, drifted)),
+                "warnings": gaps,
+            }
         )
     else:
-        show(_lines(violations, checked))
-    if gap:
-        warn(gap)
-    sys.exit(1 if violations else 0)
+        show(_lines(violations, drifted, checked))
+    warn(*gaps)
+    sys.exit(1 if violations or (drifted and fail_on_drift) else 0)
+
+
+def _drift_json(each: Drift) -> dict[str, object]:
+    kind, _, name = each.subject.partition(" ")
+    return {
+        "kind": kind,
+        "name": name,
+        "rule": each.rule,
+        "message": each.message,
+        "pods": [pod.key for pod in each.pods],
+    }
 
 
 def _json(violation: Violation) -> dict[str, object]:
@@ -52,14 +71,21 @@ def _json(violation: Violation) -> dict[str, object]:
     }
 
 
-def _lines(violations: list[Violation], checked: int) -> Iterator[Line]:
-    pods = counted(checked, "running pod")
-    if not violations:
+def _lines(violations: list[Violation], drifted: list[Drift], checked: int) -> Iterator[Line]:
+    pods, drifts = counted(checked, "running pod"), f"There is drift in {counted(len(drifted), 'place')}"
+    if violations:
+        broken = len({violation.pod for violation in violations})
+        yield Line(f"A required rule no longer holds for {broken:,} of {pods}.", BAD, bold=True)
+        yield from (Line(), *_violations(violations))
+        yield from (Line(), Line(f"{drifts}:", CAUTION, bold=True)) if drifted else ()
+    elif drifted:
+        yield from (Line(f"{drifts}, though pod affinity holds for {pods}.", CAUTION, bold=True), Line())
+    else:
         yield Line(f"Every required rule holds for {pods}.", GOOD, bold=True)
-        return
-    broken = len({violation.pod for violation in violations})
-    yield Line(f"A required rule no longer holds for {broken:,} of {pods}.", BAD, bold=True)
-    yield Line()
+    yield from (Line(f"{each.subject} {each.message}") for each in drifted)
+
+
+def _violations(violations: list[Violation]) -> Iterator[Line]:
     for pod, rule, message, others in violations:
         yield Line(f"{pod.key} on {pod.node} {message}")
         if others:

@@ -20,9 +20,10 @@ from extender.bench.timing import PERCENTILES, Timings, measure, percentile
 from extender.bench.workload import Cycle, cycles
 from extender.cli.options import Source, config_option, output_option, source_options
 from extender.cli.reading import warn
-from extender.cli.terminal import Line, counted, show, show_json
+from extender.cli.terminal import Line, show, show_json
 from extender.config import FULL_ROUTES, MODES, Settings
 from extender.files.documents import STANDARD_INPUT
+from extender.util.text import counted
 
 DEFAULT_NODES, DEFAULT_PODS = 1000, 30_000
 WARM_UP_CYCLES = 20

@@ -7,76 +7,84 @@ from pathlib import Path
 
 import click
 
+from extender.cli.applying import Input, read_input
 from extender.cli.explain_json import as_json
 from extender.cli.explain_text import as_text
-from extender.cli.options import Source, config_option, output_option, source_options
-from extender.cli.reading import PodName, Reading, read_cluster, warn
-from extender.cli.terminal import Line, listed, show, show_json
+from extender.cli.options import Source, config_option, files_option, output_option, source_options
+from extender.cli.pending import explain_pending
+from extender.cli.progress import counting
+from extender.cli.reading import PodName, read_cluster, warn
+from extender.cli.terminal import CAUTION, Line, show, show_json
 from extender.config import Settings
 from extender.explain import dependence
-from extender.explain.explanation import Explanation, admitted, explain
-from extender.files.documents import STANDARD_INPUT
-from extender.files.manifests import read_manifests
+from extender.explain.explanation import Explanation, explain
 from extender.model.kinds import PODS, AnyKind
-from extender.model.pod import Pod, pod_from
-from extender.simulate.claims import planned_claims
-from extender.simulate.workloads import Workload, stored_pod
+from extender.model.pod import pod_from
+from extender.simulate.release import release_of
+from extender.simulate.workloads import stored_pod
+from extender.simulate.world import Premises
 from extender.util.errors import BadInput
+from extender.util.text import listed
 
 
 @click.command("explain")
 @click.argument("pod", required=False)
-@click.option(
-    "-f",
-    "--filename",
-    "files",
-    type=click.Path(path_type=Path, readable=False),
-    metavar="FILE",
-    multiple=True,
-    help="Pods, Deployments, StatefulSets, ReplicaSets or Jobs; - is standard input. Repeatable.",
-)
-@click.option("-n", "--namespace", help="For POD, and for manifests that have none. Default: the context's.")
+@files_option(required=False)
+@click.option("--pending", is_flag=True, help="Every pending pod, grouped by cause.")
+@click.option("-n", "--namespace", help="Also for manifests that have none. Default: the context's.")
+@click.option("-A", "--all-namespaces", is_flag=True, help="With --pending.")
 @output_option
 @source_options
 @config_option
 def command(
+    *,
     pod: str | None,
     files: tuple[Path, ...],
+    pending: bool,
     namespace: str | None,
+    all_namespaces: bool,
     output: str,
     source: Source,
     settings: Settings,
 ) -> None:
     """Show where a pod fits, and why not elsewhere.
 
-    POD is NAME or NAMESPACE/NAME. A Deployment that already runs is played as a rollout.
+    POD is NAME or NAMESPACE/NAME. A workload that already runs is played as a rollout.
     Exits 1 if some pod does not fit.
     """
-    if bool(pod) == bool(files):
-        raise click.UsageError("Give either a POD or -f FILE.")
-    if list(map(str, (*files, *source.snapshots))).count(STANDARD_INPUT) > 1:
-        raise click.UsageError("Standard input can be read only once.")
-    if pod:
-        reading, workloads = _named_pod(_pod_name(pod, namespace), source, settings)
-    else:
-        reading, workloads = _manifests(files, namespace, source, settings)
+    if bool(pod) + bool(files) + pending != 1:
+        raise click.UsageError("Give either a POD or -f FILE, or --pending.")
+    if all_namespaces and not pending:
+        raise click.UsageError("-A goes with --pending.")
+    if pending:
+        reading = read_cluster(source, settings)
+        sys.exit(
+            explain_pending(
+                reading, None if all_namespaces else namespace or reading.namespace, settings, output
+            )
+        )
+    given = (
+        _named_pod(_pod_name(pod, namespace), source, settings)
+        if pod
+        else read_input(files, namespace, source, settings)
+    )
 
-    cluster, now = reading.cluster, time.time()
-    explanations: list[Explanation] = []
+    cluster = given.reading.cluster
+    with counting("Placing") as tick:
+        premises = Premises(cluster, settings, time.time(), on_attempt=tick)
+        explanations = [explain(release, premises, thorough=output == "json") for release in given.releases]
     needed: set[AnyKind] = set()
-    for workload in workloads:
-        pods = _admitted(workload, reading)
-        explanations.append(explain(workload, pods, cluster, settings, now, thorough=output == "json"))
-        if pods:
-            needed |= dependence.to_place(pods[0], explanations[-1].outcomes, cluster)
+    for release, explanation in zip(given.releases, explanations, strict=True):
+        needed |= dependence.to_create(release.workload)
+        if release.pods:
+            needed |= dependence.to_place(release.pods[0], explanation.outcomes, cluster)
 
-    gap = reading.gap(needed)
+    gaps = given.reading.warnings(needed)
     if output == "json":
-        show_json(as_json(explanations, [gap] if gap else []))
+        show_json(as_json(explanations, [*gaps, *given.notes]))
     else:
-        show(_lines(explanations))
-    if gap:
-        warn(gap)
+        show(_lines(explanations, given.notes))
+    warn(*gaps)
     sys.exit(0 if all(explanation.fits for explanation in explanations) else 1)
 
 
@@ -88,7 +96,7 @@ def _pod_name(argument: str, namespace: str | None) -> PodName:
     return PodName(namespace if prefix in ("", "pod", "pods") else prefix, name)
 
 
-def _named_pod(wanted: PodName, source: Source, settings: Settings) -> tuple[Reading, list[Workload]]:
+def _named_pod(wanted: PodName, source: Source, settings: Settings) -> Input:
     reading = read_cluster(source, settings, wanted)
     key = f"{wanted.namespace or reading.namespace}/{wanted.name}"
     if reading.pod is None:
@@ -97,39 +105,14 @@ def _named_pod(wanted: PodName, source: Source, settings: Settings) -> tuple[Rea
         raise BadInput(f"pod {key} not found" + (f"; {hint}" if hint else ""))
     if pod_from(reading.pod).finished:
         raise BadInput(f"pod {key} has finished, and will not be scheduled again")
-    return reading, [stored_pod(reading.pod)]
+    return Input(reading, [release_of(stored_pod(reading.pod), reading.cluster)])
 
 
-def _manifests(
-    files: tuple[Path, ...], namespace: str | None, source: Source, settings: Settings
-) -> tuple[Reading, list[Workload]]:
-    # First, so that a mistake in a manifest is reported without waiting for a big cluster.
-    manifests = read_manifests(files)
-    reading = read_cluster(source, settings)
-    for kind, record in manifests.supporting:
-        if record.key not in reading.cluster.table(kind):
-            reading.cluster.put(record)
-            if kind.essential:  # one volume in a manifest says nothing of the cluster's others
-                reading.cluster.set_read(kind, True)
-    namespace = namespace or reading.namespace
-    workloads = [workload.placed_in(namespace) for workload in manifests.workloads]
-    claims = planned_claims(manifests.claims, workloads, namespace, reading.cluster)
-    for made in filter(None, [*claims, *(workload.controller() for workload in workloads)]):
-        reading.cluster.put(made)
-    return reading, workloads
-
-
-def _admitted(workload: Workload, reading: Reading) -> list[Pod]:
-    try:
-        return admitted(workload, reading.cluster)
-    except BadInput as error:
-        if gap := reading.gap(dependence.to_admit(workload.pods[0].spec)):
-            raise BadInput(f"{error}. But {gap}") from error
-        raise
-
-
-def _lines(explanations: list[Explanation]) -> Iterator[Line]:
+def _lines(explanations: list[Explanation], notes: list[str]) -> Iterator[Line]:
     for index, explanation in enumerate(explanations):
         if index:
             yield Line()
         yield from as_text(explanation)
+    if notes:
+        yield Line()
+        yield from (Line(f"Warning: {note}", CAUTION) for note in notes)

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
+from extender.explain.causes import obstacle
 from extender.explain.explanation import Explanation
-from extender.explain.verdict import Prospect
+from extender.explain.verdict import Prospect, Verdict
 from extender.scheduling.rule import Reason
 from extender.simulate.scheduler import Outcome
 
@@ -24,16 +25,22 @@ def _pod(outcome: Outcome, explanation: Explanation) -> Json:
         "pod": outcome.pod.key,
         "feasible": sorted(verdict.scores),
         "unchecked": verdict.unchecked,
-        "rejected": {node: list(map(_reason, reasons)) for node, reasons in verdict.rejected.items()},
+        "rejected": rejected_json(verdict),
         "scores": verdict.scores,
         "placedOn": outcome.node,
         "runsOn": explanation.runs_on or None,
+        "cause": explanation.cause or obstacle(outcome) or None,
         "gates": outcome.pod.spec.gates,
         "preemption": verdict.prospect and _prospect(verdict.prospect),
         "flavor": outcome.flavor
         and {"chosen": outcome.flavor.flavor, "passedOver": outcome.flavor.passed_over},
         "warnings": explanation.warnings,
+        "fixes": explanation.fixes,
     }
+
+
+def rejected_json(verdict: Verdict) -> Json:
+    return {node: list(map(_reason, reasons)) for node, reasons in verdict.rejected.items()}
 
 
 def _reason(reason: Reason) -> Json:
@@ -60,10 +67,13 @@ def _workload(explanation: Explanation) -> Json:
         "kind": explanation.workload.kind,
         "name": explanation.workload.key,
         "replicas": len(explanation.outcomes),
-        "placed": sum(bool(outcome.node) for outcome in explanation.outcomes),
+        "placed": sum(outcome.runs for outcome in explanation.outcomes),
+        "fixes": explanation.fixes,
+        "warnings": explanation.warnings,
         "rollout": rollout
+        and rollout.pace
         and {
-            "finishes": rollout.stuck is None,
+            "finishes": explanation.stuck is None,
             "steps": rollout.steps,
             "maxSurge": rollout.pace.surge,
             "maxUnavailable": rollout.pace.unavailable,

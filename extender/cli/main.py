@@ -16,6 +16,7 @@ BAD_INPUT = 2
 # Kept here so that `--help` need not import the server.
 _SUMMARIES = {
     "explain": "Show where a pod fits, and why not elsewhere.",
+    "simulate": "Play applying manifests, draining nodes or losing them.",
     "audit": "List running pods whose required rules no longer hold.",
     "serve": "Run the extender.",
     "scheduler-config": "Print a KubeSchedulerConfiguration that calls the extender.",

@@ -36,6 +36,20 @@ def config_option(command: Command) -> Command:
     )(command)
 
 
+def files_option(*, required: bool) -> Callable[[Command], Command]:
+    """Passes `files: tuple[Path, ...]`."""
+    return click.option(
+        "-f",
+        "--filename",
+        "files",
+        type=_FILE,
+        metavar="FILE",
+        multiple=True,
+        required=required,
+        help="Manifests of pods and workloads; - is standard input. Repeatable.",
+    )
+
+
 def output_option(command: Command) -> Command:
     """Passes `output: str`."""
     formats = click.Choice(["text", "json"])
@@ -57,7 +71,7 @@ def source_options(command: Command) -> Command:
         type=_FILE,
         metavar="FILE",
         multiple=True,
-        help="Read the cluster from `kubectl get -o json` or `-o yaml` output. Repeatable.",
+        help="Read the cluster from a dump: a file, a folder or an archive. Repeatable.",
     )
     @wraps(command)
     def with_source(

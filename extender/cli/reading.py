@@ -1,15 +1,15 @@
 """Reads the cluster once, for the commands that answer and exit."""
 
 import gc
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import click
 
 from extender.cli.options import Source
+from extender.cli.progress import progress
 from extender.cluster.store import Store
 from extender.config import Settings, kinds_needed
 from extender.files.snapshot import FULL_SNAPSHOT, OnProgress, load_snapshot
@@ -34,6 +34,8 @@ class Reading:
     live: bool = False
     pod: RawPod | None = None
     """The one that was wanted, if it exists."""
+    doubts: list[str] = field(default_factory=list)
+    """About the dump as a whole."""
 
     def gap(self, needed: set[AnyKind]) -> str | None:
         """What to tell the user if the answer depends on kinds that are unread."""
@@ -48,25 +50,33 @@ class Reading:
             f"them. Take a full one with `{FULL_SNAPSHOT}`{extra}"
         )
 
+    def warnings(self, needed: set[AnyKind]) -> list[str]:
+        return [*self.doubts, *filter(None, [self.gap(needed)])]
 
-def read_cluster(source: Source, settings: Settings, wanted: PodName | None = None) -> Reading:
+
+def read_cluster(
+    source: Source, settings: Settings, wanted: PodName | None = None, *, also: Sequence[AnyKind] = ()
+) -> Reading:
+    """`also`: kinds to list besides those that the server would."""
     # Nothing read here is garbage, so looking for some only takes time.
     gc.disable()
     try:
-        with _progress() as on_progress:
+        with progress("Reading the cluster") as show:
             read = _read_snapshot if source.snapshots else _read_live
-            return read(source, settings, wanted, on_progress)
+            kinds = [*kinds_needed(settings), *also]
+            return read(source, kinds, wanted, lambda kind, count: show(f"{count:,} {kind.plural}"))
     finally:
         gc.freeze()
         gc.enable()
 
 
-def warn(text: str) -> None:
-    click.echo(f"warning: {printable(text)}", err=True)
+def warn(*warnings: str) -> None:
+    for text in warnings:
+        click.echo(f"warning: {printable(text)}", err=True)
 
 
 def _read_snapshot(
-    source: Source, settings: Settings, wanted: PodName | None, on_progress: OnProgress | None
+    source: Source, kinds: list[AnyKind], wanted: PodName | None, on_progress: OnProgress
 ) -> Reading:
     reading = Reading()
     sought = wanted and (wanted.name, wanted.namespace or reading.namespace)
@@ -75,15 +85,15 @@ def _read_snapshot(
         if (raw.metadata.name, raw.metadata.namespace or "default") == sought:
             reading.pod = raw
 
-    load_snapshot(source.snapshots, reading.cluster, on_progress, keep if wanted else None)
-    reading.cluster.unread.intersection_update(kinds_needed(settings))
+    reading.doubts = load_snapshot(source.snapshots, reading.cluster, on_progress, keep if wanted else None)
+    reading.cluster.unread.intersection_update(kinds)
     if gap := reading.gap({NODES}):
         raise BadInput(f"{', '.join(map(str, source.snapshots))}: {gap}")
     return reading
 
 
 def _read_live(
-    source: Source, settings: Settings, wanted: PodName | None, on_progress: OnProgress | None
+    source: Source, kinds: list[AnyKind], wanted: PodName | None, on_progress: OnProgress
 ) -> Reading:
     # These take over a second to import, which a snapshot need not wait for.
     import asyncio
@@ -95,7 +105,7 @@ def _read_live(
     async def read() -> Reading:
         async with connect(source.kubeconfig, source.context) as api:
             reading = Reading(namespace=api.namespace, live=True)
-            await load_once(api, reading.cluster, kinds_needed(settings), on_progress)
+            await load_once(api, reading.cluster, kinds, on_progress)
             if wanted:
                 with suppress(NotFound):
                     path = namespaced_path(wanted.namespace or api.namespace, "pods", wanted.name)
@@ -104,14 +114,3 @@ def _read_live(
 
     configure_logs("warning", as_json=False)
     return asyncio.run(read())
-
-
-@contextmanager
-def _progress() -> Iterator[OnProgress | None]:
-    if not sys.stderr.isatty():
-        yield None
-        return
-    from rich.console import Console
-
-    with Console(stderr=True).status("Reading the cluster") as status:
-        yield lambda kind, count: status.update(f"Reading the cluster: {count:,} {kind.plural}")

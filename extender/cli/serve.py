@@ -105,7 +105,8 @@ def command(
     listeners = Listeners(listen, probe_listen, tls)
     if source.snapshots:
         cluster = Store()
-        load_snapshot(source.snapshots, cluster)
+        for warning in load_snapshot(source.snapshots, cluster):
+            log.warning("%s", warning)
         uvloop.run(serve_snapshot(cluster, settings, listeners))
     else:
         lease = Lease(leader_lease, leader_identity) if leader_lease else None

@@ -1,7 +1,7 @@
 """Lines for people. Text is made harmless here, as it is printed."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import click
@@ -28,15 +28,3 @@ def show(lines: Iterable[Line]) -> None:
 
 def show_json(document: object) -> None:
     click.echo(dump_for_terminal(document))
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def listed(names: Sequence[str], limit: int, *, exact: bool = True) -> str:
-    """Unless `exact`, the names are only some of a larger number."""
-    shown = ", ".join(names[:limit])
-    if len(names) <= limit:
-        return shown
-    return f"{shown} and {len(names) - limit:,} more" if exact else f"{shown} and more"

@@ -19,14 +19,17 @@ class Overlay(View):
     """Valid until its base next changes, unless it follows the base."""
 
     def __init__(self, base: View, nodes: Mapping[str, Node | None] | None = None) -> None:
-        """`nodes` stand in for the base's of the same names. None removes one."""
+        """`nodes` stand in for the base's of the same names. None removes one.
+
+        Only if they are given, even empty, can nodes be set later.
+        """
         super().__init__()
         self._base = base
-        self.topology = base.topology.copy() if nodes else base.topology
+        self.topology = base.topology if nodes is None else base.topology.copy()
         for name, node in (nodes or {}).items():
             self.topology.set(name, node)
         self.nodes, self.namespaces = self.topology.nodes, base.namespaces
-        self.node_sets = NodeSets(self.topology) if nodes else base.node_sets
+        self.node_sets = base.node_sets if nodes is None else NodeSets(self.topology)
         self.reservations, self.debits = base.reservations, base.debits
         self.services, self.storage, self.unread = base.services, base.storage, base.unread
         self._added = added = Occupancy(self.topology, base.namespaces)
@@ -43,6 +46,15 @@ class Overlay(View):
         for name in nodes or ():
             for pod in base.residents(name).values():
                 self.add(pod)  # moves it to the domains of the new node
+
+    def set_node(self, name: str, node: Node | None) -> None:
+        """Add a node, remove an empty one, or change anything of one but its labels."""
+        if self.topology is self._base.topology:
+            raise ValueError("this overlay shares its base's nodes")
+        before = self.nodes.get(name)
+        self.topology.set(name, node)
+        self.node_sets.node_changed(name)
+        self._announce(NODES, before, node, [name])
 
     def follow_base(self) -> None:
         """Stay valid as the base changes, for as long as the base lives. Not with nodes of its own."""

@@ -21,8 +21,8 @@ from extender.cluster.reservations import Event, Reservation, next_state
 from extender.cluster.view import View, nodes_of
 from extender.model.budget import Budget
 from extender.model.kinds import (
+    ALL_KINDS,
     BUDGETS,
-    KINDS,
     NAMESPACES,
     NODES,
     PODS,
@@ -66,7 +66,7 @@ class Store(View):
         self.pending_repelling = occupancy.pending_repelling
         self._budget_index: SelectorIndex[Budget] = SelectorIndex()
         self._tables: dict[type, _Table[Any]] = {
-            kind.record: _Table({}, partial(self._set, kind)) for kind in KINDS
+            kind.record: _Table({}, partial(self._set, kind)) for kind in ALL_KINDS
         }
         self._tables[NAMESPACES.record].records = self.namespaces
         self._tables[Node] = _Table(self.topology.nodes, self._set_node)

@@ -3,7 +3,17 @@
 from collections.abc import Iterable
 
 from extender.cluster.view import View
-from extender.model.kinds import FLAVORS, PODS, PRIORITY_CLASSES, RUNTIME_CLASSES, AnyKind
+from extender.model.kinds import (
+    AUTOSCALERS,
+    DEPLOYMENTS,
+    FLAVORS,
+    LIMIT_RANGES,
+    PODS,
+    PRIORITY_CLASSES,
+    QUOTAS,
+    RUNTIME_CLASSES,
+    AnyKind,
+)
 from extender.model.pod import FLAVOR, Pod
 from extender.model.spec import RawSpec
 from extender.scheduling.preemption import plan
@@ -11,7 +21,9 @@ from extender.scheduling.registry import RULES, SCORES
 from extender.scheduling.rules.pod_affinity import PodAffinity
 from extender.scheduling.rules.runtime_class import LiveRuntimeClass
 from extender.simulate.admission import BUILT_IN_PRIORITIES
+from extender.simulate.scenarios import Result
 from extender.simulate.scheduler import Outcome
+from extender.simulate.workloads import JOBS, Workload
 
 
 def to_admit(spec: RawSpec) -> set[AnyKind]:
@@ -19,6 +31,17 @@ def to_admit(spec: RawSpec) -> set[AnyKind]:
     if spec.priority_class_name and spec.priority_class_name not in BUILT_IN_PRIORITIES:
         kinds.add(PRIORITY_CLASSES)
     return kinds
+
+
+def to_create(workload: Workload) -> set[AnyKind]:
+    counts = (
+        workload.kind not in ("DaemonSet", *JOBS)
+        and workload.source
+        and workload.source.spec.replicas is None
+    )
+    return (
+        set() if workload.stored else {LIMIT_RANGES, QUOTAS, *((DEPLOYMENTS, AUTOSCALERS) if counts else ())}
+    )
 
 
 def to_place(pod: Pod, outcomes: Iterable[Outcome], view: View) -> set[AnyKind]:
@@ -29,6 +52,13 @@ def to_place(pod: Pod, outcomes: Iterable[Outcome], view: View) -> set[AnyKind]:
     if plan.can_preempt(pod, view) and any(outcome.evicted or not outcome.node for outcome in outcomes):
         kinds.update(plan.READS)
     return kinds
+
+
+def to_play(result: Result, view: View) -> set[AnyKind]:
+    alike: dict[object, list[Outcome]] = {}
+    for outcome in result.world.outcomes.values():
+        alike.setdefault(outcome.pod.likeness, []).append(outcome)
+    return {PODS}.union(*(to_place(outcomes[0].pod, outcomes, view) for outcomes in alike.values()))
 
 
 def to_audit(view: View) -> set[AnyKind]:

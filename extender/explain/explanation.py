@@ -1,21 +1,20 @@
 """Everything that `explain` has to say about one pod or workload."""
 
 from dataclasses import dataclass, field
-from functools import partial
 
 from extender.cluster.view import View
 from extender.config import Settings
-from extender.explain.fixes import rollout_fixes
-from extender.explain.lint import idle_terms
+from extender.explain.fixes import workload_fixes
+from extender.explain.lint import idle_terms, unknown_scheduler
 from extender.explain.verdict import Verdict, judge
-from extender.model.kinds import PODS
-from extender.model.pod import Pod, pod_from
+from extender.explain.waiting import why_not_running, why_waiting
+from extender.model.pod import Pod
 from extender.scheduling.flavors.choice import awaits_flavor
-from extender.simulate.admission import admit
-from extender.simulate.rollout import Rollout, play
-from extender.simulate.scheduler import Outcome, Simulation
+from extender.simulate.release import Release
+from extender.simulate.rollout import Play, play
+from extender.simulate.scheduler import Outcome, Witness
 from extender.simulate.workloads import Workload
-from extender.util.errors import BadInput
+from extender.simulate.world import Premises, World
 
 
 @dataclass(frozen=True)
@@ -24,47 +23,56 @@ class Explanation:
     outcomes: list[Outcome]
     verdicts: dict[Outcome, Verdict]
     warnings: list[str]
+    stuck: Outcome | None
     runs_on: str = ""
     """The node of a pod that is already bound. It is judged as if it had to be scheduled again."""
-    rollout: Rollout | None = None
+    cause: str = ""
+    """Why a pod of the cluster does not run, if that is not for want of a node. It follows the pod's name."""
+    rollout: Play | None = None
     fixes: list[str] = field(default_factory=list)
 
     @property
     def fits(self) -> bool:
-        """Every pod has a node, and nobody is evicted for it."""
-        return all(outcome.node and not outcome.evicted for outcome in self.outcomes)
+        """Every pod gets to run, and nobody is evicted for it."""
+        return all(outcome.runs and not outcome.evicted for outcome in self.outcomes)
 
 
-def admitted(workload: Workload, view: View) -> list[Pod]:
-    try:
-        return [pod_from(raw) if workload.stored else admit(raw, view) for raw in workload.pods]
-    except BadInput as error:
-        whom = "Pod" if workload.kind == "Pod" else f"the pods of {workload.kind}"
-        raise BadInput(f"the API server would reject {whom} {workload.key}: {error}") from error
-
-
-def explain(
-    workload: Workload, pods: list[Pod], view: View, settings: Settings, now: float, *, thorough: bool
-) -> Explanation:
-    """`pods` are the workload's, admitted."""
-    warnings = list(idle_terms(workload.pods[0], view)) if pods else []
-    runs_on = pods[0].node if workload.stored else ""
+def explain(release: Release, premises: Premises, *, thorough: bool) -> Explanation:
+    workload, view = release.workload, premises.view
+    judged = _Verdicts(premises.settings, thorough=thorough)
+    played = _played(release, premises, judged.witness)
+    played.judge_the_rest()
+    stuck, runs_on, cause = played.stuck, release.pods[0].node if workload.stored else "", ""
     if runs_on:
-        pods = [pods[0].on("")]
-    elif pods and pods[0].node:
-        warnings.append(_skips_scheduler(pods[0], view))
-    if pods and awaits_flavor(pods[0]) and not settings.flavors:
-        warnings.append("it waits for a flavor, and none are configured: pass the extender's --config")
-    running, judged = _running(workload, view), _Verdicts(settings, thorough=thorough)
-    simulation = Simulation(view, settings, now, judged.witness)
-    if workload.pace is None or not running:
-        outcomes = _replace_in_turn(pods, running, simulation)
-        return Explanation(workload, outcomes, judged.verdicts, warnings, runs_on)
-    rollout, advice = play(pods, running, workload.pace, simulation), []
-    if stuck := rollout.stuck:
-        start = partial(Simulation, view, settings, now)
-        advice = list(rollout_fixes(rollout, judged.verdicts[stuck], pods, running, start))
-    return Explanation(workload, rollout.outcomes, judged.verdicts, warnings, rollout=rollout, fixes=advice)
+        cause = why_not_running(release.pods[0], workload.pods[0], view)
+    elif workload.stored:
+        [outcome] = played.outcomes
+        cause = why_waiting(release.pods[0], view, fits=bool(judged.verdicts[outcome].scores))
+    fixes = workload_fixes(played, judged.verdicts[stuck], premises, _played) if stuck else ()
+    warnings = warnings_about(release, view, premises.settings)
+    rollout = played if played.pace else None
+    return Explanation(
+        workload, played.outcomes, judged.verdicts, warnings, stuck, runs_on, cause, rollout, list(fixes)
+    )
+
+
+def warnings_about(release: Release, view: View, settings: Settings) -> list[str]:
+    workload = release.workload
+    warnings = list(workload.warnings)
+    if workload.kind == "DaemonSet" and not workload.nodes:
+        warnings.append("no node suits its node selector, node affinity and tolerations, so it has no pods")
+    for pod in release.pods[:1]:
+        warnings += idle_terms(workload.pods[0], view)
+        if not workload.stored:
+            warnings += [_skips_scheduler(pod, view)] if pod.node else unknown_scheduler(pod, view)
+        if awaits_flavor(pod) and not settings.flavors:
+            warnings.append("it waits for a flavor, and none are configured: pass the extender's --config")
+    return warnings
+
+
+def _played(release: Release, premises: Premises, witness: Witness | None = None) -> Play:
+    [played] = play([release], World(premises, witness, pods=len(release.pods)))
+    return played
 
 
 class _Verdicts:
@@ -81,10 +89,10 @@ class _Verdicts:
         self.verdicts: dict[Outcome, Verdict] = {}
 
     def witness(self, outcome: Outcome, view: View) -> None:
-        if self._thorough or not self._placed_one or outcome.node is None or outcome.plan:
-            question = (outcome.pod.likeness, view.revision)
+        if self._thorough or not self._placed_one or not outcome.runs or outcome.plan:
+            question = (outcome.pod.likeness, outcome.among, view.revision)
             if self._last is None or self._last[0] != question:
-                self._last = question, judge(outcome.pod, view, self._settings, outcome.plan)
+                self._last = question, judge(outcome.pod, view, self._settings, outcome.plan, outcome.among)
             self.verdicts[outcome] = self._last[1]
         self._placed_one |= bool(outcome.node)
 
@@ -93,26 +101,3 @@ def _skips_scheduler(pod: Pod, view: View) -> str:
     if pod.node not in view.nodes:
         return f"nodeName: there is no node {pod.node}"
     return "nodeName: skips the scheduler, and with it pod affinity, spread, cordons and NoSchedule taints"
-
-
-def _running(workload: Workload, view: View) -> list[Pod]:
-    if workload.kind == "Pod":
-        return [pod for pod in [view.table(PODS).get(workload.key)] if pod]
-    return sorted(filter(workload.owns, view.table(PODS).values()), key=lambda pod: pod.key)
-
-
-def _replace_in_turn(pods: list[Pod], running: list[Pod], simulation: Simulation) -> list[Outcome]:
-    """Each new pod takes over from the running one of its name, or else from any other."""
-    namesakes = {pod.key: pod for pod in running}
-    predecessors = {pod.key: namesakes.pop(pod.key) for pod in pods if pod.key in namesakes}
-    others = list(namesakes.values())
-    if not predecessors:
-        predecessors = {pod.key: others.pop() for pod in pods if others}
-    for surplus in others:
-        simulation.remove(surplus)
-    outcomes: list[Outcome] = []
-    for pod in pods:
-        if pod.key in predecessors:
-            simulation.remove(predecessors[pod.key])
-        outcomes.append(simulation.place(pod))
-    return outcomes

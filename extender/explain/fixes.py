@@ -1,37 +1,89 @@
-"""What would let a stuck rollout finish. A change of strategy is offered only after it has been played."""
+"""What would let a stuck workload run. A change is offered only after it has been played."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from msgspec import structs
+
 from extender.explain.verdict import Verdict
-from extender.model.pod import Pod
+from extender.model.kinds import QUOTAS
+from extender.model.pod import TEMPLATE_HASH, Pod
+from extender.scheduling.rules import spread
 from extender.scheduling.rules.pod_affinity import ANTI_AFFINITY
-from extender.simulate.rollout import Rollout, play
-from extender.simulate.scheduler import Simulation
-from extender.simulate.workloads import TEMPLATE_HASH, Pace
+from extender.simulate.pace import Pace
+from extender.simulate.quotas import format_quota
+from extender.simulate.release import Release
+from extender.simulate.rollout import Play
+from extender.simulate.world import Premises
+
+Replay = Callable[[Release, Premises], Play]
+"""Plays a changed workload in place of the stuck one."""
 
 
-def rollout_fixes(
-    rollout: Rollout,
-    stuck: Verdict,
-    new: Sequence[Pod],
-    running: Sequence[Pod],
-    start: Callable[[], Simulation],
-) -> Iterator[str]:
+def workload_fixes(played: Play, stuck: Verdict, premises: Premises, replay: Replay) -> Iterator[str]:
+    """Any one of them is enough."""
+    release, rejected = played.release, played.stuck is not None and played.stuck.rejection
+
     def finishes(pace: Pace) -> bool:
-        return play(new, running, pace, start()).stuck is None
+        return not replay(replace(release, workload=replace(release.workload, pace=pace)), premises).stuck
 
-    if not rollout.old_left or not finishes(Pace(0, len(new), recreate=True)):
-        yield f"No strategy helps: {len(new)} replicas do not fit even without the old pods."
+    if release.rejection:
         return
-    wider = [replace(rollout.pace, unavailable=n) for n in range(rollout.pace.unavailable + 1, len(new) + 1)]
+    yield from (
+        _larger_quotas(release, premises, replay)
+        if rejected
+        else _honoring_taints(release, stuck, premises, replay)
+    )
+    if played.pace and release.workload.kind == "DaemonSet":
+        if played.pace.surge and finishes(Pace(0, 1)):
+            yield "Set maxSurge: 0 and maxUnavailable: 1, so that on each node the old pod goes first."
+    elif played.pace:
+        yield from _strategies(played, played.pace, stuck, finishes)
+
+
+def _larger_quotas(release: Release, premises: Premises, replay: Replay) -> Iterator[str]:
+    lifted = replay(release, replace(premises, lifts_quotas=True))
+    for key, peaks in () if lifted.stuck else lifted.world.quotas.peaks.items():
+        hard = premises.view.table(QUOTAS)[key].hard
+        if raised := [
+            f"{name} to {format_quota(name, peak)}" for name, peak in peaks.items() if peak > hard[name]
+        ]:
+            yield f"In ResourceQuota {key}, raise {' and '.join(raised)}."
+
+
+def _honoring_taints(release: Release, stuck: Verdict, premises: Premises, replay: Replay) -> Iterator[str]:
+    spec, view = release.pods[0].spec, premises.view
+    rules = {reason.rule for reasons in stuck.rejected.values() for reason in reasons}
+    if spread.NAME not in rules or not any(node.taints for node in view.nodes.values()):
+        return
+    honoring = structs.replace(
+        spec, spread=tuple(structs.replace(c, honors_taints=True) for c in spec.spread)
+    )
+    pods = [structs.replace(pod, spec=honoring) for pod in release.pods]
+    if honoring.spread != spec.spread and not replay(replace(release, pods=pods), premises).stuck:
+        yield (
+            "Set nodeTaintsPolicy: Honor in its spread constraints. "
+            "Nodes whose taints it does not tolerate now count, and hold the minimum down."
+        )
+
+
+def _strategies(played: Play, pace: Pace, stuck: Verdict, finishes: Callable[[Pace], bool]) -> Iterator[str]:
+    new, hold = played.release.pods, played.stuck and played.stuck.hold
+    if not played.old_left or not finishes(Pace(0, len(new), recreate=True)):
+        trouble = "cannot all share the disk" if hold else "do not fit"
+        yield f"No strategy helps: {len(new)} replicas {trouble} even without the old pods."
+        return
+    if hold:
+        yield "Set strategy.type: Recreate, so that the old pod lets go of the disk first."
+        return
+    wider = [replace(pace, unavailable=n) for n in range(pace.unavailable + 1, len(new) + 1)]
     # One more is nearly always enough, and each try is a whole rollout.
     enough = 0 if wider and finishes(wider[0]) else bisect_left(wider, True, key=finishes)
     if enough < len(wider):
         yield f"Set maxUnavailable: {wider[enough].unavailable}, so that old pods make way first."
     yield "Or set strategy.type: Recreate, which stops every old pod before it starts a new one."
-    yield from _label_key_advice(new[0], stuck, set(rollout.old_left))
+    yield from _label_key_advice(new[0], stuck, set(played.old_left))
 
 
 def _label_key_advice(pod: Pod, stuck: Verdict, old: set[Pod]) -> Iterator[str]:

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from extender.cluster.view import View
+from extender.model.kinds import PODS
 from extender.model.labels import Labels
-from extender.model.pod import RawPod
-from extender.model.spec import PREFERRED, REQUIRED
+from extender.model.pod import Pod, RawPod
+from extender.model.spec import DEFAULT_SCHEDULER, PREFERRED, REQUIRED
 from extender.model.term import RawSpread, RawTerm
 from extender.simulate.admission import selecting_terms
 
@@ -16,6 +17,13 @@ def idle_terms(raw: RawPod, view: View) -> Iterator[str]:
         name = name.replace(REQUIRED, "required").replace(PREFERRED, "preferred")
         for problem in _problems(term, raw.metadata.labels or {}, view):
             yield f"{name}: {problem}"
+
+
+def unknown_scheduler(pod: Pod, view: View) -> Iterator[str]:
+    name = pod.spec.scheduler
+    placed = (other.spec.scheduler for other in view.table(PODS).values() if other.node)
+    if name != DEFAULT_SCHEDULER and not pod.node and name not in placed:
+        yield f"schedulerName: no running pod names {name}. Unless that scheduler runs, nothing places it"
 
 
 def _problems(term: RawTerm | RawSpread, labels: Labels, view: View) -> Iterator[str]:

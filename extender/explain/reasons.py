@@ -1,5 +1,7 @@
 """Every reason for every node that is refused, gathered from the rules."""
 
+from collections.abc import Sequence
+
 from extender.scheduling.placement import Placement
 from extender.scheduling.rule import Reason
 
@@ -9,9 +11,8 @@ Rejected = dict[str, list[Reason]]
 """By node, in order of name."""
 
 
-def rejected_by_rules(placement: Placement) -> Rejected:
+def rejected_by_rules(placement: Placement, names: Sequence[str]) -> Rejected:
     nodes = placement.cycle.view.nodes
-    names = list(nodes)
     found: Rejected = {}
     for rule in placement.rules:
         refused = names if rule.everywhere else {name for _, some in rule.refused(names) for name in some}

@@ -31,10 +31,13 @@ class Verdict:
     unchecked: Sequence[str] = ()
 
 
-def judge(pod: Pod, view: View, settings: Settings, plan: Plan | None = None) -> Verdict:
+def judge(
+    pod: Pod, view: View, settings: Settings, plan: Plan | None = None, among: Sequence[str] | None = None
+) -> Verdict:
     placement = Placement.of(pod, view, settings)
-    rejected = rejected_by_kubelet(placement, pod.node) if pod.node else rejected_by_rules(placement)
-    feasible = sorted(view.nodes.keys() - rejected.keys())
+    names = list(view.nodes) if among is None else among
+    rejected = rejected_by_kubelet(placement, pod.node) if pod.node else rejected_by_rules(placement, names)
+    feasible = sorted(set(names) - rejected.keys())
     scores = zip(
         feasible, affinity_scores(pod, placement.cycle.view, settings.affinity, feasible), strict=True
     )

@@ -8,11 +8,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import lru_cache
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, TypeVar
+from typing import NamedTuple, Protocol, TypeVar
 
 from extender.files.unquoted import Unquoted, as_shape_wants
 from extender.files.yaml_reader import Found, read_yaml
-from extender.model.kinds import KINDS
+from extender.model.kinds import ALL_KINDS
 from extender.model.shape import Shape
 from extender.simulate.workloads import API_VERSIONS
 from extender.util import codec
@@ -28,9 +28,13 @@ STANDARD_INPUT = "-"
 _LOOKS_LIKE_JSON = re.compile(rb"\s*[{\[]")
 _EMPTY_OBJECT = re.compile(rb"\{\s*\}")
 _TABLE_HEADING = re.compile(rb"\s*(NAMESPACE +)?NAME {2,}[A-Z]")
-_SPELLINGS = {name.lower(): name for name in (*API_VERSIONS, *(kind.name for kind in KINDS))}
+_SPELLINGS = {name.lower(): name for name in (*API_VERSIONS, *(kind.name for kind in ALL_KINDS))}
 _RETRY_AS_YAML_UP_TO = 16 * MIB
 _SAVE_AS = "save it with `kubectl get -o json` or `-o yaml`"
+
+
+class Readable(Protocol):
+    def read(self, size: int, /) -> bytes: ...
 
 
 class _Type(Shape):
@@ -60,6 +64,9 @@ class Entry(NamedTuple):
     def read(self, shape: type[T]) -> T:
         return _read(self.body, shape)
 
+    def plain(self) -> object:
+        return codec.loads(self.body) if isinstance(self.body, Raw) else self.body
+
     def fault(self, error: BadInput) -> BadInput:
         return BadInput(f"{self.place}: {self.kind}: {error}")
 
@@ -81,7 +88,11 @@ def naming(path: Path | str) -> Iterator[None]:
 def read_text(path: Path | str, max_bytes: int) -> bytes:
     """The file as UTF-8."""
     with nullcontext(sys.stdin.buffer) if str(path) == STANDARD_INPUT else open(path, "rb") as file:
-        data = _read_up_to(file, max_bytes, os.stat(path).st_size if file is not sys.stdin.buffer else 0)
+        return text_of(file, max_bytes, os.stat(path).st_size if file is not sys.stdin.buffer else 0)
+
+
+def text_of(file: Readable, max_bytes: int, size: int = 0) -> bytes:
+    data = _read_up_to(file, max_bytes, size)
     encoding = codec.encoding_of(data)
     try:
         return data if encoding == "utf-8" else data.decode(encoding).encode()
@@ -89,7 +100,8 @@ def read_text(path: Path | str, max_bytes: int) -> bytes:
         raise BadInput(f"is not valid {encoding}, or is cut short") from error
 
 
-def read_entries(data: bytes) -> Iterator[Entry]:
+def read_entries(data: bytes, kind: str | None = None) -> Iterator[Entry]:
+    """`kind` is for the items of a JSON list, if neither they nor the list name one."""
     if _TABLE_HEADING.match(data):
         raise BadInput(f"is a kubectl table; {_SAVE_AS}")
     documents = _json_documents(data)
@@ -97,17 +109,17 @@ def read_entries(data: bytes) -> Iterator[Entry]:
         yield from _yaml_entries(read_yaml(data))
         return
     for number, document in enumerate(documents, 1):
-        yield from _json_entries(document, f"document {number}")
+        yield from _json_entries(document, f"document {number}", _Type(kind))
 
 
-def _read_up_to(file: BinaryIO, max_bytes: int, size: int) -> bytes:
+def _read_up_to(file: Readable, max_bytes: int, size: int) -> bytes:
     too_big = BadInput(f"is larger than the limit of {max_bytes // MIB:,} MiB")
     if size > max_bytes:
         raise too_big
     # A pipe has no size, and asking for the limit at once would allocate it.
-    chunks, total = [], 0
+    chunks, total = list[bytes](), 0
     while chunk := file.read(max(size - total, MIB)):
-        if chunk.startswith(b"\0" * 4):
+        if not chunks and chunk.startswith(b"\0" * 4):
             raise BadInput("is not text")
         chunks.append(chunk)
         total += len(chunk)
@@ -129,17 +141,17 @@ def _json_documents(data: bytes) -> list[Raw] | None:
         return None  # YAML's flow style, or JSON with comments or `---`
 
 
-def _json_entries(document: Raw, place: str) -> Iterator[Entry]:
+def _json_entries(document: Raw, place: str, implied: _Type = _UNTYPED) -> Iterator[Entry]:
     try:
         found = codec.decode(document, _Envelope | list[Raw] | None)
     except BadInput:
         yield _entry(document, place, _UNTYPED)
         return
     if isinstance(found, list):
-        yield from _items(found, place, _UNTYPED)
+        yield from _items(found, place, implied)
     elif found and not _EMPTY_OBJECT.fullmatch(document):
-        yield from _items(found.items or (), place, found)
-        if found.kind or not found.items:
+        yield from _items(found.items or (), place, found if found.kind else implied)
+        if found.kind or not (found.items or implied.kind):
             yield _entry(document, place, _UNTYPED, found)
 
 

@@ -19,11 +19,11 @@ class Unquoted(str):
 
 def as_shape_wants(value: object, shape: type) -> object:
     """The value with each `Unquoted` read as its field's type, where it can be."""
-    return _conform(value, _type_of(shape))
+    return _conform(value, type_of(shape))
 
 
 @cache
-def _type_of(shape: type) -> inspect.Type:
+def type_of(shape: type) -> inspect.Type:
     return inspect.type_info(shape)
 
 

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from extender.model.quantity import Share, parse_share
 from extender.model.selector import RawSelector, parse_selector
 from extender.model.shape import RawMetadata, Shape
 from extender.model.term import PodSelector
@@ -10,11 +11,20 @@ from extender.util.codec import read_shape
 
 class RawBudgetSpec(Shape):
     selector: RawSelector | None = None
+    min_available: int | str | None = None
+    max_unavailable: int | str | None = None
+    unhealthy_pod_eviction_policy: str | None = None
+
+
+class RawBudgetCondition(Shape):
+    reason: str | None = None
 
 
 class RawBudgetStatus(Shape):
     disruptions_allowed: int | None = None
     current_healthy: int | None = None
+    expected_pods: int | None = None
+    conditions: list[RawBudgetCondition] | None = None
     observed_generation: int | None = None
     disrupted_pods: dict[str, object] | None = None
 
@@ -35,18 +45,29 @@ class Budget(Struct, frozen=True, gc=False):
     """Names of pods whose eviction the status has already counted."""
     outdated: bool
     """The status describes an earlier spec."""
+    min_available: Share | None
+    max_unavailable: Share | None
+    lets_unhealthy_go: bool
+    expected: int
+    sync_failed: bool
+    """Its controller could not tell how many pods there should be."""
 
 
 def parse_budget(document: object) -> Budget:
     raw = read_shape(document, RawBudget)
     metadata, status = raw.metadata, raw.status or RawBudgetStatus()
-    namespace = metadata.namespace or "default"
+    namespace, spec = metadata.namespace or "default", raw.spec or RawBudgetSpec()
     return Budget(
         f"{namespace}/{metadata.required_name()}",
         metadata.resource_version or "",
-        PodSelector(parse_selector(raw.spec.selector if raw.spec else None, "spec.selector"), (namespace,)),
+        PodSelector(parse_selector(spec.selector, "spec.selector"), (namespace,)),
         status.disruptions_allowed or 0,
         status.current_healthy or 0,
         frozenset(status.disrupted_pods or ()),
         outdated=(status.observed_generation or 0) < (metadata.generation or 0),
+        min_available=parse_share(spec.min_available, "spec.minAvailable"),
+        max_unavailable=parse_share(spec.max_unavailable, "spec.maxUnavailable"),
+        lets_unhealthy_go=spec.unhealthy_pod_eviction_policy == "AlwaysAllow",
+        expected=status.expected_pods or 0,
+        sync_failed=any(each.reason == "SyncFailed" for each in status.conditions or ()),
     )

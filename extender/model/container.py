@@ -7,7 +7,9 @@ from operator import or_
 from typing import NamedTuple
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
+from extender.model.labels import shared_set
 from extender.model.quantity import UNIT, Amounts, RawQuantities, as_scheduled, parse_amounts
 from extender.model.shape import Shape
 
@@ -43,10 +45,19 @@ class RawContainer(Shape):
     restart_policy_rules: list[RawRestartRule] | None = None
 
 
+class RawWaiting(Shape):
+    reason: str | None = None
+
+
+class RawState(Shape):
+    waiting: RawWaiting | None = None
+
+
 class RawContainerStatus(Shape):
     name: str | None = None
     resources: RawResources | None = None
     allocated_resources: RawQuantities | None = None
+    state: RawState | None = None
 
 
 class RawContainers(Shape):
@@ -131,6 +142,36 @@ def pod_requests(
     total += Counter(parse_amounts(spec.overhead, "spec.overhead"))
     total["pods"] = UNIT
     return as_scheduled(total)
+
+
+def pod_limits(spec: RawContainers) -> Amounts:
+    """They add up as requests do."""
+
+    def as_requests(resources: RawResources | None) -> RawResources | None:
+        return resources and RawResources(resources.limits)
+
+    def converted(containers: list[RawContainer] | None) -> list[RawContainer]:
+        return [replace(each, resources=as_requests(each.resources)) for each in containers or ()]
+
+    holders = (spec, *(spec.containers or ()), *(spec.init_containers or ()))
+    limited = {name for each in holders if each.resources for name in each.resources.limits or ()}
+    if not limited:
+        return _NOTHING
+    containers, init = converted(spec.containers), converted(spec.init_containers)
+    total = pod_requests(RawContainers(containers, init, as_requests(spec.resources), spec.overhead), {})
+    return {name: amount for name, amount in total.items() if name in limited}
+
+
+def unspecified(spec: RawContainers) -> frozenset[str]:
+    """Those of `requests.cpu`, `limits.memory` and so on that some container leaves out."""
+    if spec.resources and (spec.resources.requests or spec.resources.limits):
+        return frozenset()
+    every = [c.resources or RawResources() for c in (*(spec.containers or ()), *(spec.init_containers or ()))]
+    sides = [side for each in every for side in (("requests", each.requests), ("limits", each.limits))]
+    left_out = (
+        f"{side}.{name}" for side, given in sides for name in ASSUMED_REQUESTS if name not in (given or ())
+    )
+    return shared_set(frozenset(left_out))
 
 
 class Demand(NamedTuple):

@@ -6,14 +6,17 @@ from functools import partial
 from typing import Any, Generic, Protocol, TypeVar
 
 from extender.model import owner, storage
+from extender.model.autoscaler import Autoscaler, RawAutoscaler, parse_autoscaler
 from extender.model.budget import Budget, RawBudget, parse_budget
 from extender.model.claim import Claim, RawClaim, parse_claim
 from extender.model.device_class import DeviceClass, RawDeviceClass, parse_device_class
 from extender.model.flavor import Flavor, RawFlavor, parse_flavor
+from extender.model.limit_range import LimitRange, RawLimitRange, parse_limit_range
 from extender.model.node import Namespace, Node, RawNamespace, RawNode, parse_namespace, parse_node
 from extender.model.owner import G
 from extender.model.pod import Pod, RawPod, parse_pod, parse_pod_outline
 from extender.model.priority_class import PriorityClass, RawPriorityClass, parse_priority_class
+from extender.model.quota import Quota, RawQuota, parse_quota
 from extender.model.runtime_class import RawRuntimeClass, RuntimeClass, parse_runtime_class
 from extender.model.shape import Shape
 from extender.model.volume import RawVolume, Volume, parse_volume
@@ -157,7 +160,31 @@ KINDS: tuple[AnyKind, ...] = (
 """Nodes come before pods, which are then indexed only once."""
 
 
+def _of_what_ifs(
+    name: str, version: str, shape: type[Shape], record: type[R], parse: Callable[[object], R], serves: str
+) -> Kind[R]:
+    return Kind(name, f"{name.lower()}s", (version,), shape, record, parse, serves=serves)
+
+
+LIMIT_RANGES = _of_what_ifs("LimitRange", "v1", RawLimitRange, LimitRange, parse_limit_range, "limit ranges")
+QUOTAS = _of_what_ifs("ResourceQuota", "v1", RawQuota, Quota, parse_quota, "quotas")
+DEPLOYMENTS = _of_what_ifs(
+    "Deployment",
+    "apps/v1",
+    owner.RawSet,
+    owner.Deployment,
+    partial(owner.parse_set, owner.Deployment),
+    "replica counts",
+)
+AUTOSCALERS = _of_what_ifs(
+    "HorizontalPodAutoscaler", "autoscaling/v2", RawAutoscaler, Autoscaler, parse_autoscaler, "replica counts"
+)
+WHAT_IF_KINDS: tuple[AnyKind, ...] = (LIMIT_RANGES, QUOTAS, DEPLOYMENTS, AUTOSCALERS)
+"""They bear on which pods get created, so the server never watches them."""
+ALL_KINDS = (*KINDS, *WHAT_IF_KINDS)
+
+
 def lacking_permission(kinds: Collection[AnyKind], verbs: str) -> str:
-    lacking = [kind for kind in KINDS if kind in kinds]
+    lacking = [kind for kind in ALL_KINDS if kind in kinds]
     what = ", ".join(dict.fromkeys(kind.serves for kind in lacking))
     return f"unchecked: {what}. To the role, add {verbs} on {', '.join(kind.plural for kind in lacking)}"

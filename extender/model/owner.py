@@ -9,11 +9,15 @@ from extender.model.selector import RawSelector, Selector, parse_selector
 from extender.model.shape import RawMetadata, Shape
 from extender.util.codec import read_shape
 
-OWNER_VERSIONS = {"ReplicaSet": "apps/v1", "StatefulSet": "apps/v1", "ReplicationController": "v1"}
+MIRROR = "kubernetes.io/config.mirror"
+
+_BUILT_IN_VERSIONS = ("v1", "apps/v1", "batch/v1")
 
 
 class RawSetSpec(Shape):
     selector: RawSelector | None = None
+    replicas: int | None = None
+    pod_management_policy: str | None = None
 
 
 class RawSet(Shape):
@@ -23,6 +27,7 @@ class RawSet(Shape):
 
 class RawPlainSpec(Shape):
     selector: dict[str, str] | None = None
+    replicas: int | None = None
 
 
 class RawPlain(Shape):
@@ -37,6 +42,9 @@ class Group(Struct, frozen=True, gc=False):
 
     key: str
     selector: Selector | None
+    replicas: int | None = None
+    ordered: bool = False
+    """A pod is created only once those with lower ordinals are ready."""
 
 
 class Service(Group, frozen=True):
@@ -55,23 +63,35 @@ class ReplicationController(Group, frozen=True):
     pass
 
 
+class Deployment(Group, frozen=True):
+    pass
+
+
 G = TypeVar("G", bound=Group)
 
 
 def parse_set(record: type[G], document: object) -> G:
     raw = read_shape(document, RawSet)
-    return record(raw.metadata.namespaced_key(), parse_selector(raw.spec.selector, "spec.selector"))
+    ordered = record is StatefulSet and raw.spec.pod_management_policy != "Parallel"
+    return record(
+        raw.metadata.namespaced_key(),
+        parse_selector(raw.spec.selector, "spec.selector"),
+        raw.spec.replicas,
+        ordered,
+    )
 
 
 def parse_plain(record: type[G], document: object) -> G:
     raw = read_shape(document, RawPlain)
     selector = RawSelector(raw.spec.selector) if raw.spec.selector else None
-    return record(raw.metadata.namespaced_key(), parse_selector(selector, "spec.selector"))
+    return record(raw.metadata.namespaced_key(), parse_selector(selector, "spec.selector"), raw.spec.replicas)
 
 
 def owner_of(metadata: RawMetadata) -> str:
-    """`Kind/name`, if it is one of those whose selector counts."""
+    """`Kind/name` of the controller. A custom resource's kind ends in its group, as in `Job.example.com`."""
     owner = metadata.controller()
-    if owner is None or owner.api_version != OWNER_VERSIONS.get(owner.kind or "", ""):
-        return ""
-    return intern(f"{owner.kind}/{owner.name}")
+    if owner is None:
+        return "Node/" if MIRROR in (metadata.annotations or ()) else ""
+    version = owner.api_version or ""
+    group = "" if version in _BUILT_IN_VERSIONS or not version else f".{version.partition('/')[0]}"
+    return intern(f"{owner.kind}{group}/{owner.name}")

@@ -22,6 +22,7 @@ FLAVOR = ANNOTATION_PREFIX + "flavor"
 NOMINATION = ANNOTATION_PREFIX + "nomination"
 """`<node>/<nonce>`: marks a nomination as ours. Changing it is what wakes the pod."""
 
+TEMPLATE_HASH = "pod-template-hash"
 PREEMPTED = "PreemptionByScheduler"
 
 
@@ -59,7 +60,7 @@ class Pod(Struct, frozen=True, eq=False, gc=False, kw_only=True):
     uid: str
     version: str
     owner: str
-    """`Kind/name` of its ReplicaSet, StatefulSet or ReplicationController."""
+    """`Kind/name` of its controller. That of a mirror pod is a Node."""
     labels: Labels
     annotations: Labels
     """Only those under our prefix."""
@@ -77,6 +78,8 @@ class Pod(Struct, frozen=True, eq=False, gc=False, kw_only=True):
     """When PodScheduled became True."""
     scheduling_failure: str
     """The scheduler's last message while PodScheduled is False."""
+    starting: bool
+    """Its phase is Pending."""
     ready: bool
     terminating: bool
     preempted: bool
@@ -86,6 +89,19 @@ class Pod(Struct, frozen=True, eq=False, gc=False, kw_only=True):
     @property
     def name(self) -> str:
         return self.key[len(self.namespace) + 1 :]
+
+    @property
+    def owner_kind(self) -> str:
+        return self.owner.partition("/")[0]
+
+    @property
+    def workload(self) -> str:
+        """`Kind namespace/name` of what people manage it by."""
+        kind, _, name = (self.owner or f"Pod/{self.name}").partition("/")
+        deployment = name.removesuffix(f"-{self.labels.get(TEMPLATE_HASH)}")
+        if kind == "ReplicaSet" and deployment != name:
+            kind, name = "Deployment", deployment
+        return f"{kind} {self.namespace}/{name}"
 
     @property
     def claims(self) -> tuple[str, ...]:
@@ -147,6 +163,7 @@ def pod_from(raw: RawPod) -> Pod:
         started_at=seconds(status.start_time),
         scheduled_at=(seconds(scheduled.last_transition_time) or 0.0) if scheduled.status == "True" else None,
         scheduling_failure=(scheduled.message or "") if scheduled.status == "False" else "",
+        starting=status.phase == "Pending",
         ready=conditions.get("Ready", _NO_CONDITION).status == "True",
         terminating=terminating,
         preempted=terminating and disruption.status == "True" and disruption.reason == PREEMPTED,

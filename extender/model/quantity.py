@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from fractions import Fraction
 from functools import lru_cache
 from math import ceil
+from typing import NamedTuple
 
 from extender.util.errors import BadInput
 from extender.util.text import quoted
@@ -72,3 +73,28 @@ def parse_integer(text: str) -> int | None:
     if re.fullmatch(r"[+-]?[0-9]{1,40}", text) and -(2**63) <= int(text) < 2**63:
         return int(text)
     return None
+
+
+class Share(NamedTuple):
+    """A number of pods, or a percentage of some."""
+
+    number: int
+    percent: bool = False
+
+    def rounded_up(self, total: int) -> int:
+        return -(-self.number * total // 100) if self.percent else self.number
+
+    def rounded_down(self, total: int) -> int:
+        return self.number * total // 100 if self.percent else self.number
+
+    def __str__(self) -> str:
+        return f"{self.number}{'%' * self.percent}"
+
+
+def parse_share(value: int | str | None, path: str) -> Share | None:
+    if value is None:
+        return None
+    number = parse_integer(str(value).removesuffix("%"))
+    if number is None or number < 0:
+        raise BadInput(f"{path}: {quoted(value)} is not a count or a percentage")
+    return Share(number, str(value).endswith("%"))

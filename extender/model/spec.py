@@ -8,7 +8,15 @@ from weakref import WeakValueDictionary
 import msgspec
 from msgspec import Struct, field
 
-from extender.model.container import HostPort, RawContainers, demand_of, host_ports, restarts_all_containers
+from extender.model.container import (
+    HostPort,
+    RawContainers,
+    demand_of,
+    host_ports,
+    pod_limits,
+    restarts_all_containers,
+    unspecified,
+)
 from extender.model.labels import Labels, shared_labels
 from extender.model.mounts import RawMount
 from extender.model.quantity import Amounts
@@ -37,6 +45,7 @@ from extender.util.errors import BadInput
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+DEFAULT_SCHEDULER = "default-scheduler"
 
 PreemptionPolicy = Literal["Never", "PreemptLowerPriority"]
 
@@ -88,6 +97,7 @@ class RawSpec(RawContainers):
     volumes: list[RawMount] | None = None
     resource_claims: list[dict[str, Any]] | None = None
     host_users: bool | None = None
+    active_deadline_seconds: int | None = None
     scheduling_group: RawGroup | None = None
     workload_ref: RawGroup | None = None
     """What 1.35 calls the same."""
@@ -110,6 +120,10 @@ class Spec(Struct, frozen=True, eq=False, weakref=True, kw_only=True):
     requests: Amounts
     unrequested: Amounts
     """What the least-allocated score adds for containers that leave a request out."""
+    limits: Amounts
+    unspecified: frozenset[str]
+    """The requests and limits that a quota could demand of every container, and that one lacks."""
+    has_deadline: bool
     host_ports: tuple[HostPort, ...]
     runtime_class: str
     priority: int
@@ -196,12 +210,15 @@ def _parse(raw: RawSpec, namespace: str, labels: Labels) -> Spec:
         tolerations=parse_tolerations(raw.tolerations),
         requests=requests,
         unrequested=unrequested,
+        limits=pod_limits(raw),
+        unspecified=unspecified(raw),
+        has_deadline=raw.active_deadline_seconds is not None,
         host_ports=host_ports(raw),
         runtime_class=raw.runtime_class_name or "",
         priority=raw.priority or 0,
         priority_class=raw.priority_class_name or "",
         may_preempt=raw.preemption_policy != "Never",
-        scheduler=raw.scheduler_name or "default-scheduler",
+        scheduler=raw.scheduler_name or DEFAULT_SCHEDULER,
         gates=tuple(gate.name for gate in raw.scheduling_gates or ()),
         gang="/".join([namespace, *filter(None, msgspec.structs.astuple(group))]) if group else "",
         has_devices=bool(raw.resource_claims),

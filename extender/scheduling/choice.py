@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from itertools import chain, filterfalse, islice
 from math import inf
+from random import Random
 from typing import NamedTuple
 
 from extender.cluster.index.node_sets import NodeFilter
@@ -21,6 +22,8 @@ from extender.util.steps import Steps
 SMALLEST_SAMPLE = 100
 """However it is configured, the scheduler looks until it has this many nodes that fit."""
 NODES_PER_STEP = 128
+NEAR_TIE = 5
+"""Points. Images already pulled, or pods still on their way out, can outweigh this many."""
 
 
 class Found(NamedTuple):
@@ -29,6 +32,8 @@ class Found(NamedTuple):
     """Why there is none. It has no counts, so that it stays the same while the cause does."""
     topology_keys: Collection[str] = ()
     """A pod that lands in the node's domain of one of these may spoil the node."""
+    choices: int = 0
+    """How many nodes that fit it was chosen from."""
 
 
 def sample_size(nodes: int) -> int:
@@ -39,8 +44,9 @@ def sample_size(nodes: int) -> int:
 class NodeChooser:
     """Worth keeping: it remembers which nodes are full, and takes each sample after the last one."""
 
-    def __init__(self, view: View, settings: Settings) -> None:
+    def __init__(self, view: View, settings: Settings, lots: Random | None = None) -> None:
         self._view = view
+        self._lots = lots
         self._settings = settings
         self._next = 0
         self.verdicts = VerdictCache(view)
@@ -61,9 +67,9 @@ class NodeChooser:
             fitting, refusals = yield from self._fitting(placement, names, wanted)
             if not fitting:
                 return Found(None, ", ".join(sorted({each.message for each in refusals})) or _empty(selector))
-            ranked = yield from rank(pod, view, self._settings, fitting, assumed)
+            ranked = yield from rank(pod, view, self._settings, fitting, assumed, self._lots)
             if view.revision == revision:
-                return Found(ranked[0], topology_keys=placement.topology_keys)
+                return Found(ranked[0], topology_keys=placement.topology_keys, choices=len(ranked))
             placement = Placement.of(pod, view, self._settings)
             if still := placement.feasible(ranked[: placement.batch_size(NODES_PER_STEP)]):
                 return Found(still[0], topology_keys=placement.topology_keys)
@@ -101,12 +107,20 @@ class NodeChooser:
 
 
 def rank(
-    pod: Pod, view: View, settings: Settings, names: Sequence[str], assumed: Collection[Pod] = ()
+    pod: Pod,
+    view: View,
+    settings: Settings,
+    names: Sequence[str],
+    assumed: Collection[Pod] = (),
+    lots: Random | None = None,
 ) -> Steps[list[str]]:
-    """Best first. Where the scheduler would draw lots, the node with the fewest pods wins."""
+    """Best first. The scheduler draws lots among equals. Without `lots`, the emptiest node wins."""
     if len(names) <= 1:
         return list(names)
     totals = yield from _totals(pod, view, settings, names, SCORES, assumed)
+    if lots:
+        totals = {name: total + lots.randrange(NEAR_TIE + 1) for name, total in totals.items()}
+        return sorted(lots.sample(list(totals), len(totals)), key=lambda name: -totals[name])
     return sorted(totals, key=lambda name: (-totals[name], len(view.residents(name)), name)) or list(names)
 
 

@@ -38,7 +38,7 @@ def _default_selector(cycle: Cycle) -> PodSelector | None:
     pod, view = cycle.pod, cycle.view
     requirements = view.services.requirements(pod)
     kind, _, name = pod.owner.partition("/")
-    owner = view.table(OWNERS[kind]).get(f"{pod.namespace}/{name}") if kind else None
+    owner = view.table(OWNERS[kind]).get(f"{pod.namespace}/{name}") if kind in OWNERS else None
     if owner and owner.selector:
         requirements += owner.selector.requirements
     return (

@@ -7,7 +7,7 @@ from msgspec.structs import astuple, replace
 
 from extender.cluster.view import View
 from extender.model.container import RawResources, pod_requests
-from extender.model.kinds import PRIORITY_CLASSES, RUNTIME_CLASSES
+from extender.model.kinds import LIMIT_RANGES, PRIORITY_CLASSES, RUNTIME_CLASSES, Kind, R
 from extender.model.labels import Labels
 from extender.model.pod import Pod, RawPod, pod_from
 from extender.model.priority_class import PriorityClass
@@ -28,10 +28,7 @@ _DEFAULT_TOLERATION_SECONDS = 300
 
 def admit(raw: RawPod, view: View) -> Pod:
     """Raises BadInput for what the API server would reject in these steps."""
-    if not raw.spec.containers:
-        raise BadInput("spec.containers: is required")
-    spec = deepcopy(raw.spec)
-    _default_requests(spec)
+    spec = with_default_resources(raw, view)
     _default_host_ports(spec)
     _resolve_priority(spec, view)
     _add_default_tolerations(spec)
@@ -39,6 +36,26 @@ def admit(raw: RawPod, view: View) -> Pod:
     for path, term in selecting_terms(spec):
         _merge_label_keys(term, raw.metadata.labels or {}, path)
     return pod_from(RawPod(replace(raw.metadata, deletion_timestamp=None), spec))
+
+
+def with_default_resources(raw: RawPod, view: View) -> RawSpec:
+    """A copy of its spec."""
+    if not raw.spec.containers:
+        raise BadInput("spec.containers: is required")
+    spec = deepcopy(raw.spec)
+    _default_requests(spec)
+    for limit_range in in_namespace(view, LIMIT_RANGES, raw.metadata.namespace or "default"):
+        for container in (*(spec.init_containers or ()), *(spec.containers or ())):
+            own = container.resources or RawResources()
+            container.resources = RawResources(
+                _quantities(limit_range.default_requests) | (own.requests or {}),
+                _quantities(limit_range.default_limits) | (own.limits or {}),
+            )
+    return spec
+
+
+def in_namespace(view: View, kind: Kind[R], namespace: str) -> list[R]:
+    return [record for key, record in view.table(kind).items() if key.startswith(f"{namespace}/")]
 
 
 def selecting_terms(spec: RawSpec) -> Iterator[tuple[str, RawTerm | RawSpread]]:

@@ -8,6 +8,7 @@ from extender.cluster.view import View
 from extender.model.claim import Claim, RawClaim, parse_claim
 from extender.model.kinds import CLAIMS, STORAGE_CLASSES
 from extender.model.mounts import ephemeral_claim
+from extender.model.shape import RawMetadata
 from extender.simulate.workloads import Workload
 
 
@@ -17,15 +18,18 @@ def planned_claims(
     """A claim that exists is reused, and so left out."""
     defaults = (each for each in view.table(STORAGE_CLASSES).values() if each.default)
     default = min(defaults, key=lambda each: (-each.created_at, each.key), default=None)
-    wanted = [(raw, f"{raw.metadata.namespace or namespace}/{raw.metadata.name}", "") for raw in written]
+    wanted = [(raw, f"{raw.metadata.namespace or namespace}/{raw.metadata.name}", None) for raw in written]
     planned: dict[str, Claim] = {}
     for raw, key, owner in [*wanted, *(each for workload in workloads for each in _made_for(workload))]:
         existing = view.table(CLAIMS).get(key)
         # An ephemeral claim goes with the pod that the new one replaces.
-        if key not in planned and (existing is None or (owner and _is_predecessors(existing, owner, view))):
+        if key not in planned and (
+            existing is None or (owner and _is_predecessors(existing, owner.namespaced_key(), view))
+        ):
             claim = parse_claim(replace(raw, metadata=replace(raw.metadata, name=key)))
             own_class = default.key if default and claim.storage_class is None else claim.storage_class
-            planned[key] = replace(claim, key=key, owner=hash(owner), storage_class=own_class, planned=True)
+            uid = (owner.uid or owner.namespaced_key()) if owner else ""
+            planned[key] = replace(claim, key=key, owner=hash(uid), storage_class=own_class, planned=True)
     return planned.values()
 
 
@@ -33,17 +37,17 @@ def _is_predecessors(claim: Claim, pod_key: str, view: View) -> bool:
     return any(user.key == pod_key and claim.owner == hash(user.uid) for user in view.claim_users(claim.key))
 
 
-def _made_for(workload: Workload) -> Iterator[tuple[RawClaim, str, str]]:
-    """Each with its key, and for an ephemeral one its pod's, which stands in for the UID."""
+def _made_for(workload: Workload) -> Iterator[tuple[RawClaim, str, RawMetadata | None]]:
+    """Each with its key, and an ephemeral one with its pod."""
     for pod in () if workload.stored else workload.pods:
         key = pod.metadata.namespaced_key()
         for mount in pod.spec.volumes or ():
             template, source = workload.claim_templates.get(mount.name or ""), mount.persistent_volume_claim
             if template and source:
-                yield template, f"{workload.namespace}/{source.claim_name}", ""
+                yield template, f"{workload.namespace}/{source.claim_name}", None
             elif mount.ephemeral and mount.ephemeral.volume_claim_template:
                 yield (
                     mount.ephemeral.volume_claim_template,
                     ephemeral_claim(key, mount),
-                    pod.metadata.uid or key,
+                    pod.metadata,
                 )

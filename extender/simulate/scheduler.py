@@ -1,24 +1,27 @@
 """Places and removes pods on an overlay, as the scheduler and the flavor controller would."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from math import inf
+from random import Random
 
 from msgspec.structs import replace
 
 from extender.cluster.overlay import Overlay
 from extender.cluster.view import View
 from extender.config import Settings
+from extender.model.node import Node
 from extender.model.pod import Pod
 from extender.scheduling.choice import NodeChooser
 from extender.scheduling.flavors.choice import FlavorChoice, awaits_flavor
 from extender.scheduling.flavors.planner import FlavorPlanner
 from extender.scheduling.placement import Placement
-from extender.scheduling.preemption.plan import Plan, plan_preemption
+from extender.scheduling.preemption.plan import Plan, can_preempt, plan_preemption
+from extender.simulate.disks import Hold
 from extender.util.steps import result_of
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Outcome:
     pod: Pod
     node: str | None
@@ -26,10 +29,22 @@ class Outcome:
     """For a pod that the scheduler found no node for."""
     flavor: FlavorChoice | None = None
     """For a pod that awaits one. If one was chosen, `pod` is narrowed to it."""
+    among: tuple[str, ...] | None = None
+    """The one node of a DaemonSet's pod."""
+    choices: int = 0
+    """How many of the nodes that fit were found."""
+    rejection: str = ""
+    """Why the API server does not create the pod."""
+    hold: Hold | None = None
+    """For as long as it keeps the placed pod from starting."""
 
     @property
     def evicted(self) -> tuple[Pod, ...]:
         return tuple(best.victims) if self.plan and (best := self.plan.best) else ()
+
+    @property
+    def runs(self) -> bool:
+        return bool(self.node) and self.hold is None
 
 
 Witness = Callable[[Outcome, View], None]
@@ -39,38 +54,71 @@ Witness = Callable[[Outcome, View], None]
 class Simulation:
     """The base must not change while this is in use."""
 
-    def __init__(self, base: View, settings: Settings, now: float, witness: Witness | None = None) -> None:
+    def __init__(
+        self,
+        base: View,
+        settings: Settings,
+        now: float,
+        witness: Witness | None = None,
+        *,
+        nodes: Mapping[str, Node | None] | None = None,
+        lots: Random | None = None,
+        sample: int = 0,
+    ) -> None:
+        """`nodes` are as for an overlay. `sample` bounds the nodes that are scored, below stock's number."""
         self._base = base
-        self.view = Overlay(base)
+        self.view = Overlay(base, nodes)
         self._settings = settings
         self._now = now
         self._witness = witness
-        self._chooser = NodeChooser(self.view, settings)
+        self._lots = lots
+        self._sample = sample
+        self._chooser = NodeChooser(self.view, settings, lots)
         self._flavors: FlavorPlanner | None = None
-        self._last_failure: tuple[object, Outcome] | None = None
+        self._failures: dict[object, Plan | None] = {}
+        self._failures_as_of = -1
 
     def remove(self, pod: Pod) -> None:
         self.view.remove(pod)
 
-    def place(self, pod: Pod) -> Outcome:
-        """On the best node that it fits, or else by evicting. If neither, the pod is left out."""
+    def place(
+        self,
+        pod: Pod,
+        among: tuple[str, ...] | None = None,
+        *,
+        holds: Collection[Hold] = (),
+        preempting: bool = True,
+    ) -> Outcome:
+        """On the best node that it fits, or else by evicting. If neither, the pod is left out.
+
+        If the scheduler may part the pod from the disks of these `holds`, it does.
+        """
         flavor = (
             self._flavor_for(pod) if awaits_flavor(pod) and self._settings.flavors and not pod.node else None
         )
-        if flavor and flavor.released is None:
-            outcome = Outcome(pod, None, flavor=flavor)  # it stays gated, so it evicts nobody
-        else:
-            pod = flavor.released if flavor and flavor.released else pod
-            outcome = Outcome(pod, *self._schedule(pod), flavor)
-        if self._witness:
-            self._witness(outcome, self.view)
+        pod = flavor.released if flavor and flavor.released else pod
+        outcome = Outcome(pod, None, flavor=flavor, among=among)
+        if pod.node:
+            outcome.node = pod.node if self._kubelet_admits(pod) else None
+        elif flavor is None or flavor.released:  # one that stays gated evicts nobody
+            self._schedule(outcome, {hold.holder.node for hold in holds}, preempting=preempting)
+        if outcome.node:
+            outcome.hold = next((hold for hold in holds if hold.holder.node != outcome.node), None)
+        self.announce(outcome)
         for victim in outcome.evicted:
             self.view.remove(victim)
         if outcome.node:
-            self.view.add(pod.on(outcome.node))
+            self.show(outcome)
         elif flavor:
             self.view.remove(pod)
         return outcome
+
+    def show(self, placed: Outcome) -> None:
+        self.view.add(replace(placed.pod, node=placed.node, ready=placed.runs, starting=not placed.runs))
+
+    def announce(self, outcome: Outcome) -> None:
+        if self._witness:
+            self._witness(outcome, self.view)
 
     def _flavor_for(self, pod: Pod) -> FlavorChoice:
         """The pods ahead of it in the controller's queue get theirs first."""
@@ -83,20 +131,30 @@ class Simulation:
             self._flavors.reconsider()
         return next(each.choice for each in self._flavors.plan() if each and each.pod.uid == pod.uid)
 
-    def _schedule(self, pod: Pod) -> tuple[str | None, Plan | None]:
-        if pod.node:
-            return (pod.node if self._kubelet_admits(pod) else None), None
+    def _schedule(self, outcome: Outcome, avoiding: Collection[str], *, preempting: bool) -> None:
+        pod, among, nodes = outcome.pod, outcome.among, self.view.nodes
+        if self._failures_as_of != self.view.revision:
+            self._failures, self._failures_as_of = {}, self.view.revision
         # Replicas that wait behind one that is stuck get the same answer.
-        question = (pod.likeness, self.view.revision)
-        if self._last_failure and self._last_failure[0] == question:
-            return None, self._last_failure[1].plan
-        if node := result_of(self._chooser.choose(pod)).node:
-            return node, None
-        plan = result_of(plan_preemption(pod, self.view, self._settings, self._now, sorted(self.view.nodes)))
-        if best := plan.best:
-            return best.node, plan
-        self._last_failure = question, Outcome(pod, None, plan)
-        return None, plan
+        question = (pod.likeness, among, preempting, pod.nominated_node and pod.uid)
+        if question in self._failures:
+            outcome.plan = self._failures[question]
+            return
+        pools = [[name for name in among or nodes if name not in avoiding], among] if avoiding else [among]
+        for pool in pools:
+            found = result_of(self._chooser.choose(pod, pool, sample=self._sample))
+            if found.node:
+                outcome.node, outcome.choices = found.node, found.choices
+                return
+        if preempting:
+            names = sorted(among or nodes) if can_preempt(pod, self.view) else []
+            if self._lots:
+                self._lots.shuffle(names)
+            outcome.plan = result_of(plan_preemption(pod, self.view, self._settings, self._now, names))
+        if outcome.plan and (best := outcome.plan.best):
+            outcome.node = best.node
+        else:
+            self._failures[question] = outcome.plan
 
     def _kubelet_admits(self, pod: Pod) -> bool:
         node = self.view.nodes.get(pod.node)

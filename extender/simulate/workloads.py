@@ -1,89 +1,47 @@
-"""Manifests that make pods: a Pod, Deployment, StatefulSet, ReplicaSet or Job."""
+"""Manifests that make pods, and the pods that they make."""
 
 import dataclasses
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from hashlib import blake2b
-from typing import Literal
 
-from msgspec import field
 from msgspec.structs import replace
 
 from extender.model.claim import RawClaim, parse_claim
 from extender.model.kinds import OWNERS
 from extender.model.mounts import RawClaimSource, RawMount
 from extender.model.owner import Group, owner_of
-from extender.model.pod import Pod, RawPod
-from extender.model.quantity import parse_integer
-from extender.model.selector import IN, RawSelector, Requirement, Selector, parse_selector
-from extender.model.shape import RawMetadata, RawOwner, Shape
+from extender.model.pod import TEMPLATE_HASH, Pod, RawPod
+from extender.model.selector import IN, Requirement, Selector, parse_selector
+from extender.model.shape import RawMetadata, RawOwner
 from extender.model.spec import RawSpec
+from extender.simulate.daemons import as_daemon
+from extender.simulate.pace import Pace, daemon_pace, deployment_pace
+from extender.simulate.shapes import (
+    RawManifestMetadata,
+    RawPodManifest,
+    RawStrategy,
+    RawUpdateStrategy,
+    RawWorkload,
+    RawWorkloadSpec,
+)
 from extender.util.errors import BadInput
-from extender.util.text import quoted
 
-TEMPLATE_HASH = "pod-template-hash"
 MAX_REPLICAS = 10_000
 
 API_VERSIONS = {
     "Pod": "v1",
     "Deployment": "apps/v1",
     "StatefulSet": "apps/v1",
+    "DaemonSet": "apps/v1",
     "ReplicaSet": "apps/v1",
+    "ReplicationController": "v1",
     "Job": "batch/v1",
+    "CronJob": "batch/v1",
 }
+JOBS = ("Job", "CronJob")
 
-
-class RawManifestMetadata(RawMetadata):
-    generate_name: str | None = None
-
-
-class RawPodManifest(RawPod):
-    metadata: RawManifestMetadata
-
-
-class RawTemplate(Shape):
-    spec: RawSpec
-    metadata: RawMetadata = field(default_factory=RawMetadata)
-
-
-class RawRollingUpdate(Shape):
-    max_surge: int | str | None = None
-    max_unavailable: int | str | None = None
-
-
-class RawStrategy(Shape):
-    type: Literal["RollingUpdate", "Recreate"] | None = None
-    rolling_update: RawRollingUpdate | None = None
-
-
-class RawOrdinals(Shape):
-    start: int = 0
-
-
-class RawWorkloadSpec(Shape):
-    template: RawTemplate
-    selector: RawSelector | None = None
-    replicas: int | None = None
-    strategy: RawStrategy | None = None
-    ordinals: RawOrdinals | None = None
-    volume_claim_templates: list[RawClaim] | None = None
-    parallelism: int | None = None
-    completions: int | None = None
-    completion_mode: str | None = None
-
-
-class RawWorkload(Shape):
-    metadata: RawManifestMetadata
-    spec: RawWorkloadSpec
-
-
-@dataclasses.dataclass(frozen=True)
-class Pace:
-    """How far a rollout may go above and below the wanted number of pods."""
-
-    surge: int
-    unavailable: int
-    recreate: bool = False
+_MADE_THROUGH = {"Deployment": "ReplicaSet", "CronJob": "Job"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -96,26 +54,40 @@ class Workload:
     """As its controller would send them to the API server."""
     selector: Selector | None = None
     pace: Pace | None = None
-    """Only a Deployment has one."""
+    """Only a Deployment or a DaemonSet has one."""
     stored: bool = False
     """A pod that has been through admission already."""
     claim_templates: Mapping[str, RawClaim] = dataclasses.field(default_factory=dict)
     """A StatefulSet's, by the name of the volume."""
+    source: RawWorkload | None = None
+    nodes: Sequence[str] = ()
+    """A DaemonSet's, one for each pod."""
+    warnings: Sequence[str] = ()
 
     @property
     def key(self) -> str:
         return f"{self.namespace}/{self.name}"
 
+    @property
+    def title(self) -> str:
+        return f"{self.kind} {self.key}"
+
     def placed_in(self, default_namespace: str) -> "Workload":
         namespace = self.namespace or default_namespace
-        pods = [replace(pod, metadata=replace(pod.metadata, namespace=namespace)) for pod in self.pods]
+
+        def placed(metadata: RawMetadata) -> RawMetadata:
+            # Workloads of different kinds may give their pods the same names.
+            uid = metadata.uid if self.stored else f"{self.kind} {namespace}/{metadata.name}"
+            return replace(metadata, namespace=namespace, uid=uid)
+
+        pods = [replace(pod, metadata=placed(pod.metadata)) for pod in self.pods]
         return dataclasses.replace(self, namespace=namespace, pods=pods)
 
     def controller(self) -> Group | None:
         """The object that would own its pods, if the default spread constraints use its selector."""
         metadata = self.pods[0].metadata if self.pods else RawMetadata()
         kind, _, name = owner_of(metadata).partition("/")
-        if not (kind and self.selector):
+        if not (kind in OWNERS and self.selector):
             return None
         requirements = list(self.selector.requirements)
         if self.kind == "Deployment" and metadata.labels:
@@ -127,14 +99,16 @@ class Workload:
         """Judged by labels and name, since a dump may lack the ReplicaSets."""
         if pod.namespace != self.namespace or (self.selector and not self.selector.matches(pod.labels)):
             return False
+        if pod.workload == self.title:
+            return True
         if self.kind == "Deployment":
             # A sibling such as web-canary may match the selector too, but its pods carry its own name.
             owner, found, _ = pod.name.rpartition(f"-{pod.labels.get(TEMPLATE_HASH)}-")
             return TEMPLATE_HASH in pod.labels and (not found or owner == self.name)
-        if self.kind == "Job":
-            return pod.labels.get("job-name") == self.name
-        suffix = {"Pod": "", "StatefulSet": r"-\d+", "ReplicaSet": r"-\w{5}"}[self.kind]
-        return re.fullmatch(re.escape(self.name) + suffix, pod.name) is not None
+        name = pod.labels.get("job-name", "") if self.kind in JOBS else pod.name
+        suffix = {"Pod": "", "Job": "", "CronJob": r"-\d+", "StatefulSet": r"-\d+"}.get(self.kind, r"-\w{5}")
+        may_be_ours = not pod.owner or self.kind in ("Pod", *JOBS)
+        return may_be_ours and re.fullmatch(re.escape(self.name) + suffix, name) is not None
 
 
 def single_pod(raw: RawPodManifest) -> Workload:
@@ -150,12 +124,13 @@ def stored_pod(raw: RawPod) -> Workload:
     )
 
 
-def workload_from(kind: str, raw: RawWorkload) -> Workload:
+def workload_from(kind: str, raw: RawWorkload, replicas: int = 1, nodes: Sequence[str] = ()) -> Workload:
+    """`replicas` counts if the manifest has none, and `nodes` if it is a DaemonSet."""
     namespace, name = raw.metadata.namespace or "", _name(raw.metadata)
     template = raw.spec.template
     labels = template.metadata.labels or {}
     selector = None
-    if kind != "Job":
+    if kind not in JOBS:
         selector = parse_selector(raw.spec.selector, "spec.selector")
         if selector is None or not selector.requirements:
             raise BadInput("spec.selector: is required")
@@ -163,19 +138,23 @@ def workload_from(kind: str, raw: RawWorkload) -> Workload:
             raise BadInput("spec.selector: does not match spec.template.metadata.labels")
     claims = _claim_templates(raw.spec) if kind == "StatefulSet" else {}
     annotations = template.metadata.annotations
-    owner_kind, owner_name = ("ReplicaSet", f"{name}-new") if kind == "Deployment" else (kind, name)
+    owner_kind, owner_name = (_MADE_THROUGH[kind], f"{name}-new") if kind in _MADE_THROUGH else (kind, name)
+    spec = as_daemon(template.spec) if kind == "DaemonSet" else template.spec
+    count = len(nodes) if kind == "DaemonSet" else _count(kind, raw.spec, replicas)
     owners = [RawOwner(API_VERSIONS[kind], owner_kind, owner_name, controller=True)]
     pods = [
         RawPod(
             RawMetadata(
                 pod_name, namespace, labels=labels | added, annotations=annotations, owner_references=owners
             ),
-            _with_claims(template.spec, claims, pod_name),
+            _with_claims(spec, claims, pod_name),
         )
-        for pod_name, added in _replicas(kind, name, raw.spec)
+        for pod_name, added in _replicas(kind, name, raw.spec, count)
     ]
-    pace = _pace(raw.spec.strategy or RawStrategy(), len(pods)) if kind == "Deployment" else None
-    return Workload(kind, namespace, name, pods, selector, pace, claim_templates=claims)
+    pace = _pace(kind, raw.spec, count)
+    return Workload(
+        kind, namespace, name, pods, selector, pace, claim_templates=claims, source=raw, nodes=nodes
+    )
 
 
 def _claim_templates(spec: RawWorkloadSpec) -> dict[str, RawClaim]:
@@ -204,12 +183,14 @@ def _name(metadata: RawManifestMetadata) -> str:
     return metadata.required_name()
 
 
-def _replicas(kind: str, name: str, spec: RawWorkloadSpec) -> Iterator[tuple[str, dict[str, str]]]:
+def _replicas(
+    kind: str, name: str, spec: RawWorkloadSpec, count: int
+) -> Iterator[tuple[str, dict[str, str]]]:
     """Each pod's name, and the labels that its controller adds."""
     # No real hash has a vowel, so no running pod has this one.
     revision = "new" + blake2b(name.encode(errors="replace"), digest_size=3).hexdigest()
     first = spec.ordinals.start if spec.ordinals else 0
-    for index in range(first, first + _count(kind, spec)):
+    for index in range(first, first + count):
         pod_name, added = f"{name}-new-{index + 1}", {}
         if kind == "Deployment":
             added = {TEMPLATE_HASH: revision}
@@ -220,7 +201,9 @@ def _replicas(kind: str, name: str, spec: RawWorkloadSpec) -> Iterator[tuple[str
                 "statefulset.kubernetes.io/pod-name": pod_name,
                 "apps.kubernetes.io/pod-index": str(index),
             }
-        elif kind == "Job":
+        elif kind == "DaemonSet":
+            added = {"controller-revision-hash": revision, "pod-template-generation": revision}
+        elif kind in JOBS:
             added = {"job-name": name, "controller-uid": revision}
             added |= {f"batch.kubernetes.io/{key}": value for key, value in added.items()}
             if spec.completion_mode == "Indexed":
@@ -228,34 +211,19 @@ def _replicas(kind: str, name: str, spec: RawWorkloadSpec) -> Iterator[tuple[str
         yield pod_name, added
 
 
-def _count(kind: str, spec: RawWorkloadSpec) -> int:
+def _count(kind: str, spec: RawWorkloadSpec, default: int) -> int:
     path, wanted = (
-        ("spec.parallelism", spec.parallelism) if kind == "Job" else ("spec.replicas", spec.replicas)
+        ("spec.parallelism", spec.parallelism) if kind in JOBS else ("spec.replicas", spec.replicas)
     )
-    count = 1 if wanted is None else wanted
-    if kind == "Job" and spec.completions is not None:
+    count = default if wanted is None else wanted
+    if kind in JOBS and spec.completions is not None:
         count = min(count, spec.completions)
     if not 0 <= count <= MAX_REPLICAS:
         raise BadInput(f"{path}: must be from 0 to the limit of {MAX_REPLICAS:,}")
     return count
 
 
-def _pace(strategy: RawStrategy, replicas: int) -> Pace:
-    if strategy.type == "Recreate":
-        return Pace(0, replicas, recreate=True)
-    rolling = strategy.rolling_update or RawRollingUpdate()
-    surge = _hundredths(rolling.max_surge, replicas, "maxSurge")
-    unavailable = _hundredths(rolling.max_unavailable, replicas, "maxUnavailable")
-    if replicas and not surge and not unavailable:
-        raise BadInput("spec.strategy.rollingUpdate: maxSurge and maxUnavailable may not both be 0")
-    surge, unavailable = -(-surge // 100), unavailable // 100
-    return Pace(surge, min(unavailable if surge or unavailable else 1, replicas))
-
-
-def _hundredths(value: int | str | None, replicas: int, name: str) -> int:
-    """A number of pods, or a percentage of the replicas, before rounding."""
-    text = "25%" if value is None else str(value)
-    number = parse_integer(text.removesuffix("%"))
-    if number is None or number < 0:
-        raise BadInput(f"spec.strategy.rollingUpdate.{name}: {quoted(value)} is not a count or a percentage")
-    return number * (replicas if text.endswith("%") else 100)
+def _pace(kind: str, spec: RawWorkloadSpec, pods: int) -> Pace | None:
+    if kind == "DaemonSet":
+        return daemon_pace(spec.update_strategy or RawUpdateStrategy(), pods)
+    return deployment_pace(spec.strategy or RawStrategy(), pods) if kind == "Deployment" else None

@@ -1,4 +1,6 @@
-"""Keeps other people's text from acting on a terminal or forging a log line."""
+"""Text for people. That of others is kept from acting on a terminal or forging a log line."""
+
+from collections.abc import Sequence
 
 
 def printable(text: str) -> str:
@@ -12,3 +14,15 @@ def quoted(text: object, limit: int = 80) -> str:
     """A value as an error message shows it: quoted, escaped and short."""
     shown = repr(text)
     return shown if len(shown) <= limit else shown[: limit - 1] + "…"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Sequence[str], limit: int, *, exact: bool = True) -> str:
+    """Unless `exact`, the names are only some of a larger number."""
+    shown = ", ".join(names[:limit])
+    if len(names) <= limit:
+        return shown
+    return f"{shown} and {len(names) - limit:,} more" if exact else f"{shown} and more"

@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 
-from extender.simulate.workloads import TEMPLATE_HASH
+from extender.model.pod import TEMPLATE_HASH
 from tests.lab.binaries import binary
 from tests.lab.objects import deployment, namespace, node, pod, term
 from tests.lab.process import free_port

@@ -16,6 +16,7 @@ _RBAC = "apis/rbac.authorization.k8s.io/v1"
 NAMESPACED = {
     "Deployment": "apis/apps/v1",
     "StatefulSet": "apis/apps/v1",
+    "DaemonSet": "apis/apps/v1",
     "ReplicaSet": "apis/apps/v1",
     "ReplicationController": "api/v1",
     "ControllerRevision": "apis/apps/v1",
@@ -24,6 +25,8 @@ NAMESPACED = {
     "PodDisruptionBudget": "apis/policy/v1",
     "PersistentVolumeClaim": "api/v1",
     "CSIStorageCapacity": "apis/storage.k8s.io/v1",
+    "LimitRange": "api/v1",
+    "ResourceQuota": "api/v1",
     "ConfigMap": "api/v1",
     "Secret": "api/v1",
     "Service": "api/v1",

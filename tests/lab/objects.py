@@ -164,3 +164,44 @@ def service(name, labels, *, namespace="default"):
     return manifest(
         "v1", "Service", name, namespace=namespace, spec={"clusterIP": "None", "selector": labels}
     )
+
+
+def daemon_set(name, *, surge=None, unavailable=None, **spec):
+    """As `deployment`."""
+    made = deployment(name, None, surge=surge, unavailable=unavailable, **spec) | {"kind": "DaemonSet"}
+    made["spec"] |= present(updateStrategy=made["spec"].pop("strategy", None))
+    return made
+
+
+def limit_range(name, *limits):
+    return manifest("v1", "LimitRange", name, namespace="default", spec={"limits": list(limits)})
+
+
+def quota(name, hard, *, used=None, **spec):
+    """`spec`: scopes, scopeSelector."""
+    status = used and {"hard": hard, "used": used}
+    return manifest(
+        "v1", "ResourceQuota", name, namespace="default", spec={"hard": hard, **spec}, status=status
+    )
+
+
+def running(workload, *nodes, ready=True):
+    """The pods of a workload's manifest, one on each of these nodes. None leaves one pending."""
+    kind, name, template = workload["kind"], workload["metadata"]["name"], workload["spec"]["template"]
+    labels = dict(template["metadata"]["labels"])
+    if kind == "Deployment":
+        kind, name, labels["pod-template-hash"] = "ReplicaSet", f"{name}-5d8", "5d8"
+    owner = {"apiVersion": workload["apiVersion"], "kind": kind, "name": name, "controller": True}
+    pods = []
+    for index, where in enumerate(nodes):
+        conditions = [{"type": "Ready", "status": str(ready)}]
+        status = {"phase": "Running", "conditions": conditions} if where else {"phase": "Pending"}
+        made = pod(
+            f"{name}-{index}",
+            labels,
+            namespace=workload["metadata"].get("namespace", "default"),
+            status=status,
+        )
+        made["metadata"]["ownerReferences"] = [owner]
+        pods.append(made | {"spec": template["spec"] | present(nodeName=where)})
+    return pods

@@ -10,7 +10,7 @@ from extender.scheduling.rule import Cycle, Reason, Refusal, Refused, Rule
 NAME = "unschedulable"
 CORDONED = Refusal(NAME, "node(s) were unschedulable")
 
-_TAINT = Taint("node.kubernetes.io/unschedulable", "", "NoSchedule")
+CORDON_TAINT = Taint("node.kubernetes.io/unschedulable", "", "NoSchedule")
 
 
 class Cordon(Rule):
@@ -20,7 +20,7 @@ class Cordon(Rule):
 
     @classmethod
     def prepare(cls, cycle: Cycle) -> Self | None:
-        return cls(cycle) if untolerated([_TAINT], cycle.runtime.tolerations) else None
+        return cls(cycle) if untolerated([CORDON_TAINT], cycle.runtime.tolerations) else None
 
     def refused(self, names: Sequence[str]) -> Refused:
         nodes = self.view.nodes

@@ -8,10 +8,9 @@ from pathlib import Path
 
 import pytest
 import yaml
-from click.testing import CliRunner
 
-from extender.cli.main import main
 from extender.model.pod import FLAVOR
+from tests.lab.command_line import run
 from tests.lab.objects import ZONE, deployment, node, pod, priority_class, stateful_set, taint, term
 from tests.lab.scheduler_config import KUBE_EXTENDER
 from tests.lab.volumes import bound, claim, storage_class
@@ -19,22 +18,6 @@ from tests.lab.volumes import bound, claim, storage_class
 ROOT = Path(__file__).parents[3]
 EXAMPLE = ["--snapshot", str(ROOT / "config/example-cluster.yaml")]
 WEB = {"app": "web"}
-
-
-def run(*arguments, manifests=None):
-    if manifests is not None:
-        arguments += ("-f", "-")
-    text = yaml.safe_dump_all(manifests or [])
-    return CliRunner().invoke(main, arguments, input=text, catch_exceptions=False)
-
-
-@pytest.fixture
-def snapshot(tmp_path):
-    def write(*objects):
-        (path := tmp_path / "cluster.json").write_text(json.dumps({"kind": "List", "items": objects}))
-        return "--snapshot", str(path)
-
-    return write
 
 
 @pytest.mark.parametrize("name", [("db-1", "-n", "shop"), ("shop/db-1",), ("pod/db-1", "-n", "shop")])
@@ -150,9 +133,10 @@ def test_audit(snapshot):
     assert (clean.exit_code, clean.stdout) == (0, "Every required rule holds for 1 running pod.\n")
 
 
-def test_the_manual_shows_real_output(monkeypatch):
+@pytest.mark.parametrize("page", ["README.md", "docs/explain.md", "docs/simulate.md"])
+def test_the_manual_shows_real_output(monkeypatch, page):
     monkeypatch.chdir(ROOT)
-    sessions = (ROOT / "docs/explain.md").read_text().split("```console\n$ kube-extender ")[1:]
+    sessions = (ROOT / page).read_text().split("```console\n$ kube-extender ")[1:]
     assert sessions
     for session in sessions:
         command, _, shown = session.partition("```")[0].partition("\n")

@@ -5,17 +5,17 @@ import random
 import pytest
 
 from extender.config import parse_settings
-from extender.explain.explanation import admitted, explain
-from extender.model.pod import FLAVOR, RawPod
+from extender.explain.explanation import explain
+from extender.model.pod import FLAVOR, TEMPLATE_HASH, RawPod
 from extender.scheduling.flavors.planner import FlavorPlanner
+from extender.simulate.release import release_of
+from extender.simulate.shapes import RawPodManifest, RawWorkload
 from extender.simulate.workloads import (
-    TEMPLATE_HASH,
-    RawPodManifest,
-    RawWorkload,
     single_pod,
     stored_pod,
     workload_from,
 )
+from extender.simulate.world import Premises
 from extender.util.codec import read_shape
 from extender.util.errors import BadInput
 from tests.lab.flavors import flavor, gated, pool_node
@@ -42,8 +42,9 @@ def explained(manifest, *objects, **settings):
         workload = single_pod(read_shape(manifest, RawPodManifest))
     else:
         workload = workload_from(manifest["kind"], read_shape(manifest, RawWorkload))
-    pods = admitted(workload, cluster)
-    explanation = explain(workload, pods, cluster, parse_settings(settings), now=0, thorough=True)
+    explanation = explain(
+        release_of(workload, cluster), Premises(cluster, parse_settings(settings), now=0), thorough=True
+    )
     assert cluster.revision == before, "the simulation changed the store"
     return explanation
 
@@ -182,7 +183,7 @@ def test_explain_names_the_flavor_that_the_controller_gives(seed):
     for each in waiting:
         workload = stored_pod(read_shape(each, RawPod))
         [outcome] = explain(
-            workload, admitted(workload, cluster), cluster, settings, 0, thorough=True
+            release_of(workload, cluster), Premises(cluster, settings, 0), thorough=True
         ).outcomes
         told[outcome.pod.name] = outcome.flavor.flavor
     decisions = filter(None, FlavorPlanner(cluster, settings).plan())

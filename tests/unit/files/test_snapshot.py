@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from extender.cluster.store import Store
-from extender.files import snapshot
+from extender.files import dumps
 from extender.files.snapshot import load_snapshot
 from extender.model.kinds import KINDS, NODES, PODS
 from extender.util.errors import BadInput
@@ -130,6 +130,6 @@ def test_a_bad_file_is_named_with_the_cause(load, cause):
 def test_a_file_that_is_missing_or_too_large(load, tmp_path, monkeypatch):
     with pytest.raises(BadInput, match="absent: No such file"):
         load_snapshot([tmp_path / "absent"], Store())
-    monkeypatch.setattr(snapshot, "MAX_SNAPSHOT_BYTES", 100)
+    monkeypatch.setattr(dumps, "MAX_SNAPSHOT_BYTES", 100)
     with pytest.raises(BadInput, match="dump0: is larger than the limit"):
         load(AS_JSON)

@@ -1,7 +1,9 @@
 import pytest
 
-from extender.model.pod import pod_from
-from extender.simulate.workloads import TEMPLATE_HASH, Pace, RawWorkload, workload_from
+from extender.model.pod import TEMPLATE_HASH, pod_from
+from extender.simulate.pace import Pace
+from extender.simulate.shapes import RawWorkload
+from extender.simulate.workloads import workload_from
 from extender.util.codec import read_shape
 from extender.util.errors import BadInput
 from tests.lab.objects import deployment, pod

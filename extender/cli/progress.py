@@ -1,0 +1,33 @@
+"""A line that shows how long work is getting on, if standard error is a terminal."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import count
+
+COUNT_EVERY = 100
+
+
+@contextmanager
+def progress(title: str) -> Iterator[Callable[[str], None]]:
+    """Yields a function that takes what to show after the title."""
+    if not sys.stderr.isatty():
+        yield lambda _: None
+        return
+    from rich.console import Console
+
+    with Console(stderr=True).status(title) as status:
+        yield lambda detail: status.update(f"{title}: {detail}")
+
+
+@contextmanager
+def counting(title: str) -> Iterator[Callable[[], None]]:
+    """Yields a function to call for each pod."""
+    with progress(title) as show:
+        pods = count(1)
+
+        def tick() -> None:
+            if (done := next(pods)) % COUNT_EVERY == 0:
+                show(f"{done:,} pods")
+
+        yield tick

@@ -1,0 +1,60 @@
+"""Whether the result of a what-if rests on chance: the order of pods, and how ties between nodes break."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from random import Random
+from typing import NamedTuple
+
+from extender.simulate.scenarios import Result
+from extender.simulate.world import FEWEST_TO_SCORE, Premises
+
+Scenario = Callable[[Premises], Result]
+
+MOST_REPLAYS = 40
+WORK = 150_000
+"""For all replays together, in nodes scored: a few seconds."""
+WORK_PER_POD = 20
+
+
+class Odds(NamedTuple):
+    result: Result
+    """One with the most common outcome."""
+    plays: int = 1
+    successes: int = 0
+    details_vary: bool = False
+    untried: bool = False
+    """Chance may matter, and the what-if is too large to play again."""
+
+    @property
+    def close(self) -> bool:
+        return 0 < self.successes < self.plays
+
+
+def weigh(scenario: Scenario, premises: Premises) -> Odds:
+    first = scenario(premises)
+    world = first.world
+    if first.succeeds and all(outcome.choices >= FEWEST_TO_SCORE for outcome in world.outcomes.values()):
+        return Odds(first, 1, 1)
+    nodes = min(world.sample, len(world.view.nodes))
+    work = len(world.view.nodes) + world.attempts * (WORK_PER_POD + nodes)
+    replays = min(MOST_REPLAYS, WORK // max(work, 1))
+    seen, examples = Counter([_outcome(first)]), {_outcome(first): first}
+    for seed in range(replays):
+        result = scenario(replace(premises, lots=Random(seed)))
+        seen[_outcome(result)] += 1
+        examples.setdefault(_outcome(result), result)
+    successes = sum(count for outcome, count in seen.items() if examples[outcome].succeeds)
+    likely = [
+        outcome
+        for outcome, _ in seen.most_common()
+        if examples[outcome].succeeds == (2 * successes > seen.total())
+    ]
+    return Odds(examples[likely[0]], seen.total(), successes, details_vary=len(seen) > 1, untried=not replays)
+
+
+def _outcome(result: Result) -> object:
+    world = result.world
+    stuck = [outcome.pod for outcome in (*world.unplaced, *world.stalled)]
+    sides = (stuck, [each.pod for each in result.blocked], world.lost)
+    return tuple(tuple(sorted(pod.workload for pod in pods)) for pods in sides)

@@ -1,0 +1,126 @@
+"""Everything that `simulate` has to say about a what-if."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple
+
+from extender.explain.causes import Causes, Group
+from extender.explain.chance import Odds, Scenario, weigh
+from extender.explain.explanation import warnings_about
+from extender.explain.fixes import workload_fixes
+from extender.explain.remedies import Remedy, remedy
+from extender.model.kinds import PODS
+from extender.model.pod import Pod
+from extender.scheduling.placement import unchecked
+from extender.simulate import scenarios
+from extender.simulate.release import Release
+from extender.simulate.rollout import Play
+from extender.simulate.scenarios import Result
+from extender.simulate.world import Premises
+from extender.util.text import listed
+
+MAX_NAMES = 3
+MOST_FIXED = 5
+"""Each fix that is tried plays the whole input again."""
+
+
+class Damage(NamedTuple):
+    workload: str
+    replicas: int
+    down: int
+    """Of the replicas, those on the nodes that are gone."""
+    stranded: int
+    """Of those, the ones that do not come back."""
+
+
+@dataclass
+class Forecast:
+    odds: Odds
+    causes: Causes
+    stuck: list[Group]
+    remedy: Remedy | None
+    warnings: list[str]
+    fixes: list[str] = field(default_factory=list)
+    """Changes to workloads."""
+    damage: list[Damage] = field(default_factory=list)
+
+    @property
+    def result(self) -> Result:
+        return self.odds.result
+
+
+def forecast_apply(releases: Sequence[Release], premises: Premises) -> Forecast:
+    forecast = _forecast(partial(scenarios.apply, releases), premises)
+
+    def replay(index: int, changed: Release, amended: Premises) -> Play:
+        return scenarios.apply([*releases[:index], changed, *releases[index + 1 :]], amended).plays[index]
+
+    stuck = [
+        (index, played, played.stuck) for index, played in enumerate(forecast.result.plays) if played.stuck
+    ]
+    for index, played, outcome in stuck[:MOST_FIXED]:
+        fixes = workload_fixes(played, forecast.causes.whole(outcome), premises, partial(replay, index))
+        forecast.fixes += [f"{played.release.workload.title}: {fix}" for fix in fixes]
+    for release in releases:
+        own = warnings_about(release, premises.view, premises.settings)
+        if release.pods and (gates := release.pods[0].spec.gates):
+            own.append(f"its pods are not scheduled while they have gates: {listed(gates, MAX_NAMES)}")
+        forecast.warnings += [f"{release.workload.title}: {warning}" for warning in own]
+    return forecast
+
+
+def forecast_drain(names: Sequence[str], batch: int | None, premises: Premises) -> Forecast:
+    forecast = _forecast(partial(scenarios.drain, names, batch), premises)
+    result, drained = forecast.result, set(names)
+    back = [move.pod for move in result.world.moves if move.target in drained and not batch]
+    stuck = {outcome.pod.uid for outcome in result.world.unplaced}
+    forecast.warnings += [
+        *_about(back, "tolerate the cordon, and come back to a drained node"),
+        *_about(
+            [pod for pod in result.waited if pod.uid not in stuck], "are down until a drained node is back"
+        ),
+    ]
+    return forecast
+
+
+def forecast_outage(names: Sequence[str], premises: Premises) -> Forecast:
+    forecast, base = _forecast(partial(scenarios.outage, names), premises, gone=set(names)), premises.view
+    world, hit = forecast.result.world, [pod for pod in scenarios.movable(names, base) if not pod.terminating]
+    down = Counter(pod.workload for pod in hit)
+    stranded = Counter(pod.workload for pod in hit if not world.runs(pod))
+    replicas = Counter(pod.workload for pod in base.table(PODS).values() if pod.node and not pod.terminating)
+    forecast.damage = sorted(
+        (Damage(name, replicas[name], count, stranded[name]) for name, count in down.items()),
+        key=lambda each: (not each.stranded, each.down < each.replicas, -each.down, each.workload),
+    )
+    return forecast
+
+
+def _forecast(scenario: Scenario, premises: Premises, gone: Collection[str] = ()) -> Forecast:
+    odds = weigh(scenario, premises)
+    result, world = odds.result, odds.result.world
+    stuck = [*world.unplaced, *world.stalled]
+    causes = Causes(world.view, premises.settings, len(stuck))
+    found = remedy(result, scenario, premises, gone) if result.obstacles else None
+    return Forecast(odds, causes, causes.of_stuck(stuck), found, list(_caveats(result, premises)))
+
+
+def _caveats(result: Result, premises: Premises) -> Iterator[str]:
+    world = result.world
+    yield from _about([victim for victim, _ in world.preempted], "are preempted to make room")
+    restarted = [move.pod for move in world.moves if move.source and move.pod.owner_kind == "Job"]
+    yield from _about(restarted, "start their Job's work again, which counts towards its backoffLimit")
+    doubts: dict[str, list[Pod]] = {}
+    for outcome in world.outcomes.values():
+        if outcome.node:
+            for name in unchecked(outcome.pod, premises.view):
+                doubts.setdefault(name, []).append(outcome.pod)
+    for name, pods in doubts.items():
+        yield from _about(pods, f"may not fit after all, as their {name} are not checked")
+
+
+def _about(pods: Sequence[Pod], what: str) -> list[str]:
+    keys = list(dict.fromkeys(pod.key for pod in pods))
+    return [f"These pods {what}: {listed(keys, MAX_NAMES)}"] if keys else []

@@ -1,0 +1,59 @@
+"""LimitRanges."""
+
+from msgspec import Struct, field
+
+from extender.model.quantity import Amounts, RawQuantities, parse_amounts
+from extender.model.shape import RawMetadata, Shape
+from extender.util.codec import read_shape
+
+CONTAINER, POD = "Container", "Pod"
+
+
+class RawLimit(Shape):
+    type: str
+    min: RawQuantities | None = None
+    max: RawQuantities | None = None
+    default: RawQuantities | None = None
+    default_request: RawQuantities | None = None
+    max_limit_request_ratio: RawQuantities | None = None
+
+
+class RawLimitRangeSpec(Shape):
+    limits: list[RawLimit] | None = None
+
+
+class RawLimitRange(Shape):
+    metadata: RawMetadata
+    spec: RawLimitRangeSpec = field(default_factory=RawLimitRangeSpec)
+
+
+class Bounds(Struct, frozen=True, gc=False):
+    of: str
+    """Container or Pod."""
+    least: Amounts
+    most: Amounts
+    ratio: Amounts
+    """Of a limit to its request, at most."""
+
+
+class LimitRange(Struct, frozen=True, gc=False):
+    key: str
+    default_requests: Amounts
+    default_limits: Amounts
+    bounds: tuple[Bounds, ...]
+
+
+def parse_limit_range(document: object) -> LimitRange:
+    raw = read_shape(document, RawLimitRange)
+    requests, limits, bounds = dict[str, int](), dict[str, int](), list[Bounds]()
+    for index, item in enumerate(raw.spec.limits or ()):
+        path = f"spec.limits[{index}]"
+        least, most = parse_amounts(item.min, f"{path}.min"), parse_amounts(item.max, f"{path}.max")
+        ratio = parse_amounts(item.max_limit_request_ratio, f"{path}.maxLimitRequestRatio")
+        if item.type in (CONTAINER, POD):
+            bounds.append(Bounds(item.type, least, most, ratio))
+        if item.type == CONTAINER:  # the API server fills these in as it stores the object
+            default = most | parse_amounts(item.default, f"{path}.default")
+            requests |= least | default | parse_amounts(item.default_request, f"{path}.defaultRequest")
+            limits |= default
+    return LimitRange(raw.metadata.namespaced_key(), requests, limits, tuple(bounds))

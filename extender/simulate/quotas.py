@@ -1,0 +1,122 @@
+"""What pods use of their namespaces' ResourceQuotas, as they come and go in a what-if."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+
+from extender.cluster.view import View
+from extender.model.claim import Claim
+from extender.model.kinds import CLAIMS, LIMIT_RANGES, PODS, QUOTAS
+from extender.model.labels import Labels
+from extender.model.pod import Pod
+from extender.model.quantity import UNIT, format_amount
+from extender.model.quota import Quota
+from extender.simulate.admission import in_namespace
+
+
+class Quotas:
+    def __init__(self, base: View, *, lifted: bool = False) -> None:
+        """If `lifted`, no amount is too much, and `peaks` shows what the quotas would have to be."""
+        self._base = base
+        self._lifted = lifted
+        self._by_namespace: dict[str, list[Quota]] = {}
+        for quota in base.table(QUOTAS).values():
+            self._by_namespace.setdefault(quota.key.partition("/")[0], []).append(quota)
+        self._used: dict[str, Counter[str]] = {}
+        self._claims_made: set[str] = set()
+        self.peaks: dict[str, Counter[str]] = {}
+
+    def admit(self, pod: Pod) -> str:
+        """Charge the pod and its new claims, or say why it is refused."""
+        charges = list(self._charges(pod, self._new_claims(pod)))
+        for quota, charge in charges:
+            if problem := self._unspecified(quota, pod) or self._exceeded(quota, charge):
+                return f"ResourceQuota {quota.key}: {problem}"
+        for quota, charge in charges:
+            used = self._usage(quota)
+            used.update(charge)
+            self.peaks[quota.key] = self.peaks.get(quota.key, Counter()) | Counter(
+                {n: used[n] for n in charge}
+            )
+        self._claims_made.update(pod.claims)
+        return ""
+
+    def release(self, pod: Pod) -> None:
+        for quota, charge in self._charges(pod, ()):
+            self._usage(quota).subtract(charge)
+
+    def _new_claims(self, pod: Pod) -> list[Claim]:
+        claims = (self._base.table(CLAIMS).get(key) for key in pod.claims if key not in self._claims_made)
+        return [claim for claim in claims if claim and claim.planned]
+
+    def _charges(self, pod: Pod, claims: Collection[Claim]) -> Iterator[tuple[Quota, Counter[str]]]:
+        for quota in self._by_namespace.get(pod.namespace, ()):
+            if quota.scopes.matches(_scopes(pod)):
+                charge = _of_pod(pod) + _of_claims(() if quota.scopes.requirements else claims)
+                yield quota, Counter({name: charge[name] for name in quota.hard if charge[name]})
+
+    def _unspecified(self, quota: Quota, pod: Pod) -> str:
+        counted = {name if "." in name else f"requests.{name}" for name in quota.hard}
+        lacking = counted & pod.spec.unspecified
+        # The copy of a running pod has not had the defaults that its real replacement will get.
+        for each in in_namespace(self._base, LIMIT_RANGES, pod.namespace) if lacking else ():
+            lacking -= {f"requests.{name}" for name in each.default_requests}
+            lacking -= {f"limits.{name}" for name in each.default_limits}
+        return f"every container must set {', '.join(sorted(lacking))}" if lacking else ""
+
+    def _exceeded(self, quota: Quota, charge: Counter[str]) -> str:
+        used = self._usage(quota)
+        for name, amount in charge.items():
+            if used[name] + amount > quota.hard[name] and not self._lifted:
+                now, most, more = (format_quota(name, n) for n in (used[name], quota.hard[name], amount))
+                return f"{name} is at {now} of {most}, and it needs {more}"
+        return ""
+
+    def _usage(self, quota: Quota) -> Counter[str]:
+        if quota.key not in self._used:
+            reported = quota.used.keys() >= quota.hard.keys()
+            self._used[quota.key] = Counter({**({} if reported else self._counted(quota)), **quota.used})
+        return self._used[quota.key]
+
+    def _counted(self, quota: Quota) -> Counter[str]:
+        namespace = quota.key.partition("/")[0]
+        total = _of_claims([each for each in in_namespace(self._base, CLAIMS, namespace) if not each.planned])
+        for pod in in_namespace(self._base, PODS, namespace):
+            if quota.scopes.matches(_scopes(pod)):
+                total.update(_of_pod(pod))
+        return total
+
+
+def format_quota(name: str, amount: int) -> str:
+    resource = name.removeprefix("requests.").removeprefix("limits.")
+    return format_amount("memory" if resource.endswith("storage") else resource, amount)
+
+
+def _of_pod(pod: Pod) -> Counter[str]:
+    requests = {f"requests.{name}": amount for name, amount in pod.requests.items()}
+    limits = {f"limits.{name}": amount for name, amount in pod.spec.limits.items()}
+    unprefixed = {name: amount for name, amount in pod.requests.items() if "/" not in name}
+    return Counter({**unprefixed, **requests, **limits, "count/pods": UNIT})
+
+
+def _of_claims(claims: Collection[Claim]) -> Counter[str]:
+    total: Counter[str] = Counter()
+    for claim in claims:
+        total["count/persistentvolumeclaims"] += UNIT
+        for prefix in ("", f"{claim.storage_class}.storageclass.storage.k8s.io/"):
+            total.update({f"{prefix}persistentvolumeclaims": UNIT, f"{prefix}requests.storage": claim.size})
+    return total
+
+
+def _scopes(pod: Pod) -> Labels:
+    spec = pod.spec
+    selectors = [term.selector for term in (*spec.affinity, *spec.anti_affinity, *spec.preferences)]
+    asks = any(name in side for side in (spec.requests, spec.limits) for name in ("cpu", "memory"))
+    scopes = {
+        "Terminating" if spec.has_deadline else "NotTerminating": "",
+        "NotBestEffort" if asks else "BestEffort": "",
+    }
+    if spec.priority_class:
+        scopes["PriorityClass"] = spec.priority_class
+    if any(each.namespace_selector or each.namespaces != (pod.namespace,) for each in selectors):
+        scopes["CrossNamespacePodAffinity"] = ""
+    return scopes

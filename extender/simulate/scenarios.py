@@ -1,0 +1,117 @@
+"""Applying manifests, draining nodes and losing them, each played once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from extender.cluster.view import View
+from extender.model.node import Node
+from extender.model.pod import Pod
+from extender.scheduling.rules.cordon import CORDON_TAINT
+from extender.simulate.evictions import Evictions, Standing
+from extender.simulate.release import Release
+from extender.simulate.rollout import Play, play
+from extender.simulate.world import Premises, World
+
+TIED_TO_THEIR_NODE = ("DaemonSet", "Node")
+
+
+class Blocked(NamedTuple):
+    pod: Pod
+    standings: list[Standing]
+
+
+@dataclass
+class Result:
+    world: World
+    plays: list[Play] = field(default_factory=list)
+    blocked: list[Blocked] = field(default_factory=list)
+    unreached: list[str] = field(default_factory=list)
+    """The nodes of the batches after the one that hangs."""
+    waited: list[Pod] = field(default_factory=list)
+    """The pods that had no node until a batch came back."""
+
+    @property
+    def obstacles(self) -> int:
+        """Those that more room or other settings could remove."""
+        return len(self.blocked) + len(self.world.unplaced) + len(self.world.stalled)
+
+    @property
+    def succeeds(self) -> bool:
+        return not (self.obstacles or self.world.lost)
+
+
+def apply(releases: Sequence[Release], premises: Premises) -> Result:
+    world = World(premises, pods=sum(len(release.pods) for release in releases), whole=True)
+    return Result(world, play(releases, world))
+
+
+def outage(names: Sequence[str], premises: Premises) -> Result:
+    base = premises.view
+    world = World(premises, nodes=dict.fromkeys(names), pods=len(movable(names, base)), whole=True)
+    for pod in world.in_any_order(_residents(names, base)):
+        (world.delete if pod.owner_kind in TIED_TO_THEIR_NODE else world.evict)(pod)
+    world.settle()
+    return Result(world)
+
+
+def drain(names: Sequence[str], batch: int | None, premises: Premises) -> Result:
+    """With `batch`, that many at a time, and each comes back before the next ones go."""
+    world = World(premises, nodes={}, pods=len(movable(names, premises.view)), whole=True)
+    evictions, result = Evictions(premises.view, world.view, premises.budgets), Result(world)
+    size = batch or len(names)
+    for start in range(0, len(names), size):
+        nodes = [world.view.nodes[name] for name in names[start : start + size]]
+        for node in nodes:
+            world.set_node(_with_cordon(node, cordoned=True))
+        result.blocked = _evict_all(
+            movable([node.key for node in nodes], world.view), evictions, world, premises
+        )
+        if result.blocked:
+            result.unreached = list(names[start + size :])
+            break
+        if batch:
+            result.waited += [outcome.pod for outcome in world.unplaced]
+            for node in nodes:
+                world.set_node(_with_cordon(node, cordoned=False))
+            world.settle()
+    return result
+
+
+def movable(names: Sequence[str], view: View) -> list[Pod]:
+    return [pod for pod in _residents(names, view) if pod.owner_kind not in TIED_TO_THEIR_NODE]
+
+
+def _residents(names: Sequence[str], view: View) -> list[Pod]:
+    return [pod for name in names for pod in sorted(view.residents(name).values(), key=lambda pod: pod.key)]
+
+
+def _evict_all(pods: list[Pod], evictions: Evictions, world: World, premises: Premises) -> list[Blocked]:
+    """kubectl asks for every pod at once, and again for those that were refused."""
+    # How often the scheduler gets ahead of the next eviction.
+    lots = premises.lots
+    haste = lots.choice((0, 0.5, 1)) if lots else 0
+    while True:
+        refused = []
+        for pod in world.in_any_order(pods):
+            if (now := world.view.current(pod.key, pod.uid)) is None or now.node != pod.node:
+                continue  # preempted meanwhile
+            if standings := evictions.obstacles(now):
+                refused.append(Blocked(now, standings))
+                continue
+            world.evict(now)
+            if lots and lots.random() < haste:
+                world.settle()
+        attempts = world.attempts
+        world.settle()
+        if not refused or (len(refused) == len(pods) and attempts == world.attempts):
+            return sorted(refused, key=lambda each: each.pod.key)
+        pods = [each.pod for each in refused]
+
+
+def _with_cordon(node: Node, *, cordoned: bool) -> Node:
+    """The node controller adds the taint, which a spread constraint may honor."""
+    taints = tuple(taint for taint in node.taints if taint != CORDON_TAINT)
+    return replace(node, cordoned=cordoned, taints=taints + (CORDON_TAINT,) * cordoned)

@@ -1,0 +1,232 @@
+"""Pods that are created and deleted in a what-if: admitted by quota, queued, placed, and tried again."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from random import Random
+from typing import NamedTuple, TypeVar
+
+from msgspec.structs import replace
+
+from extender.cluster.view import View
+from extender.config import Settings
+from extender.model.budget import Budget
+from extender.model.kinds import OWNERS, PODS
+from extender.model.node import Node
+from extender.model.pod import Pod
+from extender.model.quantity import parse_integer
+from extender.scheduling.choice import sample_size
+from extender.simulate.disks import hold_elsewhere, holds
+from extender.simulate.quotas import Quotas
+from extender.simulate.scheduler import Outcome, Simulation, Witness
+from extender.simulate.workloads import MAX_REPLICAS
+
+T = TypeVar("T")
+
+NODES_TO_SCORE = 100_000
+"""In all, shared among the pods to place. Stock's full sample would take minutes for a large drain."""
+FEWEST_TO_SCORE = 8
+
+
+@dataclass(frozen=True)
+class Premises:
+    """What a what-if starts from."""
+
+    view: View
+    settings: Settings
+    now: float
+    extra_nodes: tuple[Node, ...] = ()
+    budgets: Mapping[str, Budget | None] = field(default_factory=dict)
+    """They stand in for the view's of the same keys."""
+    lifts_quotas: bool = False
+    lots: Random | None = None
+    """For what is left to chance in a cluster: the order of pods, and ties between nodes."""
+    on_attempt: Callable[[], object] = lambda: None
+
+
+class Move(NamedTuple):
+    pod: Pod
+    source: str | None
+    """None for a new pod."""
+    target: str
+
+
+@dataclass(eq=False)
+class _Queued:
+    pod: Pod
+    among: tuple[str, ...] | None = None
+    source: str | None = None
+    rejection: str = ""
+    admitted: bool = False
+    bystander: bool = False
+    tried_at: int = -1
+
+
+class World:
+    def __init__(
+        self,
+        premises: Premises,
+        witness: Witness | None = None,
+        *,
+        nodes: Mapping[str, Node | None] | None = None,
+        pods: int = 0,
+        whole: bool = False,
+    ) -> None:
+        """`pods`: about how many will be placed. `whole`: victims are replaced, and pending pods compete."""
+        base, self._lots, self._on_attempt = premises.view, premises.lots, premises.on_attempt
+        if premises.extra_nodes:
+            nodes = {**(nodes or {}), **{node.key: node for node in premises.extra_nodes}}
+        self.sample = min(max(NODES_TO_SCORE // max(pods, 1), FEWEST_TO_SCORE), sample_size(len(base.nodes)))
+        self._simulation = Simulation(
+            base, premises.settings, premises.now, witness, nodes=nodes, lots=self._lots, sample=self.sample
+        )
+        self.view = self._simulation.view
+        self.quotas = Quotas(base, lifted=premises.lifts_quotas)
+        self._whole = whole
+        self._mixes_queue = bool(self._lots and self._lots.getrandbits(1))
+        self._changes = 0
+        waiting = sorted(base.pending() if whole else (), key=lambda pod: (pod.created_at, pod.key))
+        self._queue = {
+            pod.uid: _Queued(pod, admitted=True, bystander=True)
+            for pod in waiting
+            if not (pod.spec.gates or pod.terminating)
+        }
+        self._stalled: dict[str, Outcome] = {}
+        self.outcomes: dict[str, Outcome] = {}
+        """The latest for each pod that was created, by UID."""
+        self.moves: list[Move] = []
+        self.preempted: list[tuple[Pod, Pod]] = []
+        """Victims, each with its preemptor."""
+        self.lost: list[Pod] = []
+        self.attempts = 0
+
+    @property
+    def unplaced(self) -> list[Outcome]:
+        return [self.outcomes[uid] for uid, entry in self._queue.items() if not entry.bystander]
+
+    @property
+    def stalled(self) -> list[Outcome]:
+        return list(self._stalled.values())
+
+    @property
+    def draws_lots(self) -> bool:
+        return self._lots is not None
+
+    def in_any_order(self, items: Sequence[T]) -> list[T]:
+        return self._lots.sample(items, len(items)) if self._lots else list(items)
+
+    def runs(self, pod: Pod) -> bool:
+        return pod.uid in self.outcomes and self.outcomes[pod.uid].runs
+
+    def exists(self, pod: Pod) -> bool:
+        return pod.uid in self._queue or self.view.current(pod.key, pod.uid) is not None
+
+    def create(self, pod: Pod, among: tuple[str, ...] | None = None, rejection: str = "") -> None:
+        """`settle` then tries to place it."""
+        self._queue[pod.uid] = _Queued(pod, among, rejection=rejection)
+
+    def try_once(self, pod: Pod, among: tuple[str, ...] | None = None, rejection: str = "") -> None:
+        """Ahead of the queue, and never again."""
+        self._attempt(_Queued(pod, among, rejection=rejection))
+
+    def schedule_again(self, pod: Pod) -> None:
+        """A pod that exists, and so is past admission. Its disks are left out of account."""
+        self.outcomes[pod.uid] = self._simulation.place(pod)
+
+    def delete(self, pod: Pod) -> None:
+        queued, current = self._queue.pop(pod.uid, None), self.view.current(pod.key, pod.uid)
+        if current:
+            self._simulation.remove(current)
+        if current or (queued and queued.admitted):
+            self._gone(pod)
+
+    def evict(self, pod: Pod) -> None:
+        """Its controller, if it has one, makes another like it."""
+        self.delete(pod)
+        self._replace(pod)
+
+    def set_node(self, node: Node) -> None:
+        self.view.set_node(node.key, node)
+        self._changes += 1
+
+    def settle(self) -> None:
+        """Until every pod in the queue has failed on the cluster as it is."""
+        while due := [entry for entry in self._queue.values() if entry.tried_at != self._changes]:
+            due = self.in_any_order(due) if self._mixes_queue else due
+            for entry in sorted(due, key=lambda entry: -entry.pod.spec.priority):
+                entry.tried_at = self._changes
+                self._attempt(entry)
+
+    def _attempt(self, entry: _Queued) -> None:
+        pod = entry.pod
+        self.attempts += 1
+        self._on_attempt()
+        if not entry.admitted and (
+            rejection := entry.rejection or self._out_of_turn(entry) or self.quotas.admit(pod)
+        ):
+            self.outcomes[pod.uid] = Outcome(pod, None, among=entry.among, rejection=rejection)
+            self._simulation.announce(self.outcomes[pod.uid])
+            return
+        entry.admitted = True
+        held = () if entry.bystander else holds(pod, self.view)
+        outcome = self._simulation.place(pod, entry.among, holds=held, preempting=not entry.bystander)
+        if not entry.bystander:
+            self.outcomes[pod.uid] = outcome
+        if outcome.node is None:
+            return
+        self._queue.pop(pod.uid, None)
+        self._changes += 1
+        if outcome.hold:
+            self._stalled[pod.uid] = outcome
+        for victim in outcome.evicted:
+            self._gone(victim)
+            self.preempted.append((victim, pod))
+            if self._whole:
+                self._replace(victim)
+        if not entry.bystander:
+            self.moves.append(Move(pod, entry.source, outcome.node))
+
+    def _out_of_turn(self, entry: _Queued) -> str:
+        pod, (kind, _, name) = entry.pod, entry.pod.owner.partition("/")
+        owner = self.view.table(OWNERS[kind]).get(f"{pod.namespace}/{name}") if kind in OWNERS else None
+        if entry.source and owner and owner.ordered:
+            ordinal = parse_integer(pod.name.rpartition("-")[2]) or 0
+            for earlier in range(max(ordinal - MAX_REPLICAS, 0), ordinal):
+                if known := self.view.table(PODS).get(f"{owner.key}-{earlier}"):
+                    current = self.view.current(known.key, known.uid)
+                    if not (current and current.ready):
+                        return f"its StatefulSet, which first waits for {known.key} to be ready"
+        return ""
+
+    def _gone(self, pod: Pod) -> None:
+        self._changes += 1
+        self.quotas.release(pod)
+        self._stalled.pop(pod.uid, None)
+        for outcome in self.stalled if pod.claims else ():
+            outcome.hold = hold_elsewhere(outcome.pod, outcome.node or "", self.view)
+            if outcome.hold is None:
+                del self._stalled[outcome.pod.uid]
+                self._simulation.show(outcome)
+
+    def _replace(self, pod: Pod) -> None:
+        """The replacement keeps the pod's name and UID, so that a move can be followed."""
+        if pod.terminating and pod.owner_kind != "StatefulSet":
+            return  # it has been replaced already
+        if not pod.owner:
+            self.lost.append(pod)
+            return
+        mounts = pod.mounts
+        if mounts and mounts.ephemeral:  # these go with the pod, and so tie it to no node
+            mounts = replace(
+                mounts, claims=tuple(c for c in mounts.claims if c not in mounts.ephemeral), ephemeral=()
+            )
+        fresh = replace(
+            pod,
+            node="",
+            nominated_node="",
+            terminating=False,
+            ready=False,
+            mounts=mounts,
+            requests=pod.spec.requests,
+        )
+        earlier = self.outcomes.get(pod.uid)
+        self._queue[pod.uid] = _Queued(fresh, earlier.among if earlier else None, source=pod.node)

@@ -1,0 +1,269 @@
+"""`simulate` as a user runs it."""
+
+import pytest
+
+from extender.explain import chance
+from tests.lab import volumes
+from tests.lab.command_line import answer, first_line, run
+from tests.lab.objects import (
+    ZONE,
+    daemon_set,
+    deployment,
+    disruption_budget,
+    job,
+    node,
+    pod,
+    priority_class,
+    quota,
+    running,
+    stateful_set,
+    term,
+)
+
+WEB, CACHE = {"app": "web"}, {"app": "cache"}
+NODES = node("n1", zone="a"), node("n2", zone="b"), node("n3", zone="b")
+APART = deployment("web", 3, apart=[term(WEB)])
+
+
+def moves(found):
+    return [(each["pod"].removeprefix("default/"), each["from"], each["to"]) for each in found["moves"]]
+
+
+def names(entries):
+    return [each["pod"].removeprefix("default/") for each in entries]
+
+
+def test_two_deployments_that_fit_alone_and_not_together(snapshot):
+    cluster, both = snapshot(*NODES), [deployment(name, 3, cpu=3) for name in ("api", "worker")]
+    assert run("explain", *cluster, manifests=both).exit_code == 0
+    found = answer("simulate", "apply", *cluster, manifests=both)
+    assert (found["exit"], found["succeeds"], found["close"], len(found["pending"])) == (1, False, False, 3)
+    assert found["pending"][0]["rejected"]["n1"][0]["rule"] == "resources"
+    assert found["missing"] == {"cpu": "9", "pods": "3"}
+    assert found["remedy"] == {"changes": ["Add 3 nodes like n2."], "enough": True}
+    text = run("simulate", "apply", *cluster, manifests=both).stdout
+    assert text.startswith("It cannot all be applied: 3 of 6 pods would not run.\n")
+    assert "Room is missing for 3 pods, 9 cpu. Autoscalers are not modelled" in text
+
+
+def test_a_tier_finds_the_cache_that_comes_later_in_the_file(snapshot):
+    chart = [deployment("web", 2, near=[term(CACHE)]), deployment("cache", 1)]
+    assert run("explain", *snapshot(*NODES), manifests=chart).exit_code == 1
+    found = answer("simulate", "apply", *snapshot(*NODES), manifests=chart)
+    assert (found["exit"], len({to for _, _, to in moves(found)})) == (0, 1)
+
+
+def test_apply_plays_rollouts_and_their_fixes(snapshot):
+    cluster = snapshot(*NODES, *running(APART, "n1", "n2", "n3"))
+    found = answer("simulate", "apply", *cluster, manifests=[APART, job("web", 1, {"app": "migrate"})])
+    assert [(each["placed"], len(each["oldPodsLeft"])) for each in found["workloads"]] == [(0, 3), (1, 0)]
+    assert found["fixes"][0].startswith("Deployment default/web: Set maxUnavailable: 1")
+
+
+def test_what_an_applied_pod_preempts_needs_room_too(snapshot):
+    urgent = [
+        priority_class("high", 9),
+        deployment("urgent", 1, cpu=4, priorityClassName="high", nodeSelector={ZONE: "a"}),
+    ]
+    filler = running(deployment("filler", 1, cpu=3), "n1")
+    found = answer("simulate", "apply", *snapshot(*NODES, *filler), manifests=urgent)
+    assert (found["exit"], names(found["preempted"])) == (0, ["filler-5d8-0"])
+    found = answer("simulate", "apply", *snapshot(NODES[0], *filler), manifests=urgent)
+    assert (found["exit"], names(found["pending"])) == (1, ["filler-5d8-0"])
+
+
+def test_a_drain_moves_replicas_leaves_daemons_and_loses_bare_pods(snapshot):
+    mirror = pod("etcd", node="n1", annotations={"kubernetes.io/config.mirror": "x"})
+    staying = [*NODES, mirror, *running(daemon_set("agent"), "n1"), *running(APART, "n1", "n2")]
+    found = answer("simulate", "drain", "node/n1", *snapshot(*staying))
+    assert (found["exit"], moves(found), found["lost"]) == (0, [("web-5d8-0", "n1", "n3")], [])
+    found = answer("simulate", "drain", "n1", *snapshot(*staying, pod("bare", node="n1")))
+    assert (found["exit"], found["succeeds"], found["lost"]) == (1, False, ["default/bare"])
+
+
+@pytest.mark.parametrize(("room", "blocked", "pending"), [(4, 0, 0), (1, 1, 1)])
+def test_a_budget_frees_up_only_when_a_replacement_lands(snapshot, room, blocked, pending):
+    pods = running(deployment("web", 3, cpu=1), "n1", "n1", "n1")
+    cluster = snapshot(
+        node("n1"), node("n2", cpu=room), *pods, disruption_budget("web", WEB, maxUnavailable=1)
+    )
+    found = answer("simulate", "drain", "n1", *cluster)
+    assert (len(found["blocked"]), len(found["pending"])) == (blocked, pending)
+    assert found["remedy"] == ({"changes": ["Add 1 node like n1."], "enough": True} if blocked else None)
+
+
+BUDGETS = {
+    "In the budget default/web, set minAvailable: 1.": [{"minAvailable": 2}],
+    "In the budget default/web, set maxUnavailable: 1.": [{"maxUnavailable": 0}],
+    "In the budget default/web, set minAvailable: 1.  ": [{"minAvailable": "51%"}],
+    "Delete the budget default/web1, which overlaps default/web.": [
+        {"minAvailable": 0},
+        {"maxUnavailable": 2},
+    ],
+}
+
+
+@pytest.mark.parametrize("change", BUDGETS)
+def test_a_budget_that_blocks_is_named_with_the_least_change(snapshot, change):
+    budgets = [
+        disruption_budget(f"web{index or ''}", WEB, **spec) for index, spec in enumerate(BUDGETS[change])
+    ]
+    cluster = snapshot(*NODES, *running(APART, "n1", "n2"), *budgets)
+    found = answer("simulate", "drain", "n1", *cluster)
+    [blocked] = found["blocked"]
+    assert (blocked["pod"], blocked["budgets"][0], len(blocked["budgets"])) == (
+        "default/web-5d8-0",
+        "default/web",
+        len(budgets),
+    )
+    assert found["remedy"] == {"changes": [change.strip()], "enough": True}
+    assert first_line("simulate", "drain", "n1", *cluster) == (
+        1,
+        "Draining n1 hangs: 1 pod cannot be evicted.",
+    )
+
+
+@pytest.mark.parametrize(
+    ("spec", "goes"),
+    [
+        ({"minAvailable": 1}, True),
+        ({"minAvailable": 2}, False),
+        ({"minAvailable": 2, "unhealthyPodEvictionPolicy": "AlwaysAllow"}, True),
+    ],
+)
+def test_an_unhealthy_pod_goes_if_its_budget_is_met_or_lets_it(snapshot, spec, goes):
+    pods = running(APART, "n1", ready=False) + running(APART, "n1", "n2")[1:]
+    found = answer("simulate", "drain", "n1", *snapshot(*NODES, *pods, disruption_budget("web", WEB, **spec)))
+    assert found["succeeds"] == goes
+    assert goes or "unhealthyPodEvictionPolicy: AlwaysAllow" in found["remedy"]["changes"][0]
+
+
+def test_a_relative_budget_cannot_count_the_pods_of_a_job(snapshot):
+    cluster = snapshot(
+        *NODES, *running(job("web", 2), "n1", "n2"), disruption_budget("web", WEB, maxUnavailable=1)
+    )
+    assert "controller has none" in answer("simulate", "drain", "n1", *cluster)["blocked"][0]["cause"]
+
+
+def database(ordered=False):
+    made = stateful_set("db", 2)
+    made["spec"]["podManagementPolicy"] = "OrderedReady" if ordered else "Parallel"
+    pinned = running(stateful_set("db", 2, claims=["disk"]), "n1")
+    return [made, *volumes.bound("disk", on=(ZONE, "a")), *pinned, *running(made, "n1", "n1")[1:]]
+
+
+def test_a_volume_pins_its_pod_and_an_ordered_set_waits_for_it(snapshot):
+    found = answer("simulate", "drain", "n1", *snapshot(*NODES, *database()))
+    assert (names(found["pending"]), found["pending"][0]["rejected"]["n2"][0]["rule"]) == (
+        ["db-0"],
+        "volumes",
+    )
+    assert found["remedy"]["changes"] == ["Add 1 node like n1."]
+    found = answer("simulate", "drain", "n1", *snapshot(*NODES, *database(ordered=True)))
+    assert any("first waits for default/db-0" in each["cause"] for each in found["pending"])
+
+
+def test_an_ephemeral_volume_pins_nothing(snapshot):
+    scratch = {"name": "tmp", "ephemeral": {"volumeClaimTemplate": {"spec": {}}}}
+    pods = running(deployment("web", 1, volumes=[scratch]), "n1")
+    assert answer(
+        "simulate", "drain", "n1", *snapshot(*NODES, *pods, *volumes.bound("web-5d8-0-tmp", on=(ZONE, "a")))
+    )["succeeds"]
+
+
+def test_a_replacement_may_preempt_and_must_pass_its_quota(snapshot):
+    pods = *running(deployment("web", 1, cpu=3, priority=9), "n1"), pod("bare", node="n2", cpu=3)
+    found = answer("simulate", "drain", "n1", *snapshot(*NODES[:2], *pods))
+    assert (moves(found), found["lost"]) == ([("web-5d8-0", "n1", "n2")], ["default/bare"])
+    found = answer("simulate", "drain", "n1", *snapshot(*NODES, *pods, quota("late", {"limits.cpu": "9"})))
+    assert "every container must set limits.cpu" in found["pending"][0]["cause"]
+
+
+def test_a_pod_that_is_pending_already_takes_its_share_and_is_no_failure(snapshot):
+    cluster = [*NODES[:2], *running(deployment("web", 1, cpu=3), "n1"), pod("hopeless", cpu=9)]
+    assert answer("simulate", "drain", "n1", *snapshot(*cluster))["succeeds"]
+    assert not answer("simulate", "drain", "n1", *snapshot(*cluster, pod("ahead", cpu=3, priority=1)))[
+        "succeeds"
+    ]
+
+
+def test_a_rolling_upgrade_brings_each_batch_back(snapshot):
+    cluster = [*NODES, *running(APART, "n1", "n2", "n3")]
+    assert len(answer("simulate", "drain", "-l", ZONE, *snapshot(*cluster))["pending"]) == 3
+    found = answer("simulate", "drain", "-l", ZONE, "--batch", 1, *snapshot(*cluster))
+    assert (found["exit"], [to for _, _, to in moves(found)]) == (0, ["n1", "n2", "n3"])
+    assert any("down until a drained node is back" in each for each in found["warnings"])
+    guarded = snapshot(*cluster, disruption_budget("web", WEB, maxUnavailable=1))
+    found = answer("simulate", "drain", "-l", ZONE, "--batch", 2, *guarded)
+    assert (len(found["blocked"]), found["unreached"]) == (1, ["n3"])
+
+
+def test_an_outage_says_who_loses_what(snapshot):
+    others = (
+        *running(deployment("api", 2), "n1", "n2"),
+        *running(deployment("cron", 1), "n1"),
+        *running(daemon_set("agent"), "n1"),
+    )
+    cluster = snapshot(
+        *NODES, *database(), *others, disruption_budget("api", {"app": "api"}, maxUnavailable=0)
+    )
+    result = run("simulate", "outage", "-l", f"{ZONE} in (a)", *cluster)
+    assert (result.exit_code, result.stdout.splitlines()[:4]) == (
+        1,
+        [
+            "Losing n1 takes replicas from 3 workloads, and every replica from 2. "
+            "For good, 1 pod would find no place.",
+            "  StatefulSet default/db loses all of its 2 replicas; 1 cannot come back",
+            "  Deployment default/cron loses all of its 1 replica; all come back",
+            "  Deployment default/api loses 1 of its 2 replicas; all come back",
+        ],
+    )
+    assert "Add " not in result.stdout, "no node can be added to the zone that is gone"
+
+
+def test_a_result_that_rests_on_ties_is_called_close(snapshot, monkeypatch):
+    # The small pod may take the one node that the other could use.
+    pods = (
+        *running(deployment("any", 1, cpu=3), "n1"),
+        *running(deployment("picky", 1, cpu=3, nodeSelector={"disk": "ssd"}), "n1"),
+    )
+    cluster = snapshot(node("n1", {"disk": "ssd"}, cpu=6), node("n2", {"disk": "ssd"}), node("n3"), *pods)
+    assert answer("simulate", "drain", "n1", *cluster)["close"]
+    assert first_line("simulate", "drain", "n1", *cluster)[1].endswith("It is a close call.")
+    monkeypatch.setattr(chance, "WORK", 0)
+    assert "too large to play in other orders" in run("simulate", "drain", "n1", *cluster).stdout
+
+
+@pytest.mark.parametrize(
+    ("selector", "drained"),
+    [
+        (f"{ZONE}==b", 2),
+        (f"{ZONE}!=b", 1),
+        (f"{ZONE} notin (a, c),!gpu", 2),
+        (f" {ZONE} in (a,b) , kubernetes.io/hostname=n1", 1),
+    ],
+)
+def test_selectors_are_kubectls(snapshot, selector, drained):
+    pods = running(deployment("web", 3), "n1", "n2", "n3")
+    assert len(answer("simulate", "outage", "-l", selector, *snapshot(*NODES, *pods))["moves"]) == drained
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["drain"], "either NODEs or -l"),
+        (["drain", "n9"], "there is no node n9"),
+        (["outage", "-l", "pool=spot"], "no node matches 'pool=spot'"),
+        (["outage", "-l", ""], "is not a selector"),
+        (["drain", "-l", "zone in a"], "'zone in a' is not a selector"),
+        (["drain", "n1", "--batch", "0"], "--batch"),
+        (["apply"], "Missing option '-f'"),
+    ],
+)
+def test_bad_input_exits_2(snapshot, arguments, words):
+    result = run("simulate", *arguments, *snapshot(*NODES))
+    assert (result.exit_code, result.stdout, words in result.stderr) == (2, "", True)
+
+
+def test_a_drain_on_a_dump_without_budgets_says_so(snapshot):
+    assert "no poddisruptionbudgets" in run("simulate", "drain", "n1", *snapshot(*NODES, pod("p"))).stderr
