@@ -55,6 +55,7 @@ items:
       name: web-6d4cf56db6-8kq2x
       namespace: shop
       labels: &web-labels {app: web, pod-template-hash: 6d4cf56db6}
+      ownerReferences: &web [{apiVersion: apps/v1, kind: ReplicaSet, name: web-6d4cf56db6, controller: true}]
     spec:
       nodeName: n1
       containers: &web-containers
@@ -71,19 +72,23 @@ items:
       conditions: [{type: Ready, status: "True"}]
   - apiVersion: v1
     kind: Pod
-    metadata: {name: web-6d4cf56db6-m7zpd, namespace: shop, labels: *web-labels}
+    metadata: {name: web-6d4cf56db6-m7zpd, namespace: shop, labels: *web-labels, ownerReferences: *web}
     spec: {nodeName: n2, containers: *web-containers, affinity: *away-from-web}
     status: *running
   - apiVersion: v1
     kind: Pod
-    metadata: {name: web-6d4cf56db6-x5w9t, namespace: shop, labels: *web-labels}
+    metadata: {name: web-6d4cf56db6-x5w9t, namespace: shop, labels: *web-labels, ownerReferences: *web}
     spec: {nodeName: n3, containers: *web-containers, affinity: *away-from-web}
     status: *running
 
   # The StatefulSet shop/db: two replicas, one a zone.
   - apiVersion: v1
     kind: Pod
-    metadata: {name: db-0, namespace: shop, labels: {app: db}}
+    metadata:
+      name: db-0
+      namespace: shop
+      labels: {app: db}
+      ownerReferences: &db [{apiVersion: apps/v1, kind: StatefulSet, name: db, controller: true}]
     spec:
       nodeName: n1
       containers: &db-containers
@@ -98,7 +103,7 @@ items:
     status: *running
   - apiVersion: v1
     kind: Pod
-    metadata: {name: db-1, namespace: shop, labels: {app: db}}
+    metadata: {name: db-1, namespace: shop, labels: {app: db}, ownerReferences: *db}
     spec: {containers: *db-containers, affinity: *away-from-db}
     status: {phase: Pending}
 

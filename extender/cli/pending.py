@@ -92,5 +92,5 @@ def _headline(groups: Sequence[Group], namespace: str | None) -> Line:
     nowhere = sum(len(group.outcomes) for group in groups if not group.fits)
     text = f"{counted(pods, 'pending pod')}{where}, for {counted(len(groups), 'cause')}."
     if nowhere:
-        return Line(f"{text} No node takes {nowhere:,} of them.", BAD, bold=True)
+        return Line(f"{text} There is no node for {nowhere:,}.", BAD, bold=True)
     return Line(text, CAUTION, bold=True)

@@ -7,6 +7,7 @@ from extender.explain.verdict import Prospect, Verdict
 from extender.model.pod import Pod
 from extender.scheduling.neighbours import MAX_NAMED
 from extender.scheduling.rule import Reason
+from extender.scheduling.rules import cordon
 from extender.util.text import counted, listed
 
 REASON_LINES = 14
@@ -34,7 +35,10 @@ def verdict_lines(verdict: Verdict) -> Iterator[Line]:
 def reason_lines(verdict: Verdict) -> Iterator[Line]:
     groups: dict[str, list[tuple[str, Reason]]] = {}
     for node, reasons in verdict.rejected.items():
+        cordoned = any(reason.rule == cordon.NAME for reason in reasons)
         for reason in reasons:
+            if cordoned and reason.summary.endswith(str(cordon.CORDON_TAINT)):
+                continue  # every cordoned node has that taint
             groups.setdefault(reason.summary, []).append((node, reason))
     # Those that name a pod come first: the scheduler's own message never does.
     ranked = sorted(groups.items(), key=lambda group: (not group[1][0][1].pods, -len(group[1]), group[0]))

@@ -27,7 +27,7 @@ class Explanation:
     runs_on: str = ""
     """The node of a pod that is already bound. It is judged as if it had to be scheduled again."""
     cause: str = ""
-    """Why a pod of the cluster does not run, if that is not for want of a node. It follows the pod's name."""
+    """Why a pod does not run, if that is not for want of a node. It follows the pod's name."""
     rollout: Play | None = None
     fixes: list[str] = field(default_factory=list)
 
@@ -45,7 +45,7 @@ def explain(release: Release, premises: Premises, *, thorough: bool) -> Explanat
     stuck, runs_on, cause = played.stuck, release.pods[0].node if workload.stored else "", ""
     if runs_on:
         cause = why_not_running(release.pods[0], workload.pods[0], view)
-    elif workload.stored:
+    elif workload.stored or (workload.kind == "Pod" and release.pods[0].spec.gates):
         [outcome] = played.outcomes
         cause = why_waiting(release.pods[0], view, fits=bool(judged.verdicts[outcome].scores))
     fixes = workload_fixes(played, judged.verdicts[stuck], premises, _played) if stuck else ()

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from msgspec import inspect
 
 from extender.files.unquoted import type_of
-from extender.model import container, selector, spec, term, toleration
+from extender.model import claim, container, selector, spec, term, toleration
 from extender.util.text import quoted
 
 SIMILAR = 0.8
@@ -40,6 +40,7 @@ _COMPLETE: dict[type, tuple[str, ...]] = {
         (selector.RawSelector, selector.RawRequirement, selector.RawNodeSelector, selector.RawNodeTerm), ()
     ),
     container.RawResources: ("claims",),
+    claim.RawRequests: ("limits",),
 }
 """The shapes in which any other field is a mistake, each with the fields that it does not declare."""
 _ONLY_IN = {"strategy": ("Deployment",), "updateStrategy": ("DaemonSet", "StatefulSet")}

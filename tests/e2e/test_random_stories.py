@@ -1,7 +1,6 @@
 """Whole random stories, played on stock and in each mode. STORY_SEEDS=0-99 plays more."""
 
 import contextlib
-import os
 import re
 import time
 
@@ -11,17 +10,17 @@ from extender.config import MODES
 from tests.lab import story_checks
 from tests.lab.history import History, is_leaving, is_victim
 from tests.lab.random_story import Story
+from tests.lab.seeds import seeds
 from tests.lab.story_checks import name, node_of
 from tests.lab.volumes import provisioning
 from tests.lab.waiting import stays, wait_for
 
-FIRST, _, LAST = os.environ.get("STORY_SEEDS", "0-1").partition("-")
 QUIET_SECONDS = 1.2
 SCHEDULER = {"percentageOfNodesToScore": 1, "podMaxBackoffSeconds": 2}
 
 
 @pytest.mark.parametrize("mode", ["stock", *MODES])
-@pytest.mark.parametrize("seed", range(int(FIRST), int(LAST or FIRST) + 1))
+@pytest.mark.parametrize("seed", seeds("STORY_SEEDS", "0-1"))
 def test_no_pod_is_worse_off(lab, api, seed, mode):
     """Stock plays too, to show that the checks ask nothing that it does not give."""
     story = Story(seed)
