@@ -39,7 +39,7 @@ def of_drain(names: Sequence[str], batch: int | None, forecast: Forecast) -> lis
         return _lines(f"{what} finishes, with {counted(len(moves), 'move')}", rows, forecast)
     later = [f"It does not get to {_nodes(result.unreached)}."] if result.unreached else []
     return _lines(
-        f"{what} {'hangs' if result.blocked else 'does harm'}: {_losses(forecast)}", later, forecast
+        f"{what} {'hangs' if result.blocked else 'is not safe'}: {_losses(forecast)}", later, forecast
     )
 
 
@@ -49,7 +49,7 @@ def of_outage(names: Sequence[str], forecast: Forecast) -> list[Line]:
     if wiped := sum(each.down == each.replicas for each in damage):
         answer += f", and every replica from {wiped:,}"
     if damage:
-        answer += ". All come back" if forecast.result.succeeds else f". For good, {_losses(forecast)}"
+        answer += ". All come back" if forecast.result.succeeds else f". After that, {_losses(forecast)}"
     return _lines(answer, map(_damage, damage), forecast)
 
 

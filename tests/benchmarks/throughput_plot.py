@@ -21,7 +21,7 @@ def plot(rows, path):
             axes.loglog(*zip(*points, strict=True), label=label, color=colour, linestyle=style, marker="o")
     sizes = {row["pods"]: row["nodes"] for row in rows}
     axes.set_xticks(list(sizes), [f"{pods:,}\n{nodes:,}" for pods, nodes in sizes.items()])
-    rates = [5, 10, 20, 50, 100, 200]
+    rates = [10, 20, 50, 100, 200, 500]
     axes.set_yticks(rates, map(str, rates))
     axes.minorticks_off()
     axes.set(xlabel="running pods, nodes", ylabel="pods bound a second")

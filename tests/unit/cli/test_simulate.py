@@ -212,7 +212,7 @@ def test_an_outage_says_who_loses_what(snapshot):
         1,
         [
             "Losing n1 takes replicas from 3 workloads, and every replica from 2. "
-            "For good, 1 pod would find no place.",
+            "After that, 1 pod would find no place.",
             "  StatefulSet default/db loses all of its 2 replicas; 1 cannot come back",
             "  Deployment default/cron loses all of its 1 replica; all come back",
             "  Deployment default/api loses 1 of its 2 replicas; all come back",
