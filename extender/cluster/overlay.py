@@ -43,6 +43,8 @@ class Overlay(View):
         )
         self._own: dict[str, Pod | None] = {}
         """By UID, what stands in for the base's pod."""
+        self._used: dict[str, Amounts] = {}
+        self._used_as_of = -1
         for name in nodes or ():
             for pod in base.residents(name).values():
                 self.add(pod)  # moves it to the domains of the new node
@@ -94,7 +96,11 @@ class Overlay(View):
         return {**base, **added} if added else base
 
     def used(self, node: str) -> Amounts:
-        return _net(self._base.used(node), self._added.used(node), self._removed.used(node))
+        if self._used_as_of != (revision := self.revision):
+            self._used, self._used_as_of = {}, revision
+        if node not in self._used:
+            self._used[node] = _net(self._base.used(node), self._added.used(node), self._removed.used(node))
+        return self._used[node]
 
     def unrequested(self, node: str) -> Amounts:
         return _net(
@@ -153,6 +159,7 @@ class Overlay(View):
 
     def _base_pod_changed(self, before: Pod | None, after: Pod | None) -> None:
         if (pod := before or after) and pod.uid in self._own:
+            self._used.clear()  # an earlier listener may have asked
             _change(self._removed, before, -1)
             _change(self._removed, after, 1)
 

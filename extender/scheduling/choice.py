@@ -44,8 +44,12 @@ def sample_size(nodes: int) -> int:
 class NodeChooser:
     """Worth keeping: it remembers which nodes are full, and takes each sample after the last one."""
 
-    def __init__(self, view: View, settings: Settings, lots: Random | None = None) -> None:
+    def __init__(
+        self, view: View, settings: Settings, lots: Random | None = None, *, warms_up: bool = True
+    ) -> None:
+        """`warms_up` keeps each step short, which costs time and is of no use without an event loop."""
         self._view = view
+        self._warms_up = warms_up
         self._lots = lots
         self._settings = settings
         self._next = 0
@@ -57,7 +61,8 @@ class NodeChooser:
         """The node fits as of the last step. `assumed` pods are scored as placed, as they soon will be."""
         view = self._view
         names = None if among is None else list(among)
-        yield from warm_up(pod, view, self._settings)
+        if self._warms_up:
+            yield from warm_up(pod, view, self._settings)
         while True:
             revision, placement = view.revision, Placement.of(pod, view, self._settings)
             if refusal := placement.everywhere:
@@ -121,7 +126,8 @@ def rank(
     if lots:
         totals = {name: total + lots.randrange(NEAR_TIE + 1) for name, total in totals.items()}
         return sorted(lots.sample(list(totals), len(totals)), key=lambda name: -totals[name])
-    return sorted(totals, key=lambda name: (-totals[name], len(view.residents(name)), name)) or list(names)
+    ranked = sorted(totals, key=lambda name: (-totals[name], view.used(name).get("pods", 0), name))
+    return ranked or list(names)
 
 
 def prefers(pod: Pod, view: View, settings: Settings, name: str, others: Sequence[str]) -> Steps[bool]:

@@ -35,6 +35,7 @@ class Evictions:
     def __init__(self, base: View, view: View, amended: Mapping[str, Budget | None] | None = None) -> None:
         self._base, self._view, self._amended = base, view, amended or {}
         self._standings: dict[str, Standing] = {}
+        self._budgets: dict[str, list[Budget]] = {}
         self._healthy: Counter[str] = Counter()
         self._pending: dict[str, list[Pod]] = {}
         for pod in base.pending():
@@ -46,8 +47,8 @@ class Evictions:
         """The budgets that keep the pod where it is."""
         if pod.starting or pod.terminating:
             return []
-        budgets = filter(None, (self._amended.get(each.key, each) for each in self._base.budgets_of(pod)))
-        standings = [self.standing(budget) for budget in sorted(budgets, key=lambda budget: budget.key)]
+        budgets = (self._amended.get(each.key, each) for each in self._budgets_of(pod))
+        standings = [self.standing(budget) for budget in budgets if budget]
         if len(standings) != 1:
             return standings  # the API server cannot choose between two
         [only] = standings
@@ -59,6 +60,12 @@ class Evictions:
             self._standings[budget.key] = self._expectation(budget)
             self._healthy[budget.key] = sum(map(_is_healthy, self._view.matches.matching((budget.selector,))))
         return self._standings[budget.key]._replace(healthy=self._healthy[budget.key])
+
+    def _budgets_of(self, pod: Pod) -> list[Budget]:
+        """Kept, because a pod that must wait is asked about in every round."""
+        if pod.uid not in self._budgets:
+            self._budgets[pod.uid] = sorted(self._base.budgets_of(pod), key=lambda budget: budget.key)
+        return self._budgets[pod.uid]
 
     def _expectation(self, budget: Budget) -> Standing:
         pods = [*self._base.matches.matching((budget.selector,)), *self._pending.get(budget.key, ())]
@@ -82,7 +89,7 @@ class Evictions:
     def _pod_changed(self, before: Pod | None, after: Pod | None) -> None:
         for pod, sign in ((before, -1), (after, 1)):
             if pod and self._standings and _is_healthy(pod):
-                for budget in self._base.budgets_of(pod):
+                for budget in self._budgets_of(pod):
                     self._healthy[budget.key] += sign
 
 

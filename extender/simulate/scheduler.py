@@ -73,7 +73,7 @@ class Simulation:
         self._witness = witness
         self._lots = lots
         self._sample = sample
-        self._chooser = NodeChooser(self.view, settings, lots)
+        self._chooser = NodeChooser(self.view, settings, lots, warms_up=False)
         self._flavors: FlavorPlanner | None = None
         self._failures: dict[object, Plan | None] = {}
         self._failures_as_of = -1

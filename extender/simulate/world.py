@@ -18,6 +18,7 @@ from extender.scheduling.choice import sample_size
 from extender.simulate.disks import hold_elsewhere, holds
 from extender.simulate.quotas import Quotas
 from extender.simulate.scheduler import Outcome, Simulation, Witness
+from extender.simulate.sleepers import Sleepers
 from extender.simulate.workloads import MAX_REPLICAS
 
 T = TypeVar("T")
@@ -90,6 +91,7 @@ class World:
             for pod in waiting
             if not (pod.spec.gates or pod.terminating)
         }
+        self._sleepers = Sleepers(self.view, premises.settings)
         self._stalled: dict[str, Outcome] = {}
         self.outcomes: dict[str, Outcome] = {}
         """The latest for each pod that was created, by UID."""
@@ -150,7 +152,10 @@ class World:
 
     def settle(self) -> None:
         """Until every pod in the queue has failed on the cluster as it is."""
-        while due := [entry for entry in self._queue.values() if entry.tried_at != self._changes]:
+        asleep = self._sleepers.asleep
+        while due := [
+            e for uid, e in self._queue.items() if e.tried_at != self._changes and uid not in asleep
+        ]:
             due = self.in_any_order(due) if self._mixes_queue else due
             for entry in sorted(due, key=lambda entry: -entry.pod.spec.priority):
                 entry.tried_at = self._changes
@@ -171,6 +176,8 @@ class World:
         outcome = self._simulation.place(pod, entry.among, holds=held, preempting=not entry.bystander)
         if not entry.bystander:
             self.outcomes[pod.uid] = outcome
+        elif outcome.node is None:
+            self._sleepers.add(pod)
         if outcome.node is None:
             return
         self._queue.pop(pod.uid, None)

@@ -74,8 +74,11 @@ class MatchCounts(Matches):
         self._pods = PodIndex()
         self._tallies: LRUCache[Query, _Tally] = LRUCache(MAX_TALLIES, lambda tally: tally.size)
         self._tallies_by_pod: SelectorIndex[_Tally] = SelectorIndex()
+        self._on_the_spot: tuple[Query, dict[str, int]] | None = None
+        """The last small count by node. A cycle asks for it once for each topology key."""
 
     def change(self, pod: Pod, node_labels: Labels, sign: int) -> None:
+        self._on_the_spot = None
         self._pods.change(pod, sign)
         for tally in self._tallies_by_pod.candidates(pod):
             if amount := sign * tally.weigh(pod):
@@ -95,11 +98,18 @@ class MatchCounts(Matches):
     def count(self, query: Query, topology_key: str | None) -> Mapping[str, int]:
         if not self._pods or not (topology_key is None or self._topology.domains(topology_key)):
             return {}
-        size, candidates = self._candidates(query)
-        if size <= COUNT_ON_THE_SPOT:
-            by_node: dict[str, int] = {}
-            _count_into(by_node, weigher(query, self._namespaces), candidates)
-            return by_node if topology_key is None else self._by_domain(by_node, topology_key)
+        if not (self._on_the_spot and self._on_the_spot[0] == query):
+            size, candidates = self._candidates(query)
+            if size > COUNT_ON_THE_SPOT:
+                return self._tallied(query, topology_key, candidates)
+            self._on_the_spot = query, {}
+            _count_into(self._on_the_spot[1], weigher(query, self._namespaces), candidates)
+        by_node = self._on_the_spot[1]
+        return by_node if topology_key is None else self._by_domain(by_node, topology_key)
+
+    def _tallied(
+        self, query: Query, topology_key: str | None, candidates: Iterable[Pod]
+    ) -> Mapping[str, int]:
         if (split := _as_difference(query)) and self._on_few_nodes(split[1]):
             return summed([self.count(split[0], topology_key)], less=self.count(split[1], topology_key))
         tally = self._tally(query, candidates)
@@ -134,6 +144,7 @@ class MatchCounts(Matches):
         return self._pods.namespaces
 
     def namespace_relabelled(self, name: str, before: Labels, after: Labels) -> None:
+        self._on_the_spot = None
         # An unfinished tally may yet count pods that have since left the namespace.
         populated = name in self._pods.namespaces
         self._drop(

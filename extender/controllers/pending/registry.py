@@ -6,13 +6,13 @@ from functools import partial
 
 from extender.controllers.context import Context
 from extender.controllers.pending.state import MAX_NODES_TRIED, Event, PendingPod, Phase, State, our_node
-from extender.controllers.pending.wake_index import WakeIndex
 from extender.model.kinds import KINDS, NODES, PODS, PRIORITY_CLASSES, AnyKind, Record
 from extender.model.pod import NOMINATION, Pod
 from extender.scheduling.choice import NodeChooser
 from extender.scheduling.placement import triggers_of, unchecked
 from extender.scheduling.scheduler_message import preempt_failed, refused_by_us, skipped_filter
 from extender.scheduling.triggers import Edit
+from extender.scheduling.wake_index import WakeIndex
 from extender.util.steps import Steps
 
 CACHE_LAG = 5.0

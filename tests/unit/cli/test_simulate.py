@@ -267,3 +267,19 @@ def test_bad_input_exits_2(snapshot, arguments, words):
 
 def test_a_drain_on_a_dump_without_budgets_says_so(snapshot):
     assert "no poddisruptionbudgets" in run("simulate", "drain", "n1", *snapshot(*NODES, pod("p"))).stderr
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        {"apart": [term(WEB, ZONE)], "nodeSelector": {ZONE: "a"}},
+        {"cpu": 3, "nodeSelector": {"kubernetes.io/hostname": "n1"}},
+    ],
+    ids=["a departure", "a node that comes back"],
+)
+def test_a_pending_pod_that_was_tried_in_vain_takes_what_a_later_move_opens(snapshot, rules):
+    """It is first tried when n0 is drained, and is ahead of the replacement that needs the same place."""
+    nodes = [node("n0", zone="b"), node("n1", zone="a"), node("n2", zone="a"), node("n3", zone="b")]
+    pods = [*running(deployment("early", 1), "n0"), *running(deployment("web", 2, **rules), "n1", None)]
+    found = answer("simulate", "drain", "n0", "n1", "--batch", 1, *snapshot(*nodes, *pods))
+    assert (found["exit"], len(found["pending"])) == (1, 1)
