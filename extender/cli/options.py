@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import wraps
 from pathlib import Path
 from typing import Any
@@ -9,18 +9,19 @@ from typing import Any
 import click
 
 from extender.files.settings import load_settings
+from extender.kube.errors import KubeError
+from extender.kube.kubeconfig import Access, context_names
 
 Command = Callable[..., Any]
 
-_FILE = click.Path(path_type=Path, readable=False)  # whoever opens it reports what is wrong
+FILE = click.Path(path_type=Path, readable=False)  # whoever opens it reports what is wrong
 
 
 @dataclass(frozen=True)
 class Source:
-    """Where the cluster comes from. With nothing set: where kubectl looks, then in-cluster."""
+    """Where the cluster comes from: the snapshots, if there are any."""
 
-    kubeconfig: Path | None = None
-    context: str | None = None
+    access: Access
     snapshots: tuple[Path, ...] = ()
 
 
@@ -29,7 +30,7 @@ def config_option(command: Command) -> Command:
     return click.option(
         "--config",
         "settings",
-        type=_FILE,
+        type=FILE,
         metavar="FILE",
         callback=lambda _context, _parameter, path: load_settings(path),
         help="The extender's configuration.",
@@ -42,7 +43,7 @@ def files_option(*, required: bool) -> Callable[[Command], Command]:
         "-f",
         "--filename",
         "files",
-        type=_FILE,
+        type=FILE,
         metavar="FILE",
         multiple=True,
         required=required,
@@ -58,27 +59,52 @@ def output_option(command: Command) -> Command:
     )
 
 
+def _complete_context(context: click.Context, _parameter: click.Parameter, begun: str) -> list[str]:
+    try:
+        names = context_names(Access(context.params.get("kubeconfig")))
+    except KubeError:
+        return []
+    return [name for name in names if name.startswith(begun) and name.isprintable()]
+
+
+def access_options(command: Command) -> Command:
+    """Passes `access: Access`."""
+
+    @click.option(
+        "--kubeconfig", type=FILE, metavar="FILE", help="Default: where kubectl looks, then in-cluster."
+    )
+    @click.option(
+        "--context", metavar="NAME", shell_complete=_complete_context, help="The kubeconfig's context to use."
+    )
+    @click.option("--as", "as_user", metavar="USER", help="Act as this user or service account.")
+    @click.option(
+        "--as-group", "as_groups", metavar="GROUP", multiple=True, help="And in this group. Repeatable."
+    )
+    @click.option("--as-uid", metavar="UID", help="And with this UID.")
+    @wraps(command)
+    def with_access(*args: Any, **options: Any) -> Any:
+        access = Access(**{each.name: options.pop(each.name) for each in fields(Access)})
+        return command(*args, access=access, **options)
+
+    return with_access
+
+
 def source_options(command: Command) -> Command:
     """Passes `source: Source`."""
 
-    @click.option(
-        "--kubeconfig", type=_FILE, metavar="FILE", help="Default: where kubectl looks, then in-cluster."
-    )
-    @click.option("--context", metavar="NAME", help="The kubeconfig's context to use.")
+    @access_options
     @click.option(
         "--snapshot",
         "snapshots",
-        type=_FILE,
+        type=FILE,
         metavar="FILE",
         multiple=True,
         help="Read the cluster from a dump: a file, a folder or an archive. Repeatable.",
     )
     @wraps(command)
-    def with_source(
-        *args: Any, kubeconfig: Path | None, context: str | None, snapshots: tuple[Path, ...], **others: Any
-    ) -> Any:
-        if snapshots and (kubeconfig or context):
-            raise click.UsageError("--snapshot cannot be combined with --kubeconfig or --context.")
-        return command(*args, source=Source(kubeconfig, context, snapshots), **others)
+    def with_source(*args: Any, access: Access, snapshots: tuple[Path, ...], **others: Any) -> Any:
+        if snapshots and access != Access():
+            raise click.UsageError("--snapshot cannot be combined with --kubeconfig, --context or --as.")
+        return command(*args, source=Source(access, snapshots), **others)
 
     return with_source

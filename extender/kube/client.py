@@ -5,7 +5,7 @@ import logging
 import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
 
@@ -13,6 +13,7 @@ import aiohttp
 
 from extender.kube.credentials import Credentials, load_credentials
 from extender.kube.errors import KubeError, Unreachable, api_error
+from extender.kube.kubeconfig import Access
 from extender.model.pod import Pod
 from extender.model.quantity import parse_integer
 from extender.util.codec import NotJson, dumps, loads
@@ -45,8 +46,9 @@ def namespaced_path(namespace: str, *parts: str, root: str = "/api/v1") -> str:
 
 
 class Api:
-    def __init__(self, kubeconfig: Path | None, context: str | None, credentials: Credentials) -> None:
-        self._source = (kubeconfig, context)
+    def __init__(self, access: Access, credentials: Credentials) -> None:
+        # A `kubectl config use-context` in another terminal must not make us somebody else.
+        self._access = replace(access, context=credentials.context)
         self._credentials = credentials
         connector = aiohttp.TCPConnector(limit=0)  # a bind never queues behind other requests
         self._session = aiohttp.ClientSession(connector=connector)
@@ -100,9 +102,9 @@ class Api:
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         async def request() -> aiohttp.ClientResponse:
             configuration = self._credentials.configuration
-            headers = {**_HEADERS, **self._credentials.headers}
+            headers = [*_HEADERS.items(), *self._credentials.headers]
             if data is not None:
-                headers["Content-Type"] = content_type
+                headers.append(("Content-Type", content_type))
             return await self._session.request(
                 method,
                 self.host + path,
@@ -121,7 +123,7 @@ class Api:
             response = await request()
             if response.status == 401:
                 response.release()
-                await self.reload_credentials()
+                await self.reload_credentials(rejected=True)
                 response = await request()
             async with response:
                 if response.status >= 300:
@@ -133,12 +135,12 @@ class Api:
             cause = str(error) or "timed out"
             raise Unreachable(f"cannot reach the API server at {self.host}: {cause}") from error
 
-    async def reload_credentials(self) -> None:
+    async def reload_credentials(self, *, rejected: bool = False) -> None:
         async with self._reloading:
             if time.monotonic() - self._loaded_at < RELOAD_AT_MOST_EVERY:
                 return
             try:
-                fresh = await load_credentials(*self._source)
+                fresh = await load_credentials(self._access, None if rejected else self._credentials.issued)
                 if fresh.host != self.host:
                     raise KubeError(f"the kubeconfig now names another cluster, {fresh.host}")
                 self._credentials = fresh
@@ -162,8 +164,8 @@ async def _failure(action: str, response: aiohttp.ClientResponse) -> KubeError:
 
 
 @asynccontextmanager
-async def connect(kubeconfig: Path | None, context: str | None) -> AsyncIterator[Api]:
-    api = Api(kubeconfig, context, await load_credentials(kubeconfig, context))
+async def connect(access: Access) -> AsyncIterator[Api]:
+    api = Api(access, await load_credentials(access))
     try:
         yield api
     finally:

@@ -63,6 +63,12 @@ class Informers(CacheHealth):
         return kind in self._informers and self._informers[kind].freshness.fresh
 
     @property
+    def age(self) -> float:
+        """Since the API server last confirmed every kind that is watched."""
+        watched = (i for kind, i in self._informers.items() if not (kind.optional or i.forbidden))
+        return max(informer.freshness.age for informer in watched)
+
+    @property
     def unbroken(self) -> bool:
         return not any(freshness.in_doubt for _, freshness in self._essential)
 

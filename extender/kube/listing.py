@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from extender.cluster.store import Store
-from extender.kube.client import REQUEST_TIMEOUT, Api
+from extender.kube.client import REQUEST_TIMEOUT, Api, Params
 from extender.kube.errors import ApiError, Forbidden, NotFound, Unreachable
 from extender.model.kinds import PODS, AnyKind, Kind, R
 from extender.model.priority_class import PriorityClass
@@ -61,12 +61,13 @@ def selection(kind: AnyKind) -> dict[str, str | int]:
     return {"fieldSelector": "status.phase!=Succeeded,status.phase!=Failed"} if kind is PODS else {}
 
 
-async def pages(api: Api, kind: AnyKind) -> AsyncIterator[Page]:
+async def pages(api: Api, kind: AnyKind, selectors: Params | None = None) -> AsyncIterator[Page]:
     """One consistent list, in the newest version served. None at all for a custom resource that is absent."""
+    params = {**selection(kind), **(selectors or {})}
     for api_version in kind.api_versions:
-        path = f"/{'apis' if '/' in api_version else 'api'}/{api_version}/{kind.plural}"
+        path = _path(kind, api_version)
         try:
-            page = await _fetch(api, path, selection(kind))
+            page = await _fetch(api, path, params)
         except NotFound:
             if kind.optional:
                 continue
@@ -74,13 +75,29 @@ async def pages(api: Api, kind: AnyKind) -> AsyncIterator[Page]:
         version = page.metadata.resource_version
         yield Page(path, version, page.items or [])
         while page.metadata.next:
-            page = await _fetch(api, path, {**selection(kind), "continue": page.metadata.next})
+            page = await _fetch(api, path, {**params, "continue": page.metadata.next})
             yield Page(path, version, page.items or [])
         return
 
 
+async def try_watching(api: Api, kind: AnyKind) -> None:
+    """Raises if the kind cannot be listed or watched."""
+    path = _path(kind, kind.api_versions[0])
+    page = _decoded(api, path, await _read_page(api, path, {"limit": 1}))
+    watch: Params = {"watch": "true", "resourceVersion": page.metadata.resource_version, "timeoutSeconds": 1}
+    async with api.stream(path, watch, silence=REQUEST_TIMEOUT):
+        pass
+
+
+def _path(kind: AnyKind, api_version: str) -> str:
+    return f"/{'apis' if '/' in api_version else 'api'}/{api_version}/{kind.plural}"
+
+
 async def _fetch(api: Api, path: str, params: dict[str, str | int]) -> _RawPage:
-    content = await _read_page(api, path, {**params, "limit": PAGE_SIZE})
+    return _decoded(api, path, await _read_page(api, path, {**params, "limit": PAGE_SIZE}))
+
+
+def _decoded(api: Api, path: str, content: bytes) -> _RawPage:
     try:
         return decode(content, _RawPage)
     except BadInput as error:
@@ -141,6 +158,6 @@ async def load_once(
                 if on_progress:
                     on_progress(kind, len(store.table(kind)))
         except Forbidden:
-            if not kind.dispensable:
+            if kind.essential:
                 raise
             store.set_read(kind, False)

@@ -60,10 +60,10 @@ def dump_structs(value: object) -> bytes:
     return msgspec.json.encode(value)
 
 
-def dump_for_terminal(value: object) -> bytes:
-    """Indented, and in ASCII: a C1 control character in a label could act on a terminal."""
-    encoded = orjson.dumps(value, option=orjson.OPT_INDENT_2)
-    return encoded if encoded.isascii() else json.dumps(value, indent=2).encode()
+def dump_for_terminal(value: object, *, indent: bool = True) -> bytes:
+    """In ASCII: a C1 control character in a label could act on a terminal."""
+    encoded = orjson.dumps(value, option=orjson.OPT_INDENT_2 if indent else None)
+    return encoded if encoded.isascii() else json.dumps(value, indent=2 if indent else None).encode()
 
 
 def loads(data: Data) -> Any:

@@ -3,6 +3,7 @@
 import pytest
 
 from extender.kube.client import connect
+from extender.kube.kubeconfig import Access
 from tests.e2e.conftest import api, control_plane_for, kubernetes_version, plane  # noqa: F401
 from tests.lab.fault_proxy import FaultProxy
 
@@ -15,5 +16,5 @@ def proxy(plane):  # noqa: F811
 
 @pytest.fixture
 async def client(proxy):
-    async with connect(proxy.kubeconfig(), None) as client:
+    async with connect(Access(proxy.kubeconfig())) as client:
         yield client

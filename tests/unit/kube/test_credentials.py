@@ -11,6 +11,7 @@ from extender.kube import credentials
 from extender.kube.client import JSON_PATCH, MERGE_PATCH, connect
 from extender.kube.credentials import load_credentials
 from extender.kube.errors import ApiError, KubeError, Unreachable
+from extender.kube.kubeconfig import Access
 from tests.lab.objects import pod
 
 SECRET = "hunter2"
@@ -55,7 +56,8 @@ async def test_follows_a_rotated_token(api, plane, kubeconfig, tmp_path, monkeyp
     if source == "tokenFile":
         path = kubeconfig({"tokenFile": str(token)}, cluster)
     elif source == "exec":
-        reply = json.dumps({"apiVersion": EXEC_VERSION, "kind": "ExecCredential", "status": {"token": "%s"}})
+        status = {"token": "%s", "expirationTimestamp": "2000-01-01T00:00:00Z"}
+        reply = json.dumps({"apiVersion": EXEC_VERSION, "kind": "ExecCredential", "status": status})
         path = kubeconfig(plugin(f"print({reply!r} % open({str(token)!r}).read().strip())"), cluster)
     else:
         monkeypatch.setattr(incluster_config, "SERVICE_TOKEN_FILENAME", str(token))
@@ -66,7 +68,7 @@ async def test_follows_a_rotated_token(api, plane, kubeconfig, tmp_path, monkeyp
     api.create({"kind": "ServiceAccount", "metadata": {"name": "next"}})
     token.write_text("expired")
 
-    async with connect(path, None) as client:
+    async with connect(Access(path)) as client:
         with pytest.raises(ApiError, match="401"):
             await whoami(client)
         token.write_text(plane.token + "\n")
@@ -83,7 +85,7 @@ async def test_follows_a_rotated_token(api, plane, kubeconfig, tmp_path, monkeyp
 
 async def test_follows_a_rotated_client_certificate(plane):
     path = plane.kubeconfig(user="first")
-    async with connect(path, None) as client:
+    async with connect(Access(path)) as client:
         assert await whoami(client) == "first"
         plane.kubeconfig(user="second").replace(path)
         await client.reload_credentials()
@@ -94,7 +96,7 @@ async def test_verifies_the_server_and_follows_a_rotated_ca(plane, kubeconfig, t
     ca = tmp_path / "ca.crt"
     trustme.CA().cert_pem.write_to_path(ca)
     path = kubeconfig({"token": plane.token}, {"server": plane.url, "certificate-authority": str(ca)})
-    async with connect(path, None) as client:
+    async with connect(Access(path)) as client:
         ca.write_bytes(plane.ca.read_bytes())
         with pytest.raises(Unreachable, match="certificate verify failed"):
             await whoami(client)
@@ -103,7 +105,7 @@ async def test_verifies_the_server_and_follows_a_rotated_ca(plane, kubeconfig, t
 
 async def test_stays_with_its_cluster(plane, proxy, caplog):
     path = plane.kubeconfig()
-    async with connect(path, None) as client:
+    async with connect(Access(path)) as client:
         proxy.kubeconfig(token="other").replace(path)
         await client.reload_credentials()
         assert await whoami(client) == "admin"
@@ -117,14 +119,14 @@ async def test_stays_with_its_cluster(plane, proxy, caplog):
         ({"token": SECRET}, {"insecure-skip-tls-verify": True}, "server must be"),
         ({"token": "t"}, {"server": f"https://me:{SECRET}@127.0.0.1:1"}, "server must be"),
         ({"token": SECRET, "auth-provider": {"name": "oidc", "config": {}}}, None, "refresh-token"),
-        ({"token": SECRET, "exec": {"apiVersion": EXEC_VERSION, "command": None}}, None, "key command"),
-        (plugin(f"print('{SECRET}')"), None, "failed to decode"),
-        (plugin("raise SystemExit('please log in')"), None, "please log in"),
+        ({"token": SECRET, "exec": {"apiVersion": EXEC_VERSION, "command": None}}, None, "exec.command"),
+        (plugin(f"print('{SECRET}')"), None, "did not print an ExecCredential"),
+        (plugin("raise SystemExit('please log in')"), None, "exited with 1"),
     ],
 )
 async def test_a_bad_kubeconfig_is_named_without_its_secrets(kubeconfig, caplog, user, cluster, cause):
     with pytest.raises(KubeError, match=cause) as raised:
-        await load_credentials(kubeconfig(user, cluster), None)
+        await load_credentials(Access(kubeconfig(user, cluster)))
     assert SECRET not in str(raised.value)
     assert caplog.text == ""
 
@@ -137,7 +139,7 @@ async def test_a_bad_kubeconfig_is_named_without_its_secrets(kubeconfig, caplog,
 async def test_chooses_a_proxy_as_kubectl_does(kubeconfig, monkeypatch, host, proxied):
     monkeypatch.setenv("https_proxy", "http://127.0.0.1:1")
     monkeypatch.setenv("no_proxy", ".exempt.invalid, 192.0.2.0/25")
-    loaded = await load_credentials(kubeconfig({"token": "t"}, {"server": f"https://{host}:6443"}), None)
+    loaded = await load_credentials(Access(kubeconfig({"token": "t"}, {"server": f"https://{host}:6443"})))
     assert loaded.configuration.proxy == ("http://127.0.0.1:1" if proxied else None)
 
 
