@@ -20,3 +20,9 @@ flavors: []
 #     nodeLabels: {pool: spot}
 #     nodeTaints: [{key: spot, value: "true", effect: NoSchedule}]
 #     autoscaled: true
+profiles: []
+# If the scheduler packs bins or adds node affinity, say the same here:
+# profiles:
+#   - schedulerName: default-scheduler
+#     pluginConfig:
+#       - {name: NodeResourcesFit, args: {scoringStrategy: {type: MostAllocated}}}

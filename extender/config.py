@@ -1,6 +1,8 @@
 """The configuration file's contents."""
 
+from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta, field
@@ -9,6 +11,7 @@ from msgspec.structs import astuple
 from extender.model.flavor import RawFlavorSpec
 from extender.model.kinds import FLAVORS, KINDS, AnyKind
 from extender.model.node import HOSTNAME
+from extender.model.profile import ARGUMENTS, STOCK_PROFILE, Profile, RawArguments, parse_profile
 from extender.model.shape import Shape
 from extender.model.toleration import RawTaint, RawToleration
 from extender.util.codec import read_shape
@@ -18,6 +21,11 @@ from extender.util.text import quoted
 MODES = ("alongside", "offload", "full")
 FULL_ROUTES = "full"
 """Where the verbs are in full mode, so that a saved configuration of another mode keeps its meaning."""
+WEIGHTS = {"offload": 2, "full": 1}
+"""An extender's score counts 10 x weight. In full mode the plugins' weights are in the score already."""
+REPLACED = {"offload": ["InterPodAffinity"], "full": ["InterPodAffinity", "PodTopologySpread"]}
+OWN_SECTIONS = {"InterPodAffinity": "affinity", "PodTopologySpread": "topologySpread"}
+"""Where the arguments of the plugins that we can replace are in our configuration."""
 
 Name = Annotated[str, Meta(min_length=1)]
 
@@ -87,6 +95,27 @@ class FlavorSettings(RawFlavorSpec, forbid_unknown_fields=True, kw_only=True):
         return not (self.node_labels is None and self.node_taints is None and self.tolerations is None)
 
 
+class PluginArguments(RawArguments, forbid_unknown_fields=True):
+    api_version: str | None = None
+    kind: str | None = None
+
+
+class PluginSettings(_Section):
+    name: Name
+    args: PluginArguments
+
+
+class ProfileSettings(_Section, dict=True, gc=True):
+    """As in the scheduler's configuration, less the plugins that have no bearing on us."""
+
+    scheduler_name: Name = "default-scheduler"
+    plugin_config: list[PluginSettings] = field(default_factory=list)
+
+    @cached_property
+    def profile(self) -> Profile:
+        return parse_profile({each.name: each.args for each in self.plugin_config})
+
+
 class Settings(_Section):
     scheduler_names: list[Name] = field(default_factory=lambda: ["default-scheduler"])
     affinity: AffinitySettings = field(default_factory=AffinitySettings)
@@ -94,9 +123,16 @@ class Settings(_Section):
     preemption: PreemptionSettings = field(default_factory=PreemptionSettings)
     runtime_classes: RuntimeClassSettings = field(default_factory=RuntimeClassSettings)
     flavors: list[FlavorSettings] = field(default_factory=list)
+    profiles: list[ProfileSettings] = field(default_factory=list)
 
     full_mode: ClassVar[bool] = False
     """The scheduler's PodTopologySpread plugin is off too. The route says so, not the file."""
+
+    def profile_of(self, scheduler: str) -> Profile:
+        for each in self.profiles:
+            if each.scheduler_name == scheduler:
+                return each.profile
+        return STOCK_PROFILE
 
     def in_full_mode(self) -> "Settings":
         return _FullModeSettings(*astuple(self))
@@ -112,10 +148,10 @@ def parse_settings(document: object) -> Settings:
         known = Settings.__struct_encode_fields__
         document = {key: value for key, value in document.items() if value is not None or key not in known}
     settings = read_shape(document, Settings)
-    names = [flavor.name for flavor in settings.flavors]
-    for name in names:
-        if names.count(name) > 1:
-            raise BadInput(f"flavors: {quoted(name)} is listed twice")
+    _refuse_repeats("flavors", [flavor.name for flavor in settings.flavors])
+    _refuse_repeats("profiles", [profile.scheduler_name for profile in settings.profiles])
+    for index, profile in enumerate(settings.profiles):
+        _check_profile(profile, f"profiles[{index}].pluginConfig")
     spread = settings.topology_spread
     if spread.default_constraints and spread.defaulting_type != "List":
         raise BadInput("topologySpread.defaultConstraints: needs defaultingType: List")
@@ -124,6 +160,27 @@ def parse_settings(document: object) -> Settings:
             "topologySpread.defaultConstraints: two have the same topologyKey and whenUnsatisfiable"
         )
     return settings
+
+
+def _refuse_repeats(path: str, names: list[str]) -> None:
+    for name, times in Counter(names).items():
+        if times > 1:
+            raise BadInput(f"{path}: {quoted(name)} is listed twice")
+
+
+def _check_profile(profile: ProfileSettings, path: str) -> Profile:
+    _refuse_repeats(path, [plugin.name for plugin in profile.plugin_config])
+    for plugin in profile.plugin_config:
+        if plugin.name in OWN_SECTIONS:
+            raise BadInput(f"{path}: the arguments of {plugin.name} go under `{OWN_SECTIONS[plugin.name]}`")
+        if plugin.name not in ARGUMENTS:
+            raise BadInput(f"{path}: {quoted(plugin.name)} is not one of {', '.join(ARGUMENTS)}")
+        if strays := [name for name in plugin.args.given() if name not in ARGUMENTS[plugin.name]]:
+            raise BadInput(f"{path}: {plugin.name} takes no {strays[0]}")
+    try:
+        return profile.profile
+    except BadInput as error:
+        raise BadInput(f"{path}: {error}") from error
 
 
 def kinds_needed(settings: Settings) -> list[AnyKind]:

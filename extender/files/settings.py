@@ -12,17 +12,22 @@ MAX_SETTINGS_BYTES = MIB
 
 
 def load_settings(path: Path | str | None) -> Settings:
-    """No file, or an empty one, gives the defaults. Documents in one file may each set other keys."""
+    """No file gives the defaults."""
     if path is None:
         return Settings()
-    merged: dict[str, object] = {}
     with naming(path):
-        for document, line, _ in read_yaml(read_text(path, MAX_SETTINGS_BYTES), unique_keys=True):
-            if document is None:
-                continue
-            if not isinstance(document, dict):
-                raise BadInput(f"line {line}: expected settings such as `schedulerNames: [...]`")
-            if repeated := sorted(merged.keys() & document.keys()):
-                raise BadInput(f"line {line}: an earlier document already sets {', '.join(repeated)}")
-            merged |= document
-        return parse_settings(as_shape_wants(merged, Settings))
+        return read_settings(read_text(path, MAX_SETTINGS_BYTES))
+
+
+def read_settings(text: bytes) -> Settings:
+    """Documents in one file may each set other keys."""
+    merged: dict[str, object] = {}
+    for document, line, _ in read_yaml(text, unique_keys=True):
+        if document is None:
+            continue
+        if not isinstance(document, dict):
+            raise BadInput(f"line {line}: expected settings such as `schedulerNames: [...]`")
+        if repeated := sorted(merged.keys() & document.keys()):
+            raise BadInput(f"line {line}: an earlier document already sets {', '.join(repeated)}")
+        merged |= document
+    return parse_settings(as_shape_wants(merged, Settings))

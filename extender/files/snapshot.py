@@ -9,6 +9,7 @@ from extender.files.documents import Entry
 from extender.files.dumps import Empty, read_dump
 from extender.model.kinds import ALL_KINDS, ATTACHMENTS, CAPACITIES, CSI_DRIVERS, CSI_NODES, KINDS, AnyKind
 from extender.model.pod import RawPod
+from extender.model.shape import RawMetadata
 from extender.util.errors import BadInput
 
 PROGRESS_EVERY = 1000
@@ -33,10 +34,12 @@ def load_snapshot(
     cluster: Store,
     on_progress: OnProgress | None = None,
     on_pod: Callable[[RawPod], None] | None = None,
+    on_entry: Callable[[Entry, RawMetadata | None], None] | None = None,
 ) -> list[str]:
     """The kinds that the files lack become unread. Where two have the same object, the later one wins.
 
-    `on_pod` sees each pod as written, which says more than its record. Returns warnings.
+    `on_pod` sees each pod as written, which says more than its record. `on_entry` sees every object,
+    with its metadata if it is of one of the cluster's kinds. Returns warnings.
     """
     paths, skipped = list(paths), list[str]()
     counts: dict[str, int] = {}
@@ -48,6 +51,8 @@ def load_snapshot(
             if entry.kind.endswith("List"):
                 lists[entry.kind] += 1
             if kind is None or not entry.is_in_group_of(kind.api_versions[0]):
+                if on_entry:
+                    on_entry(entry, None)
                 continue
             count = counts.setdefault(kind.name, 0)
             if entry.kind != kind.name:
@@ -58,6 +63,8 @@ def load_snapshot(
             except BadInput as error:
                 raise entry.fault(error) from error
             counts[kind.name] = count + 1
+            if on_entry:
+                on_entry(entry, getattr(raw, "metadata", None))
             if on_pod and isinstance(raw, RawPod):
                 on_pod(raw)
             if on_progress and count % PROGRESS_EVERY == 0:

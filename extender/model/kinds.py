@@ -186,5 +186,5 @@ ALL_KINDS = (*KINDS, *WHAT_IF_KINDS)
 
 def lacking_permission(kinds: Collection[AnyKind], verbs: str) -> str:
     lacking = [kind for kind in ALL_KINDS if kind in kinds]
-    what = ", ".join(dict.fromkeys(kind.serves for kind in lacking))
+    what = ", ".join(dict.fromkeys(kind.serves or kind.plural for kind in lacking))
     return f"unchecked: {what}. To the role, add {verbs} on {', '.join(kind.plural for kind in lacking)}"

@@ -78,13 +78,19 @@ class Pod(Struct, frozen=True, eq=False, gc=False, kw_only=True):
     """When PodScheduled became True."""
     scheduling_failure: str
     """The scheduler's last message while PodScheduled is False."""
+    unschedulable: bool
+    """That was for want of a node, and not an error or a gate."""
     starting: bool
     """Its phase is Pending."""
     ready: bool
     terminating: bool
-    preempted: bool
-    """Terminating because a scheduler made it a victim."""
+    victim: bool
+    """A scheduler has marked it for preemption."""
     finished: bool
+
+    @property
+    def preempted(self) -> bool:
+        return self.victim and self.terminating
 
     @property
     def name(self) -> str:
@@ -163,10 +169,11 @@ def pod_from(raw: RawPod) -> Pod:
         started_at=seconds(status.start_time),
         scheduled_at=(seconds(scheduled.last_transition_time) or 0.0) if scheduled.status == "True" else None,
         scheduling_failure=(scheduled.message or "") if scheduled.status == "False" else "",
+        unschedulable=scheduled.status == "False" and scheduled.reason == "Unschedulable",
         starting=status.phase == "Pending",
         ready=conditions.get("Ready", _NO_CONDITION).status == "True",
         terminating=terminating,
-        preempted=terminating and disruption.status == "True" and disruption.reason == PREEMPTED,
+        victim=disruption.status == "True" and disruption.reason == PREEMPTED,
         finished=status.phase in ("Succeeded", "Failed"),
     )
 

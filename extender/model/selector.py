@@ -107,6 +107,10 @@ class NodeSelector(Struct, frozen=True, gc=False, cache_hash=True):
 
     terms: tuple[NodeTerm, ...]
 
+    def __str__(self) -> str:
+        empty = "an empty term, which no node matches"
+        return "; or ".join(str(term) or empty for term in self.terms) or empty
+
 
 def has_labels(labels: Labels, wanted: Labels) -> bool:
     return wanted.items() <= labels.items()

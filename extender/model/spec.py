@@ -206,7 +206,7 @@ def _parse(raw: RawSpec, namespace: str, labels: Labels) -> Spec:
         soft_spread=spread("ScheduleAnyway"),
         node_selector=shared_labels(raw.node_selector),
         node_affinity=parse_node_selector(by_node.required, f"spec.affinity.nodeAffinity.{REQUIRED}"),
-        node_preferences=_node_preferences(by_node),
+        node_preferences=parse_node_preferences(by_node, "spec.affinity.nodeAffinity"),
         tolerations=parse_tolerations(raw.tolerations),
         requests=requests,
         unrequested=unrequested,
@@ -226,8 +226,8 @@ def _parse(raw: RawSpec, namespace: str, labels: Labels) -> Spec:
     )
 
 
-def _node_preferences(raw: RawNodeAffinity) -> tuple[tuple[int, NodeTerm], ...]:
-    path = f"spec.affinity.nodeAffinity.{PREFERRED}"
+def parse_node_preferences(raw: RawNodeAffinity, within: str) -> tuple[tuple[int, NodeTerm], ...]:
+    path = f"{within}.{PREFERRED}"
     return tuple(
         (item.weight, parse_node_term(item.preference or RawNodeTerm(), f"{path}[{index}].preference"))
         for index, item in enumerate(raw.preferred or ())

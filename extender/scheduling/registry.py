@@ -2,6 +2,7 @@
 
 from extender.scheduling.rule import Rule
 from extender.scheduling.rules import (
+    added_affinity,
     cordon,
     host_ports,
     max_per_domain,
@@ -15,8 +16,8 @@ from extender.scheduling.rules import (
 )
 from extender.scheduling.score import Score
 from extender.scheduling.scores import (
+    allocation,
     balanced_allocation,
-    least_allocated,
     node_preferences,
     pod_preferences,
     soft_spread,
@@ -27,6 +28,7 @@ RULES: tuple[type[Rule], ...] = (
     runtime_class.LiveRuntimeClass,
     cordon.Cordon,
     taints.Taints,
+    added_affinity.AddedAffinity,
     node_affinity.NodeAffinity,
     resources.Resources,
     host_ports.HostPorts,
@@ -41,6 +43,6 @@ SCORES: tuple[Score, ...] = (
     node_preferences.NODE_AFFINITY,
     pod_preferences.POD_AFFINITY,
     soft_spread.TOPOLOGY_SPREAD,
-    least_allocated.LEAST_ALLOCATED,
+    allocation.ALLOCATION,
     balanced_allocation.BALANCED_ALLOCATION,
 )

@@ -67,6 +67,7 @@ class Cycle:
         self.view = view
         self.settings = settings
         self.runtime = runtime_of(pod, view, settings.runtime_classes)
+        self.profile = settings.profile_of(pod.spec.scheduler)
 
     def enforces(self, when: Enforced) -> bool:
         return bool(self.runtime.name) if when is Enforced.WITH_RUNTIME_CLASS else self.is_ours_alone(when)

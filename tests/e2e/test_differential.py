@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from extender.config import Settings
+from extender.config import Settings, parse_settings
 from extender.explain.verdict import judge
 from extender.scheduling.choice import scored
 from extender.scheduling.registry import SCORES
@@ -13,6 +13,7 @@ from extender.scheduling.rule import Cycle
 from extender.scheduling.scores.pod_preferences import affinity_scores
 from extender.util.steps import result_of
 from tests.lab.api import ApiError, concurrently
+from tests.lab.objects import ZONE, expression, node_affinity, preferred_nodes
 from tests.lab.oracle import Oracle
 from tests.lab.random_objects import POD_LABELS, Dice
 from tests.lab.random_volumes import VolumeDice
@@ -75,6 +76,53 @@ def test_verdicts_on_volumes_are_stocks(lab, api, seed):
             assert all(verdict.rejected.values()), "a node was refused with no reason given"
 
 
+GPU = "example.com/gpu"
+WEIGHTED = [{"name": "cpu", "weight": 3}, {"name": "memory"}, {"name": GPU, "weight": 5}]
+CURVE = {"shape": [{"utilization": u, "score": s} for u, s in ((10, 0), (45, 9), (90, 2))]}
+ADDED = (
+    node_affinity([expression("kubernetes.io/hostname", "NotIn", "n1", "n2")])["nodeAffinity"]
+    | preferred_nodes(expression(ZONE, "Exists"), weight=30)["nodeAffinity"]
+)
+
+
+@pytest.mark.parametrize(
+    "fit",
+    [
+        {"scoringStrategy": {"type": "MostAllocated", "resources": WEIGHTED}},
+        {"scoringStrategy": {"type": "RequestedToCapacityRatio", "requestedToCapacityRatio": CURVE}},
+        {"scoringStrategy": {"type": "LeastAllocated", "resources": WEIGHTED}, "ignoredResources": [GPU]},
+    ],
+    ids=["packed", "curve", "ignored"],
+)
+def test_a_profiles_arguments_count_as_in_stock(lab, api, fit):
+    balanced = [{"name": name} for name in ("cpu", "memory", "ephemeral-storage", GPU)]
+    arguments = {
+        "NodeResourcesFit": fit,
+        "NodeResourcesBalancedAllocation": {"resources": balanced},
+        "NodeAffinity": {"addedAffinity": ADDED},
+    }
+    plugins = [{"name": name, "args": args} for name, args in arguments.items()]
+    settings, dice = parse_settings({"profiles": [{"pluginConfig": plugins}]}), Dice(1, affinity=0, fit=0.5)
+    api.create_all(dice.surroundings())
+    add_running_pods(api, dice)
+    with Oracle(lab, plugins) as oracle:
+        cluster, choosy, barred = cluster_in(api), [], False
+        for manifest, stored in create_valid(
+            api, [dice.pod(f"probe-{i}", incoming=True) for i in range(PROBES)]
+        ):
+            verdict = judge(record(stored), cluster, settings)
+            assert sorted(verdict.scores) == oracle.feasible(stored), json.dumps(manifest)
+            barred |= any(
+                [r.rule for r in reasons] == ["addedAffinity"] for reasons in verdict.rejected.values()
+            )
+            if len(verdict.scores) > 1 and "resources" not in manifest["spec"]:
+                choosy.append((manifest, record(stored), sorted(verdict.scores)))
+        assert barred
+        for manifest, pod, nodes in sorted(choosy, key=lambda each: -len(each[1].requests))[:SCORED]:
+            manifest["metadata"]["name"] += "-scored"
+            check_scores(oracle.scores(manifest), pod, cluster, nodes, settings)
+
+
 def as_stock_would(verdict, pod, cluster):
     """Stock skips its plugin for a pod with no required term and none against it from a placed pod.
 
@@ -90,9 +138,9 @@ def as_stock_would(verdict, pod, cluster):
     return sorted([*verdict.scores, *missed])
 
 
-def check_scores(stocks, pod, cluster, names):
+def check_scores(stocks, pod, cluster, names, settings=None):
     """A plugin that skips the pod gives no scores, which ranks the nodes as equal ones would."""
-    cycle = Cycle(pod, cluster, Settings())
+    cycle = Cycle(pod, cluster, settings or Settings())
     for score in SCORES:
         ours = [score.weight * each for each in result_of(scored(score, cycle, names))]
         theirs = stocks.get(score.plugin) or dict.fromkeys(names, ours[0])

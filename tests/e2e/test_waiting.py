@@ -92,6 +92,29 @@ def test_woken_pods_get_the_node_that_they_prefer(lab, api, blocked):
     assert wait_for(lambda: len(api.placements()) == 3 and api.placements()) == dict.fromkeys("abc", "n7")
 
 
+def test_the_node_that_we_choose_is_the_one_that_the_profile_would(lab, api):
+    """Only we see that these few nodes fit, so we nominate, and a nominated node is not scored."""
+    api.create_all(
+        [node(f"n{index}", {"barred": "yes"} if index == 0 else {}, zone="a") for index in range(4)]
+    )
+    api.create_all([pod("full", node="n0", cpu=3), pod("half", node="n2", cpu=2), runtime_class("box")])
+    api.create_all([node(f"other{index}", zone="b") for index in range(400)])
+    api.create(pod("web", cpu="500m", runtimeClassName="box"))
+    api.patch("RuntimeClass", "box", {"scheduling": {"nodeSelector": {ZONE: "none"}}})
+    added = node_affinity([expression("barred", "DoesNotExist")])["nodeAffinity"]
+    plugins = [
+        {"name": "NodeAffinity", "args": {"addedAffinity": added}},
+        {
+            "name": "NodeResourcesFit",
+            "args": {"scoringStrategy": {"type": "MostAllocated", "resources": [{"name": "cpu"}]}},
+        },
+    ]
+    lab.start(config={"profiles": [{"pluginConfig": plugins}]}, percentageOfNodesToScore=1)
+    wait_for(lambda: api.why_pending("web"))
+    api.patch("RuntimeClass", "box", {"scheduling": {"nodeSelector": {ZONE: "a"}}})
+    assert wait_for(lambda: api.node_of("web")) == "n2"
+
+
 def test_pods_whose_blocker_goes_get_the_node_that_they_prefer(lab, api):
     api.create_all(
         [node(f"n{index}", {"disk": "ssd"} if index == 7 else {}, zone="a") for index in range(12)]

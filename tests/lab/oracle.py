@@ -19,7 +19,8 @@ class Oracle:
     A spy extender sees the nodes that stock accepts, and refuses every bind.
     """
 
-    def __init__(self, lab):
+    def __init__(self, lab, plugin_config=()):
+        self._plugin_config = list(plugin_config)
         self._lab = lab
         self._offered = {}
         self._scoring = set()
@@ -42,6 +43,7 @@ class Oracle:
         url = f"http://127.0.0.1:{self._server.server_port}"
         spy = {"urlPrefix": url, "filterVerb": "filter", "bindVerb": "bind", "nodeCacheCapable": True}
         config = scheduler_config.stock(spy, disabled=["DefaultPreemption"])
+        config["profiles"][0]["pluginConfig"] = self._plugin_config
         self._scheduler = self._lab.scheduler(config, flags=["--vmodule=schedule_one=10"])
         return self
 

@@ -15,7 +15,8 @@ from extender.model.selector import NodeTerm
 from extender.model.toleration import untolerated
 from extender.scheduling.choice import SMALLEST_SAMPLE, NodeChooser
 from extender.scheduling.claims import PodClaims
-from extender.scheduling.live_class import Runtime, missing_tolerations, runtime_of
+from extender.scheduling.live_class import missing_tolerations
+from extender.scheduling.rule import Cycle
 from extender.util.steps import Steps
 
 
@@ -58,7 +59,7 @@ def choose_flavor(
         flavor = flavor_from(name, configured) if configured.inline else view.table(FLAVORS).get(name)
         if flavor is None:
             passed_over[name] = "there is no ResourceFlavor of this name"
-        elif objection := _objection(pod, runtime_of(pod, view, settings.runtime_classes), flavor):
+        elif objection := _objection(Cycle(pod, view, settings), flavor):
             passed_over[name] = objection
         else:
             released = _released(pod, flavor)
@@ -69,17 +70,21 @@ def choose_flavor(
     return FlavorChoice(None, passed_over)
 
 
-def _objection(pod: Pod, runtime: Runtime, flavor: Flavor) -> str | None:
+def _objection(cycle: Cycle, flavor: Flavor) -> str | None:
     """What rules the flavor out, whatever nodes it has."""
+    pod, runtime = cycle.pod, cycle.runtime
     if runtime.problem:
         return f"node(s) were refused: {runtime.problem}"
     for key, value in flavor.node_labels.items():
         if (wanted := runtime.node_selector.get(key, value)) != value:
             whose = f"the pod and its RuntimeClass {runtime.name}" if runtime.name else "the pod"
             return f"its label {key}={value} conflicts with {key}={wanted} in the node selector of {whose}"
-    affinity = pod.spec.node_affinity
-    if affinity and not any(_agrees(term, flavor.node_labels) for term in affinity.terms):
-        return "its labels do not match the pod's required node affinity"
+    for affinity, whose in (
+        (pod.spec.node_affinity, "the pod's required node affinity"),
+        (cycle.profile.added_affinity, "the scheduler's addedAffinity"),
+    ):
+        if affinity and not any(_agrees(term, flavor.node_labels) for term in affinity.terms):
+            return f"its labels do not match {whose}"
     if taint := untolerated(flavor.taints, runtime.tolerations + flavor.tolerations):
         return f"its taint {taint} is not tolerated"
     return None

@@ -29,17 +29,13 @@ class MaxPerDomain(CeilingRule):
         super().__init__(cycle)
         self._annotation = self.pod.annotations[MAX_PER_DOMAIN]
         self._problem = ""
-        cap, terms = parse_integer(self._annotation), _capped_terms(self.pod)
-        if cap is None or cap < 1:
-            self._refuse_all(f"is {quoted(self._annotation, 40)}, not a positive integer")
-        elif not terms:
-            self._refuse_all("has no preferred pod anti-affinity term to apply to")
-        elif len(terms) > MAX_TERMS:
-            self._refuse_all(f"applies to more than the limit of {MAX_TERMS} terms")
-        else:
-            for term in terms:
-                itself = self.view.namespaces.selects(term.selector, self.pod)
-                self.limit(AT_CAP, (term.selector,), [term], cap - itself)
+        if problem := cap_problem(self.pod):
+            self._problem = f"{MAX_PER_DOMAIN} {problem}"
+            self.everywhere = Refusal(NAME, f"node(s) were refused: {self._problem}")
+            return
+        for term in _capped_terms(self.pod):
+            itself = self.view.namespaces.selects(term.selector, self.pod)
+            self.limit(AT_CAP, (term.selector,), [term], int(self._annotation) - itself)
 
     @classmethod
     def prepare(cls, cycle: Cycle) -> Self | None:
@@ -67,9 +63,15 @@ class MaxPerDomain(CeilingRule):
         # A cap binds at the moment of placement, which for a reserved pod is past.
         return None if reserved else self.refusal(node)
 
-    def _refuse_all(self, problem: str) -> None:
-        self._problem = f"{MAX_PER_DOMAIN} {problem}"
-        self.everywhere = Refusal(NAME, f"node(s) were refused: {self._problem}")
+
+def cap_problem(pod: Pod) -> str | None:
+    """What is wrong with the annotation, of a pod that has it."""
+    annotation, terms = pod.annotations[MAX_PER_DOMAIN], _capped_terms(pod)
+    if (parse_integer(annotation) or 0) < 1:
+        return f"is {quoted(annotation, 40)}, not a positive integer"
+    if not terms:
+        return "has no preferred pod anti-affinity term to apply to"
+    return f"applies to more than the limit of {MAX_TERMS} terms" if len(terms) > MAX_TERMS else None
 
 
 def _capped_terms(pod: Pod) -> list[Term]:

@@ -13,8 +13,6 @@ SELECTOR, AFFINITY = "nodeSelector", "nodeAffinity"
 WRONG_LABELS = Refusal(SELECTOR, "node(s) didn't match the pod's node selector")
 WRONG_AFFINITY = Refusal(AFFINITY, "node(s) didn't match the pod's required node affinity")
 
-_EMPTY_TERM = "an empty term, which no node matches"
-
 
 class NodeAffinity(Rule):
     names = (SELECTOR, AFFINITY)
@@ -59,6 +57,4 @@ class NodeAffinity(Rule):
 
     @cached_property
     def _wrong_affinity(self) -> Reason:
-        terms = self._affinity.terms if self._affinity else ()
-        wanted = "; or ".join(str(term) or _EMPTY_TERM for term in terms) or _EMPTY_TERM
-        return Reason(AFFINITY, f"its node affinity needs {wanted}")
+        return Reason(AFFINITY, f"its node affinity needs {self._affinity}")

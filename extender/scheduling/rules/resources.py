@@ -23,7 +23,11 @@ class Resources(Rule):
 
     def __init__(self, cycle: Cycle) -> None:
         super().__init__(cycle)
-        self._requests = self.pod.spec.requests
+        self._requests, profile = self.pod.spec.requests, cycle.profile
+        if profile.ignored or profile.ignored_groups:
+            self._requests = {
+                name: amount for name, amount in self._requests.items() if not profile.ignores(name)
+            }
         self._by_devices = _served_by_devices(self.pod, self.view)
         self.needs = frozenset(self._requests.items()), self._by_devices
         self.cost = 1 + len(self._requests) // 8

@@ -1,25 +1,35 @@
-"""Nodes whose CPU and memory would be equally full score higher."""
+"""Nodes whose resources would be equally full score higher. By default those are CPU and memory."""
 
 from collections.abc import Iterable, Sequence
+from math import sqrt
 
+from extender.model.profile import is_scored
 from extender.scheduling.rule import Cycle
 from extender.scheduling.score import MAX_SCORE, Score
 
 
 def _balance(cycle: Cycle, names: Sequence[str]) -> Iterable[int]:
     requests = cycle.pod.spec.requests
-    cpu, memory = requests.get("cpu", 0), requests.get("memory", 0)
+    asked = [(n, requests.get(n, 0)) for n in cycle.profile.balanced if is_scored(n, requests.get(n, 0))]
+    if not any(amount for _, amount in asked):  # such pods change no balance, and would all pick one node
+        yield from [0] * len(names)
+        return
     for node in map(cycle.view.nodes.__getitem__, names):
-        all_cpu, all_memory = node.allocatable.get("cpu"), node.allocatable.get("memory")
-        if not (cpu or memory):  # such pods change no balance, so they would all pick the same node
-            yield 0
-        elif not (all_cpu and all_memory):
-            yield MAX_SCORE
-        else:
-            used = cycle.view.used(node.key)
-            cpu_share = min((used.get("cpu", 0) + cpu) / all_cpu, 1)
-            memory_share = min((used.get("memory", 0) + memory) / all_memory, 1)
-            yield int((1 - abs(cpu_share - memory_share) / 2) * MAX_SCORE)
+        used = cycle.view.used(node.key)
+        shares = [
+            min((used.get(name, 0) + amount) / total, 1)
+            for name, amount in asked
+            if (total := node.allocatable.get(name))
+        ]
+        yield int((1 - _deviation(shares)) * MAX_SCORE)
+
+
+def _deviation(shares: list[float]) -> float:
+    """In the scheduler's order of operations, so that it rounds alike."""
+    if len(shares) <= 2:
+        return abs(shares[0] - shares[-1]) / 2 if shares else 0
+    mean = sum(shares) / len(shares)
+    return sqrt(sum((share - mean) ** 2 for share in shares) / len(shares))
 
 
 BALANCED_ALLOCATION = Score("NodeResourcesBalancedAllocation", 1, _balance)

@@ -1,4 +1,4 @@
-"""Preferred node affinity."""
+"""Preferred node affinity: the pod's own, and that which its scheduler's profile adds."""
 
 from collections.abc import Iterable, Sequence
 
@@ -9,7 +9,7 @@ from extender.scheduling.score import Score, share_of_best
 
 def _weights(cycle: Cycle, names: Sequence[str]) -> Iterable[int]:
     weights = dict.fromkeys(names, 0)
-    for weight, term in cycle.pod.spec.node_preferences:
+    for weight, term in (*cycle.pod.spec.node_preferences, *cycle.profile.added_preferences):
         for name in cycle.view.topology.matching(term, set(weights)):
             weights[name] += weight
     return map(weights.__getitem__, names)
@@ -20,7 +20,7 @@ def _cost(pod: Pod) -> int:
 
 
 def _applies(cycle: Cycle, _: Sequence[str]) -> object:
-    return cycle.pod.spec.node_preferences
+    return cycle.pod.spec.node_preferences or cycle.profile.added_preferences
 
 
 NODE_AFFINITY = Score("NodeAffinity", 2, _weights, share_of_best, _cost, applies=_applies, preference=True)

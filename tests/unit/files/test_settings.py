@@ -38,6 +38,11 @@ def test_json_is_read_too(load):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
+        ("profiles: [{pluginConfig: [{name: VolumeBinding, args: {}}]}]", "is not one of NodeAffinity"),
+        ("profiles: [{pluginConfig: [{name: InterPodAffinity, args: {}}]}]", "go under `affinity`"),
+        ("profiles: [{pluginConfig: [{name: NodeAffinity, args: {resources: []}}]}]", "takes no resources"),
+        ("profiles: [{pluginConfig: [{name: NodeAffinity, args: {added: {}}}]}]", "unknown field `added`"),
+        ("profiles: [{schedulerName: a}, {schedulerName: a}]", "listed twice"),
         ("afinity: {}", "unknown field `afinity`"),
         ("preemption: {budgets: strict}", "preemption: object contains unknown field `budgets`"),
         (

@@ -1,0 +1,39 @@
+"""The required node affinity that a scheduler profile adds to all of its pods."""
+
+from collections.abc import Iterable, Sequence
+from typing import Self
+
+from extender.cluster.index.node_sets import NodeFilter
+from extender.model.node import Node
+from extender.scheduling.rule import Cycle, Reason, Refusal, Refused, Rule
+
+NAME = "addedAffinity"
+OUTSIDE = Refusal(NAME, "node(s) didn't match the node affinity that the scheduler's profile adds")
+
+
+class AddedAffinity(Rule):
+    """The scheduler's message for it stays unmodelled: its own configuration may say more than ours."""
+
+    names = (NAME,)
+
+    def __init__(self, cycle: Cycle) -> None:
+        super().__init__(cycle)
+        self.needs = self._affinity = cycle.profile.added_affinity
+
+    @classmethod
+    def prepare(cls, cycle: Cycle) -> Self | None:
+        return cls(cycle) if cycle.profile.added_affinity else None
+
+    @staticmethod
+    def node_filters(cycle: Cycle) -> Iterable[NodeFilter]:
+        affinity = cycle.profile.added_affinity
+        return [NodeFilter(affinity=affinity)] if affinity else ()
+
+    def refused(self, names: Sequence[str]) -> Refused:
+        yield (
+            OUTSIDE,
+            set(names).difference(self.view.node_sets.get(NodeFilter(affinity=self._affinity)).nodes),
+        )
+
+    def reasons(self, node: Node) -> Iterable[Reason]:
+        yield Reason(NAME, f"the addedAffinity of {self.pod.spec.scheduler} needs {self._affinity}")
