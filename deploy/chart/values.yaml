@@ -46,13 +46,21 @@ scheduler:
     tag: ""  # empty: the cluster's own version
     pullPolicy: IfNotPresent
   extraArgs: []
-  # Further top-level keys of the KubeSchedulerConfiguration, such as clientConnection.
+  # The profile's pluginConfig, such as bin packing or addedAffinity. The extender follows it too.
+  pluginConfig: []
+  # Further top-level keys of the KubeSchedulerConfiguration.
+  # clientConnection starts from {qps: 500, burst: 1000}.
   settings: {}
   resources:
     requests: {cpu: 250m, memory: 256Mi}
 
+routing:
+  # New pods in a namespace labelled kube-extender.dev/schedule=true get this scheduler, and with
+  # kube-extender.dev/flavor=true the flavor gate. Needs MutatingAdmissionPolicy.
+  enabled: false
+
 monitoring:
-  serviceMonitor: false  # needs the Prometheus Operator
+  serviceMonitor: false  # for the extender and the scheduler; needs the Prometheus Operator
   alerts: false  # a PrometheusRule; needs serviceMonitor
   dashboard: false  # a ConfigMap for Grafana's dashboard sidecar
   labels: {}  # added to those three, for your Prometheus's selectors
@@ -60,8 +68,10 @@ monitoring:
 # FlowSchemas that give these pods the same share of the API server as the default scheduler has.
 flowSchema: false
 
+affinity: {}
 imagePullSecrets: []
 nodeSelector: {}
 podAnnotations: {}
+podLabels: {}
 priorityClassName: ""
 tolerations: []

@@ -72,6 +72,9 @@ data:
         nodeCacheCapable: true
         ignorable: false
         httpTimeout: 10s
+    clientConnection:
+      burst: 1000
+      qps: 500
 
 ---
 # Source: kube-extender/templates/rbac.yaml
@@ -198,6 +201,7 @@ spec:
   ports:
     # By number: before Kubernetes 1.33 a Service cannot find a sidecar's port by its name.
     - {name: metrics, port: 8889, targetPort: 8889}
+    - {name: scheduler, port: 10259, targetPort: 10259}
 
 ---
 # Source: kube-extender/templates/deployment.yaml
@@ -224,7 +228,7 @@ spec:
         app.kubernetes.io/instance: "kube-extender"
       annotations:
         # Neither process rereads its configuration, so a change must replace the pods.
-        checksum/config: 0cc07d677ce80198e3e0562f457ddb94d3cb842db5663d1fb358125b9b5e4a10
+        checksum/config: 5d2acf80f6bdafae31f58cabbe315b65a055678fe62e0ea5a778eb09df04e80c
     spec:
       serviceAccountName: kube-extender
       securityContext:

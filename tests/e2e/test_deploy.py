@@ -1,5 +1,6 @@
 """The shipped manifests on a real API server, and their containers run under the credentials they grant."""
 
+import shutil
 import socket
 
 import pytest
@@ -10,7 +11,7 @@ from tests.lab.api import Api
 from tests.lab.binaries import binary, run
 from tests.lab.chart import NAME
 from tests.lab.flavors import gated, install_resource_flavors, pool_node, resource_flavor
-from tests.lab.local_pod import LocalPod, installed_pod
+from tests.lab.local_pod import SCHEDULER_PORT, LocalPod, installed_pod
 from tests.lab.objects import HOSTNAME, node, pod, priority_class, runtime_class, taint, term, toleration
 from tests.lab.waiting import wait_for
 
@@ -71,6 +72,59 @@ def test_the_charts_pod_schedules_under_its_service_account(lab, plane, mode):
 
     assert denied_requests(plane) == denied, "a request was forbidden; see the logs"
     assert extender.status("/bind") == 404, "the port that the Service exposes must serve no verb"
+
+
+def test_the_service_monitor_reaches_the_schedulers_own_metrics(lab, plane, api):
+    chart.install(plane.kubeconfig())
+    manifests = chart.render({"monitoring": {"serviceMonitor": True}})
+    endpoint = chart.one(manifests, "ServiceMonitor")["spec"]["endpoints"][1]
+    exposed = {each["name"]: each["targetPort"] for each in api.get("Service", NAME, NAME)["spec"]["ports"]}
+    replica = installed_pod(lab, NAME)
+    replica.extender()
+    scheduler = replica.scheduler("scheduler")
+    assert (exposed[endpoint["port"]], scheduler.url.partition(":")[0]) == (
+        SCHEDULER_PORT,
+        endpoint["scheme"],
+    )
+
+    binding = {
+        "kind": "ClusterRoleBinding",
+        "metadata": {"name": "prometheus"},
+        "roleRef": {"kind": "ClusterRole", "name": "system:monitoring"},
+        "subjects": [{"kind": "ServiceAccount", "name": "prometheus", "namespace": "default"}],
+    }
+    api.create_all([{"kind": "ServiceAccount", "metadata": {"name": "prometheus"}}, binding])
+    prometheus = Api(scheduler.url, token=api.token("prometheus"), cert_reqs="CERT_NONE")
+    assert "scheduler_pending_pods" in prometheus.request("GET", endpoint["path"])["message"]
+    assert scheduler.status(endpoint["path"]) == 403
+
+
+def test_values_saved_with_the_first_release_upgrade_and_take_the_new_ones(plane, api, tmp_path):
+    """`--reuse-values` keeps the old chart's defaults, so the later values are absent."""
+    first = shutil.copytree(chart.CHART, tmp_path / "chart")
+    values = yaml.safe_load((first / "values.yaml").read_text())
+    for section, key in [("config", "topologySpread"), ("scheduler", "pluginConfig")]:
+        del values[section][key]
+    values = {k: v for k, v in values.items() if k not in ("affinity", "flowSchema", "podLabels", "routing")}
+    (first / "values.yaml").write_text(yaml.safe_dump(values))
+    run(
+        binary("helm"),
+        "install",
+        NAME,
+        first,
+        "-n",
+        NAME,
+        "--create-namespace",
+        "--kubeconfig",
+        plane.kubeconfig(),
+        "--set=replicas=3",
+    )
+
+    chart.install(plane.kubeconfig(), {}, "--reuse-values", "--set=mode=full,podLabels.team=core")
+
+    spec = api.get("Deployment", NAME, NAME)["spec"]
+    assert (spec["replicas"], spec["template"]["metadata"]["labels"]["team"]) == (3, "core")
+    assert "qps: 500" in api.get("ConfigMap", NAME, NAME)["data"]["scheduler.yaml"]
 
 
 def test_the_extenders_own_role_suffices_for_every_feature(lab, plane, api):

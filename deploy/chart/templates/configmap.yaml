@@ -5,6 +5,19 @@
 {{- $usual := dict "defaultingType" "System" "defaultConstraints" list -}}
 {{- $spread := merge (deepCopy (.Values.config.topologySpread | default dict)) $usual -}}
 {{- $config := deepEqual $spread $usual | ternary (omit .Values.config "topologySpread") .Values.config -}}
+{{- $plugins := .Values.scheduler.pluginConfig | default list -}}
+{{- $sections := dict "InterPodAffinity" "affinity" "PodTopologySpread" "topologySpread" -}}
+{{- $followed := list -}}
+{{- range $plugins -}}
+{{- if hasKey $sections .name -}}
+{{- fail (printf "scheduler.pluginConfig: the arguments of %s go under config.%s" .name (get $sections .name)) -}}
+{{- else if has .name (list "NodeAffinity" "NodeResourcesFit" "NodeResourcesBalancedAllocation") -}}
+{{- $args := pick .args "addedAffinity" "scoringStrategy" "ignoredResources" "ignoredResourceGroups" "resources" -}}
+{{- $followed = append $followed (dict "name" .name "args" $args) -}}
+{{- end -}}
+{{- end -}}
+{{- /* The scheduler's own default of 50 requests a second would hold up a large cluster. */ -}}
+{{- $rate := dict "clientConnection" (dict "qps" 500 "burst" 1000) -}}
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -13,7 +26,13 @@ data:
   extender.yaml: |
     schedulerNames: [{{ .Values.schedulerName | quote }}]
     {{- toYaml $config | nindent 4 }}
-  {{- /* A test keeps this equal to what `kube-extender scheduler-config` prints. */}}
+    {{- with $followed }}
+    profiles:
+      - schedulerName: {{ $.Values.schedulerName | quote }}
+        pluginConfig:
+          {{- toYaml . | nindent 10 }}
+    {{- end }}
+  {{- /* A test keeps this equal to what `kube-extender scheduler-config` prints, but for the rate. */}}
   scheduler.yaml: |
     apiVersion: kubescheduler.config.k8s.io/v1
     kind: KubeSchedulerConfiguration
@@ -33,7 +52,7 @@ data:
               {{- end }}
         {{- end }}
         {{- $ownDefaults := and (not $full) (eq $spread.defaultingType "List") }}
-        {{- if or $alongside $ownDefaults }}
+        {{- if or $alongside $ownDefaults $plugins }}
         pluginConfig:
           {{- if $alongside }}
           - name: InterPodAffinity
@@ -44,6 +63,9 @@ data:
           - name: PodTopologySpread
             args:
               {{- toYaml $spread | nindent 14 }}
+          {{- end }}
+          {{- with $plugins }}
+          {{- toYaml . | nindent 10 }}
           {{- end }}
         {{- end }}
     extenders:
@@ -58,6 +80,4 @@ data:
         nodeCacheCapable: true
         ignorable: false
         httpTimeout: 10s
-    {{- with .Values.scheduler.settings }}
-    {{- toYaml . | nindent 4 }}
-    {{- end }}
+    {{- mergeOverwrite $rate (deepCopy .Values.scheduler.settings) | toYaml | nindent 4 }}

@@ -15,6 +15,9 @@ spec:
     metadata:
       labels:
         {{- include "kube-extender.selector" . | nindent 8 }}
+        {{- with .Values.podLabels }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
       annotations:
         # Neither process rereads its configuration, so a change must replace the pods.
         checksum/config: {{ include (print .Template.BasePath "/configmap.yaml") . | sha256sum }}
@@ -23,7 +26,7 @@ spec:
         {{- end }}
     spec:
       serviceAccountName: {{ include "kube-extender.name" . }}
-      {{- range $key := list "imagePullSecrets" "nodeSelector" "priorityClassName" "tolerations" }}
+      {{- range $key := list "affinity" "imagePullSecrets" "nodeSelector" "priorityClassName" "tolerations" }}
       {{- with get $.Values $key }}
       {{- dict $key . | toYaml | nindent 6 }}
       {{- end }}

@@ -11,3 +11,4 @@ spec:
   ports:
     # By number: before Kubernetes 1.33 a Service cannot find a sidecar's port by its name.
     - {name: metrics, port: 8889, targetPort: 8889}
+    - {name: scheduler, port: 10259, targetPort: 10259}

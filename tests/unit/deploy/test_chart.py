@@ -8,10 +8,12 @@ from extender.config import Settings, parse_settings
 from tests.lab import chart, scheduler_config
 from tests.lab.binaries import binary, run
 from tests.lab.chart import NAME, one
-from tests.lab.objects import taint
+from tests.lab.objects import expression, node_affinity, taint
 
 NOTHING_OPTIONAL = {"preemption": {"evictForAffinity": "never"}, "runtimeClasses": {"live": False}}
 BY_RACK = {"maxSkew": 1, "topologyKey": "rack", "whenUnsatisfiable": "DoNotSchedule"}
+PACKED = {"name": "NodeResourcesFit", "args": {"scoringStrategy": {"type": "MostAllocated"}}}
+RATE = {"clientConnection": {"qps": 500, "burst": 1000}}
 INLINE_FLAVOR = {"name": "spot", "nodeLabels": {"pool": "spot"}}
 
 
@@ -41,13 +43,14 @@ def test_the_scheduler_configuration_is_what_the_command_prints(mode, spread, tm
         "mode": mode,
         "schedulerName": "second",
         "config": {"affinity": affinity, "topologySpread": spread},
+        "scheduler": {"pluginConfig": [PACKED] if spread else []},
     }
     rendered = files(chart.render(values, namespace="scheduling"))
     config = tmp_path / "extender.yaml"
     config.write_text(yaml.safe_dump(rendered["extender.yaml"]))
 
     flags = ["--scheduler-name=second", "--lease-namespace=scheduling", f"--config={config}"]
-    assert rendered["scheduler.yaml"] == scheduler_config.ours(mode, "http://127.0.0.1:8888", *flags)
+    assert rendered["scheduler.yaml"] == scheduler_config.ours(mode, "http://127.0.0.1:8888", *flags) | RATE
     assert rendered["extender.yaml"]["schedulerNames"] == ["second"]
 
 
@@ -62,7 +65,9 @@ def test_the_chart_offers_every_setting_at_the_extenders_default():
         return {f.encode_name: spelled_out(getattr(value, f.name)) for f in msgspec.structs.fields(value)}
 
     offered = yaml.safe_load((chart.CHART / "values.yaml").read_text())["config"]
-    assert offered | {"schedulerNames": [NAME]} == spelled_out(Settings(scheduler_names=[NAME]))
+    assert offered | {"schedulerNames": [NAME], "profiles": []} == spelled_out(
+        Settings(scheduler_names=[NAME])
+    )
     assert parse_settings(files(chart.render())["extender.yaml"]) == Settings(scheduler_names=[NAME])
 
 
@@ -82,7 +87,24 @@ def test_scheduler_settings_join_its_configuration():
 
     rendered = files(chart.render({"scheduler": {"settings": settings}}))
 
-    assert rendered["scheduler.yaml"] == files(chart.render())["scheduler.yaml"] | settings
+    assert rendered["scheduler.yaml"] == files(chart.render())["scheduler.yaml"] | settings | {
+        "clientConnection": {"qps": 200, "burst": 1000}
+    }
+
+
+def test_the_extender_gets_the_plugin_arguments_that_it_follows():
+    plugins = [PACKED, {"name": "VolumeBinding", "args": {"bindTimeoutSeconds": 60}}]
+
+    rendered = files(chart.render({"mode": "full", "scheduler": {"pluginConfig": plugins}}))
+
+    assert rendered["scheduler.yaml"]["profiles"][0]["pluginConfig"] == plugins
+    assert parse_settings(rendered["extender.yaml"]).profile_of(NAME).strategy == "MostAllocated"
+
+
+def test_routing_takes_the_stable_api_where_there_is_one():
+    manifests = chart.render({"routing": {"enabled": True}}, cluster_version="v1.36.0-eks-1")
+
+    assert one(manifests, "MutatingAdmissionPolicy")["apiVersion"] == "admissionregistration.k8s.io/v1"
 
 
 @pytest.mark.parametrize(
@@ -135,6 +157,9 @@ def test_each_feature_brings_its_own_permissions(feature, gained):
         ({"config": {"preemption": {"disruptionBudget": "strict"}}}, "disruptionBudget"),
         ({"config": {"flavors": [{"nodeLabels": {}}]}}, "name"),
         ({"scheduler": {"settings": {"extenders": []}}}, "extenders"),
+        ({"scheduler": {"pluginConfig": [{"name": "InterPodAffinity", "args": {}}]}}, "config.affinity"),
+        ({"podLabels": {"app.kubernetes.io/name": "x"}}, "app.kubernetes.io/name"),
+        ({"routing": {"enabled": True}}, "needs MutatingAdmissionPolicy"),
         ({"monitoring": {"alerts": True}}, "needs monitoring.serviceMonitor"),
     ],
 )
@@ -172,27 +197,31 @@ def test_the_extender_starts_first_and_stops_last():
 
 
 def test_values_saved_with_the_first_chart_still_render():
-    assert chart.render({"flowSchema": None, "config": {"topologySpread": None}}) == chart.render()
+    later = dict.fromkeys(("affinity", "flowSchema", "podLabels", "routing"))
+    later |= {"config": {"topologySpread": None}, "scheduler": {"pluginConfig": None}}
+    assert chart.render(later) == chart.render()
 
 
 def test_placement_values_reach_the_pod():
     values = {
+        "affinity": node_affinity([expression("pool", "Exists")]),
         "imagePullSecrets": [{"name": "pull"}],
         "nodeSelector": {"pool": "system"},
         "priorityClassName": "system-cluster-critical",
         "tolerations": [{"operator": "Exists"}],
     }
 
-    spec = template(chart.render(values))["spec"]
+    pod = template(chart.render(values | {"podLabels": {"team": "1"}}))
 
-    assert {key: spec[key] for key in values} == values
+    assert {key: pod["spec"][key] for key in values} == values
+    assert pod["metadata"]["labels"] == template(chart.render())["metadata"]["labels"] | {"team": "1"}
 
 
 def test_the_service_monitor_leads_to_the_probe_port():
     manifests = chart.render({"monitoring": {"serviceMonitor": True, "labels": {"release": "prometheus"}}})
     monitor, service, pod = one(manifests, "ServiceMonitor"), one(manifests, "Service"), template(manifests)
     extender = chart.containers(pod)["extender"]
-    (endpoint,), (exposed,), (port,) = (
+    (endpoint, _), (exposed, _), (port,) = (
         monitor["spec"]["endpoints"],
         service["spec"]["ports"],
         extender["ports"],
