@@ -19,6 +19,7 @@ from extender.bench.workload import Workload
 from extender.cluster.store import Store
 from extender.files.snapshot import load_snapshot
 from extender.kube.client import connect
+from extender.kube.kubeconfig import Access
 from extender.kube.listing import load_once, pages, read_record
 from extender.model.kinds import FLAVORS, KINDS, PODS, STORAGE
 from extender.util.codec import dump_structs, loads
@@ -58,11 +59,11 @@ def from_snapshot(paths: Iterable[Path]) -> Loaded:
     return cluster, sample.workload(cluster)
 
 
-def from_live(kubeconfig: Path | None, context: str | None) -> Loaded:
+def from_live(access: Access) -> Loaded:
     cluster, sample = Store(), _Sample()
 
     async def read() -> None:
-        async with connect(kubeconfig, context) as api:
+        async with connect(access) as api:
             await load_once(
                 api, cluster, [kind for kind in KINDS if kind is not PODS and kind not in (FLAVORS, *STORAGE)]
             )

@@ -23,6 +23,7 @@ from extender.cli.reading import warn
 from extender.cli.terminal import Line, show, show_json
 from extender.config import FULL_ROUTES, MODES, Settings
 from extender.files.documents import STANDARD_INPUT
+from extender.kube.kubeconfig import Access
 from extender.util.text import counted
 
 DEFAULT_NODES, DEFAULT_PODS = 1000, 30_000
@@ -65,7 +66,7 @@ def command(
     The cluster is synthetic unless --snapshot, --kubeconfig or --context names one. That one is only
     read, and copies of its own pods are the probes.
     """
-    synthetic, embeds = source == Source(), url is None
+    synthetic, embeds = source == Source(Access()), url is None
     if not synthetic and (nodes, pods) != (None, None):
         raise click.UsageError("--nodes and --pods size the synthetic cluster, but another was named.")
     if embeds and STANDARD_INPUT in map(str, source.snapshots):
@@ -112,8 +113,8 @@ def command(
 def _origin(source: Source, size: tuple[int, int]) -> Callable[[], Loaded]:
     if source.snapshots:
         return partial(from_snapshot, source.snapshots)
-    if source.kubeconfig or source.context:
-        return partial(from_live, source.kubeconfig, source.context)
+    if source.access != Access():
+        return partial(from_live, source.access)
     return partial(from_synthetic, *size)
 
 

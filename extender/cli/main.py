@@ -6,6 +6,7 @@ import sys
 from importlib import import_module
 
 import click
+from click.shell_completion import CompletionItem
 
 from extender.kube.errors import KubeError
 from extender.util.errors import BadInput
@@ -18,9 +19,12 @@ _SUMMARIES = {
     "explain": "Show where a pod fits, and why not elsewhere.",
     "simulate": "Play applying manifests, draining nodes or losing them.",
     "audit": "List running pods whose required rules no longer hold.",
+    "doctor": "Say whether it would help a cluster, and check an installation.",
+    "shadow": "Follow another scheduler's decisions, and say where we would differ.",
     "serve": "Run the extender.",
     "scheduler-config": "Print a KubeSchedulerConfiguration that calls the extender.",
     "bench": "Profile the latency of a running or embedded server.",
+    "completion": "Print a script that completes commands in a shell.",
 }
 
 
@@ -37,6 +41,11 @@ class _Commands(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl(list(_SUMMARIES.items()))
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        commands = [CompletionItem(name, help=text) for name, text in _SUMMARIES.items()]
+        options = click.Command.shell_complete(self, ctx, incomplete)
+        return [each for each in commands if each.value.startswith(incomplete)] + options
 
     def invoke(self, ctx: click.Context) -> object:
         try:

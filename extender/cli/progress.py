@@ -9,15 +9,25 @@ COUNT_EVERY = 100
 
 
 @contextmanager
-def progress(title: str) -> Iterator[Callable[[str], None]]:
-    """Yields a function that takes what to show after the title."""
+def progress(title: str, *, at_once: bool = True) -> Iterator[Callable[[str], None]]:
+    """Yields a function that takes what to show after the title. Unless `at_once`, nothing shows before."""
     if not sys.stderr.isatty():
         yield lambda _: None
         return
     from rich.console import Console
 
-    with Console(stderr=True).status(title) as status:
-        yield lambda detail: status.update(f"{title}: {detail}")
+    status = Console(stderr=True).status(title)
+
+    def show(detail: str) -> None:
+        status.update(f"{title}: {detail}")
+        status.start()
+
+    try:
+        if at_once:
+            status.start()
+        yield show
+    finally:
+        status.stop()
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import gc
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import click
 
@@ -12,18 +12,31 @@ from extender.cli.options import Source
 from extender.cli.progress import progress
 from extender.cluster.store import Store
 from extender.config import Settings, kinds_needed
+from extender.files.documents import Entry
 from extender.files.snapshot import FULL_SNAPSHOT, OnProgress, load_snapshot
 from extender.kube.errors import NotFound
 from extender.model.kinds import NODES, AnyKind, lacking_permission
 from extender.model.pod import RawPod
+from extender.model.shape import RawMetadata
 from extender.util.codec import read_shape
 from extender.util.errors import BadInput
 from extender.util.text import printable
+
+if TYPE_CHECKING:
+    from extender.kube.client import Api
 
 
 class PodName(NamedTuple):
     namespace: str | None
     name: str
+
+
+class Observer(Protocol):
+    """Reads more than the cluster holds."""
+
+    def see(self, entry: Entry, metadata: RawMetadata | None) -> None: ...
+
+    async def read(self, api: "Api") -> None: ...
 
 
 @dataclass
@@ -55,16 +68,22 @@ class Reading:
 
 
 def read_cluster(
-    source: Source, settings: Settings, wanted: PodName | None = None, *, also: Sequence[AnyKind] = ()
+    source: Source,
+    settings: Settings,
+    wanted: PodName | None = None,
+    *,
+    also: Sequence[AnyKind] = (),
+    observer: Observer | None = None,
 ) -> Reading:
     """`also`: kinds to list besides those that the server would."""
     # Nothing read here is garbage, so looking for some only takes time.
     gc.disable()
     try:
-        with progress("Reading the cluster") as show:
+        # A credential plugin may prompt first.
+        with progress("Reading the cluster", at_once=bool(source.snapshots)) as show:
             read = _read_snapshot if source.snapshots else _read_live
-            kinds = [*kinds_needed(settings), *also]
-            return read(source, kinds, wanted, lambda kind, count: show(f"{count:,} {kind.plural}"))
+            kinds = list(dict.fromkeys([*kinds_needed(settings), *also]))
+            return read(source, kinds, wanted, observer, lambda kind, count: show(f"{count:,} {kind.plural}"))
     finally:
         gc.freeze()
         gc.enable()
@@ -76,7 +95,11 @@ def warn(*warnings: str) -> None:
 
 
 def _read_snapshot(
-    source: Source, kinds: list[AnyKind], wanted: PodName | None, on_progress: OnProgress
+    source: Source,
+    kinds: list[AnyKind],
+    wanted: PodName | None,
+    observer: Observer | None,
+    on_progress: OnProgress,
 ) -> Reading:
     reading = Reading()
     sought = wanted and (wanted.name, wanted.namespace or reading.namespace)
@@ -85,7 +108,13 @@ def _read_snapshot(
         if (raw.metadata.name, raw.metadata.namespace or "default") == sought:
             reading.pod = raw
 
-    reading.doubts = load_snapshot(source.snapshots, reading.cluster, on_progress, keep if wanted else None)
+    reading.doubts = load_snapshot(
+        source.snapshots,
+        reading.cluster,
+        on_progress,
+        keep if wanted else None,
+        observer.see if observer else None,
+    )
     reading.cluster.unread.intersection_update(kinds)
     if gap := reading.gap({NODES}):
         raise BadInput(f"{', '.join(map(str, source.snapshots))}: {gap}")
@@ -93,7 +122,11 @@ def _read_snapshot(
 
 
 def _read_live(
-    source: Source, kinds: list[AnyKind], wanted: PodName | None, on_progress: OnProgress
+    source: Source,
+    kinds: list[AnyKind],
+    wanted: PodName | None,
+    observer: Observer | None,
+    on_progress: OnProgress,
 ) -> Reading:
     # These take over a second to import, which a snapshot need not wait for.
     import asyncio
@@ -103,9 +136,11 @@ def _read_live(
     from extender.runtime.logs import configure_logs
 
     async def read() -> Reading:
-        async with connect(source.kubeconfig, source.context) as api:
+        async with connect(source.access) as api:
             reading = Reading(namespace=api.namespace, live=True)
             await load_once(api, reading.cluster, kinds, on_progress)
+            if observer:
+                await observer.read(api)
             if wanted:
                 with suppress(NotFound):
                     path = namespaced_path(wanted.namespace or api.namespace, "pods", wanted.name)

@@ -7,12 +7,8 @@ import click
 import yaml
 
 from extender.cli.options import config_option
-from extender.config import FULL_ROUTES, MODES, Settings, TopologySpreadSettings
+from extender.config import FULL_ROUTES, MODES, REPLACED, WEIGHTS, Settings, TopologySpreadSettings
 from extender.util.codec import dump_structs, loads
-
-WEIGHTS = {"offload": 2, "full": 1}
-"""An extender's score counts 10 x weight. In full mode the plugins' weights are in the score already."""
-REPLACED = {"offload": ["InterPodAffinity"], "full": ["InterPodAffinity", "PodTopologySpread"]}
 
 
 def _url(_context: click.Context, _parameter: click.Parameter, url: str) -> str:
@@ -104,6 +100,9 @@ def _profile(name: str, mode: str, settings: Settings) -> dict[str, Any]:
             "defaultingType": spread.defaulting_type,
             "defaultConstraints": constraints,
         }
+    for own in settings.profiles:
+        if own.scheduler_name == name:
+            arguments |= {plugin.name: loads(dump_structs(plugin.args)) for plugin in own.plugin_config}
     if arguments:
         profile["pluginConfig"] = [{"name": plugin, "args": args} for plugin, args in arguments.items()]
     return profile

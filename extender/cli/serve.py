@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 import uvloop
 
+from extender.cli.address import parse_address
 from extender.cli.options import Source, config_option, source_options
 from extender.cluster.store import Store
 from extender.config import Settings
@@ -16,18 +17,10 @@ from extender.runtime.logs import configure_logs
 from extender.runtime.wiring import Lease, Listeners, serve_live, serve_snapshot
 from extender.server.listener import Address
 from extender.server.tls import RotatingTls
-from extender.util.errors import BadInput
 
 log = logging.getLogger(__name__)
 
 _FILE = click.Path(path_type=Path, exists=True, dir_okay=False)
-
-
-def _address(_context: click.Context, _parameter: click.Parameter, text: str | None) -> Address | None:
-    try:
-        return None if text is None else Address.parse(text)
-    except BadInput as error:
-        raise click.BadParameter(str(error)) from error
 
 
 def _lease(_context: click.Context, _parameter: click.Parameter, text: str | None) -> str | None:
@@ -44,11 +37,11 @@ def _lease(_context: click.Context, _parameter: click.Parameter, text: str | Non
     default="127.0.0.1:8888",
     show_default=True,
     metavar="HOST:PORT",
-    callback=_address,
+    callback=parse_address,
     help="Where the scheduler calls. Anything but loopback needs TLS or --insecure-listen.",
 )
 @click.option(
-    "--probe-listen", metavar="HOST:PORT", callback=_address, help="Also serve probes and metrics here."
+    "--probe-listen", metavar="HOST:PORT", callback=parse_address, help="Also serve probes and metrics here."
 )
 @click.option("--tls-cert", type=_FILE, help="The server's certificate.")
 @click.option("--tls-key", type=_FILE, help="Its key.")
@@ -110,4 +103,4 @@ def command(
         uvloop.run(serve_snapshot(cluster, settings, listeners))
     else:
         lease = Lease(leader_lease, leader_identity) if leader_lease else None
-        uvloop.run(serve_live(source.kubeconfig, source.context, settings, listeners, lease))
+        uvloop.run(serve_live(source.access, settings, listeners, lease))

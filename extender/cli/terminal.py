@@ -18,12 +18,14 @@ class Line(NamedTuple):
     bold: bool = False
 
 
-def show(lines: Iterable[Line]) -> None:
+def show(lines: Iterable[Line], *, err: bool = False) -> None:
     """click drops the colours unless the output is a terminal."""
     plain = False if os.environ.get("NO_COLOR") else None
     for text, colour, bold in lines:
         text = printable(text)
-        click.echo(click.style(text, fg=colour, bold=bold or None) if colour or bold else text, color=plain)
+        click.echo(
+            click.style(text, fg=colour, bold=bold or None) if colour or bold else text, color=plain, err=err
+        )
 
 
 def show_json(document: object) -> None:

@@ -45,6 +45,8 @@ WAITING_PODS = _gauge("waiting_pods", "Pending pods that filter refused, or that
 GATED_PODS = _gauge("gated_pods", "Pods that wait for a flavor.")
 CONTROLLER_WRITES = _counter("controller_writes_total", "Writes other than binds.", "controller", "outcome")
 LEADER = _gauge("leader", "1 while this replica's controllers may write.")
+SHADOW_DECISIONS = _counter("shadow_decisions_total", "Decisions that `shadow` saw.", "decision", "outcome")
+SHADOW_FINDINGS = _counter("shadow_findings_total", "Those that it disagreed with.", "finding", "rule")
 EVENT_LOOP_LAG = _histogram("event_loop_lag_seconds", "How late a timer fires.")
 
 LAG_SAMPLE_SECONDS = 0.1

@@ -4,11 +4,9 @@ import asyncio
 import logging
 import signal
 import ssl
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import Callable
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
 
 from extender.cluster.store import Store
 from extender.config import Settings, kinds_needed
@@ -20,9 +18,11 @@ from extender.kube.client import connect
 from extender.kube.events import Events
 from extender.kube.handover import Handover
 from extender.kube.informers import Informers
+from extender.kube.kubeconfig import Access
 from extender.kube.leadership import Leadership
 from extender.kube.writes import LiveWrites
 from extender.runtime import memory, metrics
+from extender.runtime.jobs import Job, running, until
 from extender.server import upkeep
 from extender.server.app import probes_app, verbs_app
 from extender.server.listener import Address, listening
@@ -30,8 +30,6 @@ from extender.server.service import Service
 from extender.util.clock import Clock
 
 log = logging.getLogger(__name__)
-
-Job = Coroutine[Any, Any, None]
 
 
 @dataclass(frozen=True)
@@ -54,13 +52,12 @@ async def serve_snapshot(store: Store, settings: Settings, listeners: Listeners)
 
 
 async def serve_live(
-    kubeconfig: Path | None,
-    kube_context: str | None,
+    access: Access,
     settings: Settings,
     listeners: Listeners,
     lease: Lease | None,
 ) -> None:
-    async with connect(kubeconfig, kube_context) as api:
+    async with connect(access) as api:
         store, clock = Store(), Clock()
         informers, writes = Informers(api, store, kinds_needed(settings)), LiveWrites(api, store, clock)
         leadership = lease and Leadership(api, lease.name, lease.identity, clock)
@@ -68,7 +65,7 @@ async def serve_live(
         context = Context(store, settings, clock, writes, Events(writes, clock), informers, leads)
         handover = Handover(informers, leadership, clock) if leadership else None
         service = Service(context, handover)
-        jobs = [
+        jobs: list[Job] = [
             PendingController(context, service.pending).run(),
             FlavorController(context).run(),
             informers.run(),
@@ -82,7 +79,7 @@ async def serve_live(
 
 
 async def _serve(service: Service, listeners: Listeners, jobs: list[Job]) -> None:
-    """Until a signal. A job that fails ends the process, which is safer than serving without it."""
+    """Until a signal."""
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
@@ -90,12 +87,12 @@ async def _serve(service: Service, listeners: Listeners, jobs: list[Job]) -> Non
         memory.collect_garbage(),
         memory.return_free_memory(),
         upkeep.sweep(service),
-        upkeep.drop_idle_tallies(service),
+        upkeep.drop_idle_tallies(service.store, service.clock),
         metrics.measure_lag(),
         service.context.events.run(),
     ]
     # The jobs outlast the listeners: binds that are being finished still need the cache.
-    async with _running([*jobs, *chores]) as tasks, AsyncExitStack() as stack:
+    async with running([*jobs, *chores]) as tasks, AsyncExitStack() as stack:
         if listeners.probes:
             await stack.enter_async_context(listening(probes_app(service), listeners.probes))
         address = await stack.enter_async_context(
@@ -103,20 +100,5 @@ async def _serve(service: Service, listeners: Listeners, jobs: list[Job]) -> Non
         )
         log.info("listening on %s://%s", "https" if listeners.tls else "http", address)
         listeners.on_listening(address)
-        stopping = asyncio.create_task(stop.wait())
-        while not stopping.done():
-            done, tasks = await asyncio.wait({stopping, *tasks}, return_when=asyncio.FIRST_COMPLETED)
-            for task in done:
-                task.result()
+        await until(stop.wait(), tasks)
         log.info("stopping")
-
-
-@asynccontextmanager
-async def _running(jobs: Iterable[Job]) -> AsyncIterator[set[asyncio.Task[Any]]]:
-    tasks = {asyncio.create_task(job) for job in jobs}
-    try:
-        yield tasks
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)

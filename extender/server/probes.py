@@ -23,7 +23,7 @@ def probe_routes(service: Service) -> list[web.RouteDef]:
 
     async def scrape(_: web.Request) -> web.Response:
         _refresh_gauges(service)
-        return web.Response(body=generate_latest(metrics.REGISTRY), headers={"Content-Type": _METRICS_TYPE})
+        return metrics_page()
 
     # From zero, or `increase()` would miss the first of each.
     for rule in FILTER_RULE_NAMES:
@@ -31,6 +31,10 @@ def probe_routes(service: Service) -> list[web.RouteDef]:
     for outcome in ("bound", "refused", "failed", "unknown"):
         metrics.BINDS.labels(outcome)
     return [web.get("/healthz", healthz), web.get("/readyz", readyz), web.get("/metrics", scrape)]
+
+
+def metrics_page() -> web.Response:
+    return web.Response(body=generate_latest(metrics.REGISTRY), headers={"Content-Type": _METRICS_TYPE})
 
 
 def _probe(problem: str | None) -> web.Response:

@@ -2,9 +2,11 @@
 
 from contextlib import suppress
 
+from extender.cluster.store import Store
 from extender.kube.errors import KubeError
 from extender.server.binding import resolve
 from extender.server.service import Service
+from extender.util.clock import Clock
 
 SWEEP_SECONDS = 1.0
 TALLY_IDLE_SECONDS = 600.0
@@ -22,7 +24,7 @@ async def sweep(service: Service) -> None:
                 await resolve(service.context, reservation, final=True)
 
 
-async def drop_idle_tallies(service: Service) -> None:
+async def drop_idle_tallies(store: Store, clock: Clock) -> None:
     while True:
-        await service.clock.sleep(TALLY_IDLE_SECONDS)
-        service.store.drop_unused_tallies()
+        await clock.sleep(TALLY_IDLE_SECONDS)
+        store.drop_unused_tallies()

@@ -21,6 +21,7 @@ import uvloop
 
 from extender.controllers.flavors.controller import CONCURRENT_PATCHES
 from extender.kube.client import MERGE_PATCH, connect
+from extender.kube.kubeconfig import Access
 from tests.lab.api import path_of
 from tests.lab.control_plane import ControlPlane
 from tests.lab.flavors import choices, flavor, gated, gates_of, pool_node
@@ -58,7 +59,7 @@ def pods(count, rules):
 async def remove_gates(kubeconfig, names):
     """With the extender's own client, which is the fastest at hand."""
     remaining, patch = iter(names), {"spec": {"schedulingGates": None}}
-    async with connect(kubeconfig, None) as api:
+    async with connect(Access(kubeconfig)) as api:
 
         async def work():
             for name in remaining:

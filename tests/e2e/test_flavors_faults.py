@@ -12,6 +12,7 @@ from extender.kube.client import connect
 from extender.kube.errors import Conflict, Unreachable
 from extender.kube.events import Events
 from extender.kube.informers import Informers
+from extender.kube.kubeconfig import Access
 from extender.kube.writes import LiveWrites
 from extender.model.kinds import FLAVORS
 from extender.util.clock import Clock
@@ -44,7 +45,7 @@ class MeddledWrites(LiveWrites):
 @asynccontextmanager
 async def controllers(plane, flavors=(), *, meddle=lambda *_: None, leads=lambda: True, unwatched=None):
     cluster, settings = Store(), parse_settings({"flavors": list(flavors)})
-    async with connect(plane.kubeconfig(), None) as api, asyncio.TaskGroup() as group:
+    async with connect(Access(plane.kubeconfig())) as api, asyncio.TaskGroup() as group:
         informers = Informers(
             api, cluster, [kind for kind in kinds_needed(settings) if kind is not unwatched]
         )

@@ -17,7 +17,7 @@ def keep_the_test_logging(monkeypatch):
 def served(monkeypatch):
     served = []
 
-    async def record(_kubeconfig, _context, _settings, listeners, _lease):
+    async def record(_access, _settings, listeners, _lease):
         served.append(listeners)
 
     monkeypatch.setattr(serve, "serve_live", record)

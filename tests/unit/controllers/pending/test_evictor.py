@@ -117,7 +117,7 @@ async def test_it_stops_after_an_eviction_that_did_not_help(desk):
 async def test_only_a_preempted_pod_counts_as_a_victim_on_its_way_out(desk, preempted, evicted):
     stuck = pod("stuck", node="b")
     at = await desk(node("a"), node("b"), noisy("a"), noisy("b", priority=500), stuck, URGENT)
-    at.update("stuck", terminating=True, preempted=preempted)
+    at.update("stuck", terminating=True, victim=preempted)
     at.update("urgent", annotations={"kube-extender.dev/nomination": "b/before-a-restart"})
     at.refuse("urgent", "a", "b")
     assert evictions(await at.after(5)) == ["evict noisy-a"] * evicted

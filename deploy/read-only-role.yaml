@@ -1,0 +1,28 @@
+# All that explain, audit, simulate and shadow read. Bind it to whoever runs them.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kube-extender-reader
+rules:
+  - apiGroups: [""]
+    resources:
+      - limitranges
+      - namespaces
+      - nodes
+      - persistentvolumeclaims
+      - persistentvolumes
+      - pods
+      - replicationcontrollers
+      - resourcequotas
+      - services
+    verbs: &read [get, list, watch]
+  - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets], verbs: *read}
+  - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: *read}
+  - {apiGroups: [kueue.x-k8s.io], resources: [resourceflavors], verbs: *read}
+  - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: *read}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: *read}
+  - {apiGroups: [resource.k8s.io], resources: [deviceclasses], verbs: *read}
+  - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: *read}
+  - apiGroups: [storage.k8s.io]
+    resources: [csidrivers, csinodes, csistoragecapacities, storageclasses, volumeattachments]
+    verbs: *read

@@ -1,0 +1,1 @@
+"""Would we help this cluster, and is an installation sound?"""

@@ -1,0 +1,164 @@
+"""Finds installations, and checks their Lease and their scheduler's version."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from extender.config import Settings
+from extender.doctor.report import Problem
+from extender.doctor.scheduler_file import RawConfiguration, read_configuration
+from extender.doctor.survey import (
+    CONFIG_MAPS,
+    DEPLOYMENTS,
+    LEASES,
+    STATIC_PODS,
+    RawLease,
+    RawPodSpec,
+    RawProgram,
+    Survey,
+)
+from extender.files.settings import read_settings
+from extender.model.shape import seconds
+from extender.model.spec import DEFAULT_SCHEDULER
+from extender.util.errors import BadInput
+
+CLOCK_SLACK = 30.0
+"""Our clock may differ from that of a Lease's holder."""
+
+Release = tuple[int, int]
+
+
+@dataclass
+class Installation:
+    title: str
+    namespace: str
+    user: str
+    lease: str
+    """`namespace/name`, if it follows one."""
+    scheduler_image: str
+    settings: Settings | None = None
+    configuration: RawConfiguration | None = None
+    faults: list[Problem] = field(default_factory=list)
+
+    @property
+    def scheduler_names(self) -> list[str]:
+        name = self.lease.partition("/")[2]
+        if self.settings:
+            return self.settings.scheduler_names
+        return [DEFAULT_SCHEDULER if name in ("", "kube-scheduler") else name]
+
+
+def find_installations(survey: Survey) -> list[Installation]:
+    """The chart's and the plain manifests' by their label, and the kubeadm recipe's by its sidecar."""
+    found = [
+        _installation(
+            f"Deployment {key}", each.metadata.namespace or "default", each.spec.template.spec, survey
+        )
+        for key, each in survey.table(DEPLOYMENTS).items()
+    ]
+    found += [
+        _installation(
+            f"Pod {key}", each.metadata.namespace or "default", each.spec, survey, "system:kube-scheduler"
+        )
+        for key, each in survey.table(STATIC_PODS).items()
+    ]
+    return [each for each in found if each]
+
+
+def _installation(
+    title: str, namespace: str, spec: RawPodSpec, survey: Survey, user: str = ""
+) -> Installation | None:
+    programs = [*(spec.init_containers or ()), *(spec.containers or ())]
+    extender = next((each for each in programs if each.name == "extender" and "serve" in _words(each)), None)
+    if extender is None:
+        return None
+    flags = dict(pairwise(part for word in _words(extender) for part in word.split("=", 1)))
+    found = Installation(
+        title,
+        namespace,
+        user or f"system:serviceaccount:{namespace}:{spec.service_account_name or 'default'}",
+        flags.get("--leader-lease", ""),
+        next((each.image for each in programs if each.name.endswith("scheduler")), ""),
+    )
+    for volume in spec.volumes or ():
+        if volume.config_map and (
+            files := survey.table(CONFIG_MAPS).get(f"{namespace}/{volume.config_map.name}")
+        ):
+            _read_files(found, files.key, files.data or {})
+    return found
+
+
+def _words(program: RawProgram) -> list[str]:
+    return [*(program.command or ()), *(program.args or ())]
+
+
+def _read_files(found: Installation, key: str, files: dict[str, str]) -> None:
+    for name, text in files.items():
+        try:
+            if name == "extender.yaml":
+                found.settings = read_settings(text.encode())
+            elif name == "scheduler.yaml":
+                found.configuration = read_configuration(text.encode())
+        except BadInput as error:
+            fix = "Correct the chart's values and run `helm upgrade`. Until then its pods cannot start."
+            found.faults.append(Problem("configuration", f"{name} in ConfigMap {key}: {error}", fix))
+
+
+def is_held(lease: RawLease, now: float) -> bool:
+    spec = lease.spec
+    ends = (seconds(spec.renew_time) or 0) + (spec.lease_duration_seconds or 0)
+    return bool(spec.holder_identity) and now < ends + CLOCK_SLACK
+
+
+def check_lease(installation: Installation, survey: Survey, now: float) -> Iterator[Problem]:
+    lease = survey.table(LEASES).get(installation.lease)
+    if installation.lease and not (lease and is_held(lease, now)):
+        state = "is held by nobody, or has not been renewed" if lease else "does not exist"
+        yield Problem(
+            "lease",
+            f"The Lease {installation.lease} {state}, so no scheduler of {installation.title} is "
+            "placing pods.",
+            f"See why its pods are not ready: kubectl describe pods -n {installation.namespace}",
+        )
+    if installation.lease and installation.configuration:
+        election = installation.configuration.leader_election
+        theirs = (
+            f"{election.resource_namespace}/{election.resource_name}" if election.leader_elect else "none"
+        )
+        if theirs != installation.lease:
+            yield Problem(
+                "lease",
+                f"The extender of {installation.title} follows the Lease {installation.lease}, "
+                "and its scheduler "
+                f"holds {theirs}, so the extender never wakes a pod or gives it a flavor.",
+                "Name the same Lease in --leader-lease and in the scheduler's leaderElection.",
+            )
+
+
+def release_of(version: str) -> Release | None:
+    found = re.match(r"v?(\d{1,4})\.(\d{1,4})\b", version)
+    return (int(found[1]), int(found[2])) if found else None
+
+
+def scheduler_release(installation: Installation) -> Release | None:
+    return release_of(installation.scheduler_image.partition("@")[0].rpartition("/")[2].partition(":")[2])
+
+
+def check_version(installation: Installation, cluster: Release, *, exact: bool) -> Iterator[Problem]:
+    """Unless `exact`, the cluster's release is its kubelets', which may be behind the API server."""
+    own = scheduler_release(installation)
+    if own and (own < cluster or (exact and own > cluster)):
+        harm = (
+            "It ignores what the newer release added to pods"
+            if own < cluster
+            else "Kubernetes does not support that"
+        )
+        yield Problem(
+            "schedulerVersion",
+            f"The scheduler of {installation.title} is version {own[0]}.{own[1]}, and the cluster is "
+            f"{cluster[0]}.{cluster[1]}. {harm}.",
+            "Run `helm upgrade --reuse-values --set scheduler.image.tag=`, which takes the "
+            "cluster's version, "
+            "or set the image in your manifests.",
+        )

@@ -1,0 +1,112 @@
+"""Settings, annotations and labels that would not do what they say."""
+
+from collections.abc import Collection, Iterator
+from difflib import get_close_matches
+
+from extender.cluster.view import View
+from extender.config import Settings
+from extender.doctor.report import MAX_NAMES, Problem
+from extender.doctor.stranded import some
+from extender.model.flavor import flavor_from
+from extender.model.kinds import FLAVORS, NAMESPACES, PODS, PRIORITY_CLASSES
+from extender.model.pod import ANNOTATION_PREFIX, FLAVOR, MAX_PER_DOMAIN, NOMINATION, Pod
+from extender.model.selector import has_labels
+from extender.model.spec import DEFAULT_SCHEDULER
+from extender.scheduling.rules.max_per_domain import cap_problem
+from extender.util.text import listed, quoted
+
+SCHEDULE = ANNOTATION_PREFIX + "schedule"
+_ANNOTATIONS = (MAX_PER_DOMAIN, FLAVOR, NOMINATION)
+
+
+def check_other_schedulers(view: View, settings: Settings, ours: Collection[str]) -> Iterator[Problem]:
+    pods = view.table(PODS).values()
+    others = sorted({DEFAULT_SCHEDULER, *(pod.spec.scheduler for pod in pods)}.difference(ours))
+    classes = sorted(key for key, each in view.table(PRIORITY_CLASSES).items() if each.toleration)
+    harms = [f"evicts the protected pods of PriorityClass {listed(classes, MAX_NAMES)}"] * bool(classes)
+    harms += [
+        "evicts the pods that protectNonPreempting protects"
+    ] * settings.preemption.protect_non_preempting
+    harms += ["ignores strict disruption budgets"] * (settings.preemption.disruption_budgets == "strict")
+    if others and harms:
+        yield Problem(
+            "otherScheduler",
+            f"Another scheduler ({listed(others, MAX_NAMES)}) does not ask us before it preempts, "
+            f"so it {' and '.join(harms)}.",
+            "Have every scheduler call the extender, as the kubeadm recipe does for the default "
+            "one. Failing that, "
+            "give the others' pods only PriorityClasses with `preemptionPolicy: Never`.",
+        )
+    if capped := [p for p in pods if MAX_PER_DOMAIN in p.annotations and p.spec.scheduler not in ours]:
+        yield Problem(
+            "otherScheduler",
+            f"Another scheduler places {some(capped)} with {MAX_PER_DOMAIN}, and does not know it.",
+            "Give them `schedulerName: "
+            f"{settings.scheduler_names[0] if settings.scheduler_names else 'NAME'}`.",
+        )
+
+
+def check_flavors(view: View, settings: Settings) -> Iterator[Problem]:
+    for each in settings.flavors:
+        flavor = flavor_from(each.name, each) if each.inline else view.table(FLAVORS).get(each.name)
+        if flavor is None and FLAVORS not in view.unread:
+            yield Problem(
+                "flavor",
+                f"The flavor {each.name} has no labels of its own, and there is no ResourceFlavor "
+                "of that name.",
+                "Create the ResourceFlavor, or give the flavor nodeLabels.",
+            )
+        if (
+            flavor
+            and not each.autoscaled
+            and not any(has_labels(n.labels, flavor.node_labels) for n in view.nodes.values())
+        ):
+            labels = ", ".join(map("=".join, flavor.node_labels.items()))
+            yield Problem(
+                "flavor",
+                f"The flavor {each.name} matches no node: none has {labels}.",
+                "Correct its nodeLabels, or mark it `autoscaled: true` if its pool scales from zero.",
+            )
+
+
+def check_annotations(view: View) -> Iterator[Problem]:
+    faults: dict[tuple[str, str], list[Pod]] = {}
+    for pod in (each for each in view.table(PODS).values() if each.annotations):
+        for fault in _faults(pod):
+            faults.setdefault(fault, []).append(pod)
+    for (what, fix), pods in sorted(faults.items()):
+        yield Problem("annotation", f"On {some(pods)}, {what}.", fix)
+    for key, each in sorted(view.table(PRIORITY_CLASSES).items()):
+        if each.warning:
+            yield Problem(
+                "annotation", f"On PriorityClass {key}, {each.warning}.", "Write a whole number in base 10."
+            )
+
+
+def _faults(pod: Pod) -> Iterator[tuple[str, str]]:
+    if MAX_PER_DOMAIN in pod.annotations and (problem := cap_problem(pod)):
+        yield (
+            f"{MAX_PER_DOMAIN} {problem}, so we would refuse every node",
+            "Give it a positive number and a preferred anti-affinity term, or remove it.",
+        )
+    for name in pod.annotations.keys() - _ANNOTATIONS:
+        near = get_close_matches(name, _ANNOTATIONS, 1, 0.85)
+        yield f"the annotation {name} means nothing to us", f"Write {near[0]}." if near else "Remove it."
+
+
+def check_routing(view: View, *, routed: bool | None) -> Iterator[Problem]:
+    """`routed`: whether our admission policies are installed, if that is known."""
+    asking = []
+    for key, namespace in sorted(view.table(NAMESPACES).items()):
+        for label in (SCHEDULE, FLAVOR):
+            value = namespace.labels.get(label, "false")
+            asking += [key] * (value == "true" and key not in asking)
+            if value not in ("true", "false"):
+                message = f"On namespace {key}, the label {label} is {quoted(value)}, which routes nothing."
+                yield Problem("routing", message, 'Write "true", or remove the label.')
+    if asking and routed is False:
+        yield Problem(
+            "routing",
+            f"No policy routes the namespaces that are labelled for it: {listed(asking, MAX_NAMES)}.",
+            "Set the chart's `routing.enabled`, or remove the labels.",
+        )

@@ -1,0 +1,179 @@
+"""The objects that an installation is made of. Only `doctor` reads these, and it does without any of them."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import datetime
+from functools import partial
+from typing import Any, TypeVar
+
+from msgspec import field
+
+from extender.files.documents import Entry
+from extender.kube.client import Api
+from extender.kube.errors import Forbidden, NotFound
+from extender.kube.listing import pages, read_record
+from extender.model.kinds import AnyKind, Kind
+from extender.model.shape import RawMetadata, Shape
+from extender.util.codec import read_shape
+from extender.util.errors import BadInput
+
+
+class Named(Shape):
+    metadata: RawMetadata = field(default_factory=RawMetadata)
+
+    @property
+    def key(self) -> str:
+        return "/".join(filter(None, (self.metadata.namespace, self.metadata.name)))
+
+
+class RawProgram(Shape):
+    name: str = ""
+    image: str = ""
+    command: list[str] | None = None
+    args: list[str] | None = None
+
+
+class RawReference(Shape):
+    kind: str = ""
+    name: str = ""
+    namespace: str | None = None
+
+
+class RawFiles(Shape):
+    config_map: RawReference | None = None
+
+
+class RawPodSpec(Shape):
+    service_account_name: str | None = None
+    containers: list[RawProgram] | None = None
+    init_containers: list[RawProgram] | None = None
+    volumes: list[RawFiles] | None = None
+
+
+class RawPod(Named):
+    spec: RawPodSpec = field(default_factory=RawPodSpec)
+
+
+class RawDeploymentSpec(Shape):
+    template: RawPod = field(default_factory=RawPod)
+
+
+class RawDeployment(Named):
+    spec: RawDeploymentSpec = field(default_factory=RawDeploymentSpec)
+
+
+class RawConfigMap(Named):
+    data: dict[str, str] | None = None
+
+
+class RawLeaseSpec(Shape):
+    holder_identity: str | None = None
+    lease_duration_seconds: int | None = None
+    renew_time: datetime | None = None
+
+
+class RawLease(Named):
+    spec: RawLeaseSpec = field(default_factory=RawLeaseSpec)
+
+
+class RawGrant(Shape):
+    api_groups: list[str] | None = None
+    resources: list[str] | None = None
+    resource_names: list[str] | None = None
+    verbs: list[str] | None = None
+
+
+class RawRole(Named):
+    rules: list[RawGrant] | None = None
+
+
+class RawBinding(Named):
+    role_ref: RawReference = field(default_factory=RawReference)
+    subjects: list[RawReference] | None = None
+
+
+class RawNodeInfo(Shape):
+    kubelet_version: str = ""
+
+
+class RawNodeStatus(Shape):
+    node_info: RawNodeInfo = field(default_factory=RawNodeInfo)
+
+
+class RawNode(Named):
+    status: RawNodeStatus | None = None
+
+
+N = TypeVar("N", bound=Named)
+
+
+def _kind(name: str, shape: type[N], *versions: str) -> Kind[N]:
+    parse = partial(read_shape, shape=shape)
+    return Kind(name, f"{name.lower()}s", versions, shape, shape, parse, optional=len(versions) > 1)
+
+
+_RBAC = "rbac.authorization.k8s.io/v1"
+DEPLOYMENTS = _kind("Deployment", RawDeployment, "apps/v1")
+STATIC_PODS = _kind("Pod", RawPod, "v1")
+CONFIG_MAPS = _kind("ConfigMap", RawConfigMap, "v1")
+LEASES = _kind("Lease", RawLease, "coordination.k8s.io/v1")
+ROLES, CLUSTER_ROLES = _kind("Role", RawRole, _RBAC), _kind("ClusterRole", RawRole, _RBAC)
+BINDINGS, CLUSTER_BINDINGS = (
+    _kind("RoleBinding", RawBinding, _RBAC),
+    _kind("ClusterRoleBinding", RawBinding, _RBAC),
+)
+ROUTES = _kind(
+    "MutatingAdmissionPolicyBinding",
+    Named,
+    *(f"admissionregistration.k8s.io/{version}" for version in ("v1", "v1beta1", "v1alpha1")),
+)
+NODES = _kind("Node", RawNode, "v1")
+
+_OURS = {"app.kubernetes.io/name": "kube-extender"}
+_LABELS: dict[AnyKind, dict[str, str]] = {
+    **dict.fromkeys((DEPLOYMENTS, CONFIG_MAPS, ROUTES), _OURS),
+    **{kind: {} for kind in (LEASES, ROLES, CLUSTER_ROLES, BINDINGS, CLUSTER_BINDINGS)},
+    STATIC_PODS: {"component": "kube-scheduler"},
+}
+_BY_NAME = {kind.name: kind for kind in (*_LABELS, NODES)}
+_HEARTBEATS = "kube-node-lease"
+
+
+class Survey:
+    def __init__(self) -> None:
+        self._found: dict[AnyKind, dict[str, Any]] = {}
+        self.server_version = ""
+        """Unknown for a snapshot."""
+
+    def has(self, *kinds: AnyKind) -> bool:
+        return all(kind in self._found for kind in kinds)
+
+    def table(self, kind: Kind[N]) -> Mapping[str, N]:
+        return self._found.get(kind, {})
+
+    def see(self, entry: Entry, metadata: RawMetadata | None) -> None:
+        """An object of a snapshot, with its metadata if that has been read already."""
+        kind = _BY_NAME.get(entry.kind)
+        if kind and entry.is_in_group_of(kind.api_versions[0]):
+            try:
+                metadata, found = metadata or entry.read(Named).metadata, self._found.setdefault(kind, {})
+                if _LABELS.get(kind, {}).items() <= (metadata.labels or {}).items():
+                    record = entry.read(kind.record)
+                    found[record.key] = record
+            except BadInput as error:
+                raise entry.fault(error) from error
+
+    async def read(self, api: Api) -> None:
+        with suppress(Forbidden, NotFound):
+            self.server_version = str((await api.get("/version")).get("gitVersion") or "")
+        for kind, labels in _LABELS.items():
+            selectors = {"labelSelector": ",".join(map("=".join, labels.items()))}
+            if kind is LEASES:
+                selectors["fieldSelector"] = f"metadata.namespace!={_HEARTBEATS}"
+            with suppress(Forbidden, NotFound):
+                records = [
+                    read_record(kind, item)
+                    async for page in pages(api, kind, selectors)
+                    for item in page.items
+                ]
+                self._found[kind] = {record.key: record for record in records if record}

@@ -1,0 +1,1 @@
+"""Judges the decisions of another scheduler as they appear on the watch."""

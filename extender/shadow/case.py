@@ -1,0 +1,75 @@
+"""A decision that looks wrong, held until every watch has caught up with it."""
+
+import enum
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, NamedTuple
+
+from extender.cluster.view import View
+from extender.config import Settings
+from extender.model.pod import Pod
+from extender.scheduling.choice import NodeChooser
+from extender.shadow.history import History
+
+SETTLE = 2.0
+"""For what a scheduler has decided and not yet written: bindings, nominations."""
+
+
+class Decision(enum.StrEnum):
+    BINDING = "binding"
+    UNSCHEDULABLE = "unschedulable"
+    VICTIM = "victim"
+
+
+class Outcome(enum.StrEnum):
+    AGREED = "agreed"
+    DISAGREED = "disagreed"
+    UNCHECKED = "unchecked"
+    """It rests on something that we do not model or may not read."""
+    GAP = "gap"
+    """The watch did not show all that led to it."""
+    RACED = "raced"
+    """The cluster changed around it, so the scheduler may have seen something else."""
+
+
+FINDINGS = {
+    Decision.BINDING: "wouldRefuse",
+    Decision.UNSCHEDULABLE: "wouldPlace",
+    Decision.VICTIM: "wouldSpare",
+}
+
+
+class Finding(NamedTuple):
+    decision: Decision
+    pod: Pod
+    node: str
+    rule: str | None
+    message: str
+    others: Sequence[Pod] = ()
+
+
+@dataclass
+class Scene:
+    """What a case is judged on."""
+
+    view: View
+    settings: Settings
+    history: History
+    chooser: NodeChooser
+    pending_since: dict[str, float] = field(default_factory=dict)
+    """By UID, when each pending pod was first seen."""
+    victims: list[tuple[float, Pod]] = field(default_factory=list)
+    """The recent ones, with when each was seen."""
+
+
+class Case(ABC):
+    decision: ClassVar[Decision]
+
+    def __init__(self, pod: Pod, scene: Scene, now: float) -> None:
+        self.pod, self.scene, self.opened = pod, scene, now
+        self.due = now + SETTLE
+
+    @abstractmethod
+    def close(self, now: float) -> Finding | Outcome | None:
+        """None if it has put `due` off."""

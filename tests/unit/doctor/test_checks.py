@@ -1,0 +1,172 @@
+"""`doctor` on snapshots and files."""
+
+import pytest
+import yaml
+
+from extender.doctor import advice
+from tests.lab import scheduler_config
+from tests.lab.command_line import answer, run
+from tests.lab.objects import deployment, job, namespace, node, pod, preferred, priority_class, running, term
+from tests.unit.cli.conftest import snapshot  # noqa: F401
+
+URL, WEB = "http://127.0.0.1:8888", {"app": "web"}
+CAP, GATE = "kube-extender.dev/max-per-domain", "kube-extender.dev/flavor"
+SECONDS = "preemption-toleration.scheduling.x-k8s.io/toleration-seconds"
+PACKED = {"name": "NodeResourcesFit", "args": {"scoringStrategy": {"type": "MostAllocated"}}}
+SPOT = {"name": "spot", "nodeLabels": {"pool": "spot"}}
+
+
+@pytest.fixture
+def doctor(snapshot, tmp_path):  # noqa: F811
+    def examine(*objects, config=None, scheduler=None):
+        flags = list(snapshot(node("n1"), pod("web", node="n1"), *objects))
+        for flag, content in (("--config", config), ("--scheduler-config", scheduler)):
+            if content is not None:
+                (path := tmp_path / flag.strip("-")).write_text(yaml.safe_dump(content))
+                flags += [flag, path]
+        found = answer("doctor", *flags)
+        assert found["exit"] == bool(found["problems"])
+        assert all(each["message"] and each["fix"] for each in found["problems"])
+        return found | {"checks": sorted(each["check"] for each in found["problems"])}
+
+    return examine
+
+
+@pytest.mark.parametrize(
+    ("workload", "replicas", "mode"),
+    [
+        (deployment("web", 1, apart=[term(WEB)]), 5, "alongside"),
+        (deployment("web", 1), 20, "full"),
+        (job("web", 1, apart=[term(WEB)]), 20, "offload"),
+        (job("web", 1), 20, "alongside"),
+    ],
+)
+def test_the_mode_follows_the_size_and_the_rules(doctor, monkeypatch, workload, replicas, mode):
+    monkeypatch.setattr(advice, "BREAK_EVEN_PODS", 10)
+    found = doctor(*running(workload, *["n1"] * replicas))
+    assert (found["recommendedMode"], found["exit"]) == (mode, 0)
+    assert ("stock is faster" in found["reason"]) == (mode == "alongside")
+
+
+@pytest.mark.parametrize("mode", ["alongside", "offload", "full"])
+def test_what_we_print_is_sound(doctor, mode, tmp_path):
+    config = {"affinity": {"hardPodAffinityWeight": 3}, "profiles": [{"pluginConfig": [PACKED]}]}
+    (path := tmp_path / "given.yaml").write_text(yaml.safe_dump(config))
+    assert doctor(config=config, scheduler=scheduler_config.ours(mode, URL, "--config", path))["checks"] == []
+
+
+def off(*names, point="multiPoint"):
+    return {"plugins": {point: {"disabled": [{"name": name} for name in names]}}}
+
+
+@pytest.mark.parametrize(
+    ("mode", "extender", "profile", "checks"),
+    [
+        ("full", {"ignorable": True}, {}, ["ignorable"]),
+        ("offload", {"bindVerb": None}, {}, ["bindVerb"]),
+        ("offload", {"preemptVerb": ""}, {}, ["preemptVerb"]),
+        ("offload", {"prioritizeVerb": None}, {}, ["pluginOff"]),
+        ("offload", {}, off("InterPodAffinity", "PodTopologySpread"), ["pluginOff"]),
+        ("offload", {}, {"plugins": None}, ["scoredTwice"]),
+        ("offload", {}, off("InterPodAffinity", point="score"), []),
+        ("offload", {"urlPrefix": f"{URL}/full/", "weight": 1}, {}, ["scoredTwice"]),
+        ("alongside", {}, off("*", point="score"), ["pluginOff", "pluginOff"]),
+        ("alongside", {}, off("DefaultPreemption"), ["preemptionOff"]),
+        ("full", {"bindVerb": "bind"}, {}, ["verbs"]),
+        ("full", {"weight": 2}, {}, ["weight"]),
+        ("full", {"nodeCacheCapable": False}, {}, ["nodeCacheCapable"]),
+        ("full", {"managedResources": [{"name": "example.com/gpu"}]}, {}, ["managedResources"]),
+        ("full", {}, {"schedulerName": "second"}, ["schedulerNames", "schedulerNames"]),
+        ("full", {}, {"pluginConfig": [PACKED]}, ["pluginConfig"]),
+        (
+            "full",
+            {},
+            {"pluginConfig": [{"name": "PodTopologySpread", "args": {"defaultingType": "List"}}]},
+            ["pluginConfig"],
+        ),
+        ("full", {}, {"pluginConfig": [{"name": "VolumeBinding", "args": {"bindTimeoutSeconds": 60}}]}, []),
+    ],
+)
+def test_a_scheduler_configuration_that_is_wrong(doctor, mode, extender, profile, checks):
+    configuration = scheduler_config.ours(mode, URL)
+    configuration["extenders"][0] |= extender
+    configuration["profiles"][0] |= profile
+    configuration["extenders"].insert(
+        0, {"urlPrefix": "http://gpus.invalid", "filterVerb": "filter", "ignorable": True}
+    )
+    assert doctor(scheduler=configuration)["checks"] == checks
+
+
+def test_a_configuration_without_us(doctor):
+    assert doctor(scheduler=scheduler_config.stock(disabled=["InterPodAffinity"]))["checks"] == [
+        "extender",
+        "pluginOff",
+    ]
+
+
+@pytest.mark.parametrize("flag", ["--config", "--scheduler-config"])
+def test_a_file_of_another_sort_is_bad_input(snapshot, tmp_path, flag):  # noqa: F811
+    (path := tmp_path / "other.yaml").write_text("kind: Pod")
+    result = run("doctor", flag, path, *snapshot(node("n1")))
+    assert (result.exit_code, "other.yaml" in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("objects", "config", "checks"),
+    [
+        ([pod("lost", schedulerName="ghost")], None, ["unservedScheduler"]),
+        ([pod("gated", gates=[GATE])], None, ["unservedGate"]),
+        (
+            [pod("gated", gates=["kube-extender.dev/flavour"])],
+            {"flavors": [SPOT | {"autoscaled": True}]},
+            ["unservedGate"],
+        ),
+        ([pod("gated", gates=[GATE])], {"flavors": [SPOT | {"autoscaled": True}]}, []),
+        ([pod("gated", gates=["example.com/quota"])], None, []),
+        ([], {"flavors": [SPOT]}, ["flavor"]),
+        ([node("n2", {"pool": "spot"})], {"flavors": [SPOT]}, []),
+        ([], {"schedulerNames": ["ours"]}, []),
+        ([], {"schedulerNames": ["ours"], "preemption": {"protectNonPreempting": True}}, ["otherScheduler"]),
+        (
+            [priority_class("safe", 1, annotations={SECONDS: "-1"})],
+            {"schedulerNames": ["ours"]},
+            ["otherScheduler"],
+        ),
+        ([], {"preemption": {"disruptionBudgets": "strict"}}, []),
+        (
+            [pod("x", node="n1", schedulerName="batch")],
+            {"preemption": {"disruptionBudgets": "strict"}},
+            ["otherScheduler"],
+        ),
+        (
+            [pod("x", annotations={CAP: "2"}, apart=[preferred(term(WEB))])],
+            {"schedulerNames": ["ours"]},
+            ["otherScheduler"],
+        ),
+        ([pod("x", annotations={CAP: "2"}, apart=[preferred(term(WEB))])], None, []),
+        ([pod("x", annotations={CAP: "two"}, apart=[preferred(term(WEB))])], None, ["annotation"]),
+        ([pod("x", annotations={CAP: "2"})], None, ["annotation"]),
+        ([pod("x", annotations={CAP + "s": "2"})], None, ["annotation"]),
+        ([priority_class("safe", 1, annotations={SECONDS: "1h"})], None, ["annotation"]),
+        ([namespace("shop", {"kube-extender.dev/schedule": "yes"})], None, ["routing"]),
+    ],
+)
+def test_promises_that_cannot_be_kept(doctor, objects, config, checks):
+    assert doctor(*objects, config=config)["checks"] == checks
+
+
+def test_a_scheduler_that_is_merely_busy_is_served(doctor):
+    def made(name, at, **spec):
+        built = pod(name, schedulerName="batch", **spec)
+        built["metadata"]["creationTimestamp"] = f"2026-01-01T00:{at}Z"
+        return built
+
+    assert doctor(made("old", "00:00", node="n1"), made("new", "05:00"))["checks"] == []
+    assert doctor(made("old", "00:00"), made("new", "05:00", node="n1"))["checks"] == ["unservedScheduler"]
+
+
+def test_a_newer_release_is_a_problem_only_for_those_who_use_us(doctor):
+    newer = node("n2")
+    newer["status"]["nodeInfo"] = {"kubeletVersion": "v1.99.0-eks-1"}
+    assert doctor(newer, config={})["checks"] == ["untestedRelease"]
+    assert (doctor(newer)["exit"], "1.99 is newer" in doctor(newer)["warnings"][0]) == (0, True)
