@@ -3,6 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from math import isnan
 
 import click
 import uvloop
@@ -66,6 +67,9 @@ def command(
 
     It only reads. Exits 1 if we would have refused a binding, placed an unschedulable pod or spared a victim.
     """
+
+    if duration and isnan(duration):  # it passes every comparison with a bound
+        raise click.BadParameter("is not a number", param_hint="--duration")
 
     def report(finding: Finding) -> None:
         if output == "json":

@@ -142,7 +142,7 @@ class Rule(ABC):
 
     @property
     def topology_keys(self) -> Collection[str]:
-        """A pod that lands in a node's domain of one of these may make the rule refuse the node."""
+        """The verdict on a node may rest on the pods in its domains of these."""
         return ()
 
     @abstractmethod

@@ -1,5 +1,6 @@
 """Would we have placed this pod, which its scheduler found no node for?"""
 
+from extender.cluster.view import View
 from extender.model.kinds import CLAIMS, NODES, PODS, RUNTIME_CLASSES
 from extender.model.pod import Pod
 from extender.model.spec import DEFAULT_SCHEDULER
@@ -48,7 +49,7 @@ class _Unschedulable(Case):
         if pod is None or not is_left(pod):
             return Outcome.AGREED if pod and (pod.node or pod.nominated_node) else Outcome.RACED
         node = result_of(scene.chooser.choose(pod)).node
-        if node is None:
+        if node is None or _chosen_for(pod, scene.view) - {""}:  # it has a node, and waits for its volume
             return Outcome.RACED
         placement = Placement.of(pod, scene.view, scene.settings)
         disturbed = self._last_disturbed(placement, node)
@@ -95,7 +96,6 @@ class _Unschedulable(Case):
     def _has_rivals(self, placement: Placement, node: str, now: float) -> bool:
         """Pending pods that the scheduler is busy with, or may count as placed as they wait for volumes."""
         pod, scene = placement.cycle.pod, self.scene
-        claims = scene.view.table(CLAIMS)
         for other in scene.view.pending():
             if other.uid == pod.uid or other.spec.scheduler != pod.spec.scheduler:
                 continue
@@ -105,9 +105,7 @@ class _Unschedulable(Case):
                 or scene.pending_since.get(other.uid, now) > now - SETTLE
             ):
                 continue
-            chosen = {
-                claim.selected_node for claim in map(claims.get, other.claims) if claim and not claim.bound
-            }
+            chosen = _chosen_for(other, scene.view)
             if chosen - {""}:
                 if node in chosen or placement.topology_keys:
                     return True
@@ -117,3 +115,9 @@ class _Unschedulable(Case):
             ):
                 return True
         return False
+
+
+def _chosen_for(pod: Pod, view: View) -> set[str]:
+    """The node that the scheduler has selected for each unbound claim, or an empty name."""
+    claims = map(view.table(CLAIMS).get, pod.claims)
+    return {claim.selected_node for claim in claims if claim and not claim.bound}

@@ -48,7 +48,7 @@ def test_no_false_alarm_under_churn(lab, plane, api, seed, record_property):
     churn = Churn(api, seed)
     shadow = start(lab, reader(plane), {"preemption": {"disruptionBudgets": "strict"}})
     lab.scheduler(podMaxBackoffSeconds=2)
-    lab.controller_manager("deployment", "replicaset", "statefulset", "job")
+    lab.controller_manager("deployment", "replicaset", "statefulset", "job", "garbagecollector")
     with volumes.provisioning(api):
         while decisions(shadow, decision="binding", outcome="agreed") < BINDINGS:
             churn.step()
@@ -113,4 +113,6 @@ def test_it_ends_by_itself_and_needs_a_cluster_that_it_may_watch(plane):
     )
     for kubeconfig in (plane.kubeconfig(user="nobody"), plane.kubeconfig(server="https://127.0.0.1:1")):
         assert subprocess.run([*command[:-1], kubeconfig], capture_output=True).returncode == 2
-    assert run("shadow", "--duration", "-1").exit_code == 2
+    for bad in ("-1", "nan"):
+        refused = run("shadow", "--duration", bad)
+        assert (refused.exit_code, "--duration" in refused.output) == (2, True)

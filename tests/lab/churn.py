@@ -7,7 +7,7 @@ from tests.lab import objects, volumes
 from tests.lab.api import ApiError
 from tests.lab.objects import HOSTNAME, ZONE, node, priority_class, spread, taint, term
 
-NODES, LIVE_WORKLOADS = 30, 16
+NODES, LIVE_WORKLOADS = 30, 10
 
 
 class Churn:
@@ -25,9 +25,6 @@ class Churn:
         if len(self._live) > LIVE_WORKLOADS:
             gone = self._live.pop(dice.randrange(len(self._live)))
             api.delete(gone["kind"], gone["metadata"]["name"], propagationPolicy="Background")
-            api.request(
-                "DELETE", "/api/v1/namespaces/default/pods", labelSelector=f"app={gone['metadata']['name']}"
-            )
         with contextlib.suppress(ApiError):  # it may be gone
             for name in dice.sample(bound := sorted(api.placements()), min(len(bound), 4)):
                 api.delete("Pod", name)
@@ -53,10 +50,10 @@ class Churn:
             {"topologySpreadConstraints": [spread(own, HOSTNAME, nodeTaintsPolicy="Honor")]},
             {"nodeSelector": {"pool": "a"}},
         ]
-        spec = dice.choice(rules) | {"cpu": dice.choice(["100m", "250m", "500m", 1])}
+        spec = dice.choice(rules) | {"cpu": dice.choice(["50m", "100m", "250m", "500m"])}
         kind = dice.choice([objects.deployment, objects.deployment, objects.stateful_set, objects.job])
         if kind is objects.stateful_set:
             spec["templates"] = [volumes.claim("data", "late")]
         if dice.random() < 0.15:
             return kind(name, dice.randint(2, 5), **spec | {"cpu": 3, "priorityClassName": "high"})
-        return kind(name, dice.randint(10, 30), **spec)
+        return kind(name, dice.randint(20, 30), **spec)

@@ -79,6 +79,10 @@ class PodAffinity(CeilingRule):
         for term in cycle.pod.spec.anti_affinity:
             yield Departure(term.selector)
 
+    @property
+    def topology_keys(self) -> Collection[str]:
+        return {*super().topology_keys, *self._companions}
+
     def refused(self, names: Sequence[str]) -> Refused:
         topology = self.view.topology
         # The first pod of a group that matches its own terms may start it anywhere.

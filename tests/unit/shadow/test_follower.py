@@ -233,3 +233,17 @@ def test_a_node_that_is_not_known_yet_is_no_finding():
     stage.store.delete(NODES, "n1")
     stage.bind(pod("new"), "n1")
     assert (stage.findings(), stage.counted("raced")) == ([], 1)
+
+
+def test_a_companion_whose_node_changed_zone_meanwhile_explains_a_binding():
+    stage = Stage(node("n3", zone="a"), pod("db", DB, node="n3"))
+    stage.bind(pod("new", near=[term(DB, ZONE)]), "n1", node("n3", zone="b"))
+    assert (stage.findings(), stage.counted("raced")) == ([], 1)
+
+
+def test_a_pod_that_waits_for_its_volume_was_not_left_unschedulable():
+    stage = Stage(volumes.storage_class("late"), claim := volumes.claim("data", "late"))
+    stage.fail(pod("new", claims=["data"]))
+    claim["metadata"]["annotations"] = {"volume.kubernetes.io/selected-node": "n1"}
+    stage.put(claim)
+    assert (stage.findings(), stage.counted("raced")) == ([], 1)
