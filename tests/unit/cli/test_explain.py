@@ -133,7 +133,7 @@ def test_audit(snapshot):
     assert (clean.exit_code, clean.stdout) == (0, "Every required rule holds for 1 running pod.\n")
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/explain.md", "docs/simulate.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/explain.md", "docs/simulate.md", "docs/doctor.md"])
 def test_the_manual_shows_real_output(monkeypatch, page):
     monkeypatch.chdir(ROOT)
     sessions = (ROOT / page).read_text().split("```console\n$ kube-extender ")[1:]
