@@ -9,7 +9,7 @@ from msgspec import Meta, field
 from msgspec.structs import astuple
 
 from extender.model.flavor import RawFlavorSpec
-from extender.model.kinds import FLAVORS, KINDS, AnyKind
+from extender.model.kinds import FINISHED_PODS, FLAVORS, KINDS, AnyKind
 from extender.model.node import HOSTNAME
 from extender.model.profile import ARGUMENTS, STOCK_PROFILE, Profile, RawArguments, parse_profile
 from extender.model.shape import Shape
@@ -88,6 +88,7 @@ class FlavorSettings(RawFlavorSpec, forbid_unknown_fields=True, kw_only=True):
     node_taints: Sequence[TaintSettings] | None = None
     tolerations: Sequence[TolerationSettings] | None = None
     autoscaled: bool = False
+    room_by_preemption: bool = False
 
     @property
     def inline(self) -> bool:
@@ -185,4 +186,5 @@ def _check_profile(profile: ProfileSettings, path: str) -> Profile:
 
 def kinds_needed(settings: Settings) -> list[AnyKind]:
     reads_flavors = not all(flavor.inline for flavor in settings.flavors)
-    return [kind for kind in KINDS if kind is not FLAVORS or reads_flavors]
+    kinds = [kind for kind in KINDS if kind is not FLAVORS or reads_flavors]
+    return [*kinds, FINISHED_PODS] if settings.flavors else kinds

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from extender.explain.causes import obstacle
 from extender.explain.explanation import Explanation
 from extender.explain.verdict import Prospect, Verdict
+from extender.scheduling.flavors.choice import FlavorChoice
 from extender.scheduling.rule import Reason
 from extender.simulate.scheduler import Outcome
+from extender.util.text import timestamp
 
 Json = dict[str, object]
 
@@ -32,8 +34,7 @@ def _pod(outcome: Outcome, explanation: Explanation) -> Json:
         "cause": explanation.cause or obstacle(outcome) or None,
         "gates": outcome.pod.spec.gates,
         "preemption": verdict.prospect and _prospect(verdict.prospect),
-        "flavor": outcome.flavor
-        and {"chosen": outcome.flavor.flavor, "passedOver": outcome.flavor.passed_over},
+        "flavor": outcome.flavor and _flavor(outcome.flavor),
         "warnings": explanation.warnings,
         "fixes": explanation.fixes,
     }
@@ -51,13 +52,22 @@ def _reason(reason: Reason) -> Json:
     }
 
 
+def _flavor(choice: FlavorChoice) -> Json:
+    problem = {"groupProblem": choice.problem.message} if choice.problem else {}
+    return {"chosen": choice.flavor, "passedOver": choice.passed_over, **problem}
+
+
 def _prospect(prospect: Prospect) -> Json:
-    eviction = prospect.eviction
+    eviction, delay = prospect.eviction, prospect.delay
+    waits = (
+        {"delaySeconds": delay.seconds, "waitsUntil": delay.until and timestamp(delay.until)} if delay else {}
+    )
     return {
         "node": eviction and eviction.node,
         "victims": [victim.key for victim in eviction.victims] if eviction else [],
         "budgetViolations": eviction.violations if eviction else 0,
         "obstacle": prospect.obstacle or None,
+        **waits,
     }
 
 

@@ -95,8 +95,11 @@ def _strategy(pace: Pace) -> str:
 
 def _flavor(choice: FlavorChoice) -> Iterator[Line]:
     if choice.flavor:
-        room = "" if choice.node else ", which is autoscaled and has no room now"
-        yield Line(f"It would get the flavor {choice.flavor}{room}.")
+        how = "" if choice.node else ", which is autoscaled and has no room now"
+        how = ", where preemption can make room" if choice.preempts else how
+        yield Line(
+            f"It would get the flavor {choice.flavor}{', which its group has' if choice.joins else how}."
+        )
     yield from (Line(f"  not {name}: {reason}") for name, reason in choice.passed_over.items())
 
 

@@ -86,7 +86,8 @@ def _prospect(prospect: Prospect) -> str:
         return f"It would evict nobody: {prospect.obstacle}."
     victims = listed([victim.key for victim in eviction.victims], MAX_NAMES)
     budgets = f", {eviction.violations} of them beyond a disruption budget" if eviction.violations else ""
-    return f"It would evict {victims} from {eviction.node}{budgets}."
+    who = f"It waits {prospect.delay}, and then" if prospect.delay else "It"
+    return f"{who} would evict {victims} from {eviction.node}{budgets}."
 
 
 def _blocker(pod: Pod) -> str:

@@ -1,6 +1,7 @@
 """A what-if: a view with these pods and nodes added and those removed. Its base is never changed."""
 
 from collections.abc import Collection, Iterable, Mapping
+from functools import partial
 from typing import cast
 
 from extender.cluster.index.counts import summed
@@ -64,6 +65,8 @@ class Overlay(View):
         for layer in (self._added, self._removed):
             self._base.subscribe(NODES, layer.node_changed)
             self._base.subscribe(NAMESPACES, layer.namespace_changed)
+        self._base.subscribe(NODES, partial(self._tell, NODES))
+        self._base.subscribe(NAMESPACES, partial(self._tell, NAMESPACES))
 
     def add(self, pod: Pod) -> None:
         """In place of any pod with its UID."""
@@ -162,6 +165,8 @@ class Overlay(View):
             self._used.clear()  # an earlier listener may have asked
             _change(self._removed, before, -1)
             _change(self._removed, after, 1)
+        else:
+            self._tell(PODS, before, after)  # another overlay may follow this one
 
 
 def without(view: View, pod: Pod) -> View:

@@ -23,6 +23,7 @@ from extender.model.budget import Budget
 from extender.model.kinds import (
     ALL_KINDS,
     BUDGETS,
+    FINISHED_PODS,
     NAMESPACES,
     NODES,
     PODS,
@@ -33,6 +34,7 @@ from extender.model.kinds import (
     R,
     Record,
 )
+from extender.model.membership import FinishedPod
 from extender.model.node import Node
 from extender.model.pod import Pod
 from extender.model.quantity import Amounts
@@ -66,7 +68,7 @@ class Store(View):
         self.pending_repelling = occupancy.pending_repelling
         self._budget_index: SelectorIndex[Budget] = SelectorIndex()
         self._tables: dict[type, _Table[Any]] = {
-            kind.record: _Table({}, partial(self._set, kind)) for kind in ALL_KINDS
+            kind.record: _Table({}, partial(self._set, kind)) for kind in (*ALL_KINDS, FINISHED_PODS)
         }
         self._tables[NAMESPACES.record].records = self.namespaces
         self._tables[Node] = _Table(self.topology.nodes, self._set_node)
@@ -214,6 +216,8 @@ class Store(View):
             del self.pods[key]
             self.reservations.pop(known.uid, None)
             self._swap(before, None)
+        if pod and pod.finished and pod.membership and pod.flavor and not pod.terminating:  # from a file
+            self.put(FinishedPod(key, pod.membership, pod.flavor))
         if pod is None or pod.finished:
             return
         before = self.current(key, pod.uid)

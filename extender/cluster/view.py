@@ -117,6 +117,9 @@ class View(ABC):
             self._node_revisions.pop(name, None)
             if name in self.nodes:
                 self._node_revisions[name] = self._revision
+        self._tell(kind, before, after)
+
+    def _tell(self, kind: Kind[R], before: R | None, after: R | None) -> None:
         for listener in self._listeners.get(kind, ()):
             listener(before, after)
 

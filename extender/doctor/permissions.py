@@ -57,7 +57,7 @@ def _schedulers_needs(lease: str) -> Iterator[Need]:
 
 def check_permissions(installation: Installation, settings: Settings, survey: Survey) -> Iterator[Problem]:
     grants = list(_grants(installation.user, survey))
-    needs = [*extenders_needs(settings), *_schedulers_needs(installation.lease)]
+    needs = dict.fromkeys([*extenders_needs(settings), *_schedulers_needs(installation.lease)])
     if lacking := [need for need in needs if not any(_allows(where, grant, need) for where, grant in grants)]:
         yield Problem(
             "permissions",

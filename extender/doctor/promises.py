@@ -9,14 +9,17 @@ from extender.doctor.report import MAX_NAMES, Problem
 from extender.doctor.stranded import some
 from extender.model.flavor import flavor_from
 from extender.model.kinds import FLAVORS, NAMESPACES, PODS, PRIORITY_CLASSES
-from extender.model.pod import ANNOTATION_PREFIX, FLAVOR, MAX_PER_DOMAIN, NOMINATION, Pod
+from extender.model.labels import ANNOTATION_PREFIX, FLAVOR
+from extender.model.membership import GROUP, GROUP_SIZE
+from extender.model.pod import MAX_PER_DOMAIN, NOMINATION, UNSCHEDULABLE_SINCE, Pod
+from extender.model.priority_class import PREEMPT_AFTER
 from extender.model.selector import has_labels
 from extender.model.spec import DEFAULT_SCHEDULER
 from extender.scheduling.rules.max_per_domain import cap_problem
 from extender.util.text import listed, quoted
 
 SCHEDULE = ANNOTATION_PREFIX + "schedule"
-_ANNOTATIONS = (MAX_PER_DOMAIN, FLAVOR, NOMINATION)
+_ANNOTATIONS = (MAX_PER_DOMAIN, FLAVOR, NOMINATION, GROUP_SIZE, UNSCHEDULABLE_SINCE)
 
 
 def check_other_schedulers(view: View, settings: Settings, ours: Collection[str]) -> Iterator[Problem]:
@@ -28,6 +31,9 @@ def check_other_schedulers(view: View, settings: Settings, ours: Collection[str]
         "evicts the pods that protectNonPreempting protects"
     ] * settings.preemption.protect_non_preempting
     harms += ["ignores strict disruption budgets"] * (settings.preemption.disruption_budgets == "strict")
+    patient = {key for key, each in view.table(PRIORITY_CLASSES).items() if each.preempt_after}
+    if any(pod.spec.priority_class in patient and pod.spec.scheduler not in ours for pod in pods):
+        harms.append(f"ignores {PREEMPT_AFTER}")
     if others and harms:
         yield Problem(
             "otherScheduler",
@@ -89,9 +95,14 @@ def _faults(pod: Pod) -> Iterator[tuple[str, str]]:
             f"{MAX_PER_DOMAIN} {problem}, so we would refuse every node",
             "Give it a positive number and a preferred anti-affinity term, or remove it.",
         )
+    if pod.membership and pod.membership.problem:
+        yield pod.membership.problem, "Correct it, or the group stays gated."
+    if pod.membership and not (pod.flavor or FLAVOR in pod.spec.gates):
+        yield f"{GROUP_SIZE} has no effect", f"Add the scheduling gate {FLAVOR}."
     for name in pod.annotations.keys() - _ANNOTATIONS:
         near = get_close_matches(name, _ANNOTATIONS, 1, 0.85)
-        yield f"the annotation {name} means nothing to us", f"Write {near[0]}." if near else "Remove it."
+        fix = "Make it a label." if name == GROUP else f"Write {near[0]}." if near else "Remove it."
+        yield f"the annotation {name} means nothing to us", fix
 
 
 def check_routing(view: View, *, routed: bool | None) -> Iterator[Problem]:

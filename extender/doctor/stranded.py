@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterable, Iterator
 from extender.cluster.view import View
 from extender.doctor.report import MAX_NAMES, Problem
 from extender.model.kinds import PODS
-from extender.model.pod import ANNOTATION_PREFIX, FLAVOR, Pod
+from extender.model.labels import ANNOTATION_PREFIX, FLAVOR
+from extender.model.pod import Pod
 from extender.model.spec import DEFAULT_SCHEDULER
 from extender.util.text import counted, listed
 

@@ -121,7 +121,9 @@ def obstacle(outcome: Outcome) -> str:
             f"can land away from the ReadWriteOnce claim {hold.claim}, which {holder}, and then never starts"
         )
     if outcome.flavor and not outcome.flavor.flavor:
-        return "stays gated: no flavor suits it"
+        whom = "its group" if outcome.pod.membership else "it"
+        problem = outcome.flavor.problem
+        return f"stays gated: {problem.message if problem else f'no flavor suits {whom}'}"
     return ""
 
 

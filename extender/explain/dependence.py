@@ -14,7 +14,8 @@ from extender.model.kinds import (
     RUNTIME_CLASSES,
     AnyKind,
 )
-from extender.model.pod import FLAVOR, Pod
+from extender.model.labels import FLAVOR
+from extender.model.pod import Pod
 from extender.model.spec import RawSpec
 from extender.scheduling.preemption import plan
 from extender.scheduling.registry import RULES, SCORES

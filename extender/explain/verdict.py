@@ -8,6 +8,7 @@ from extender.config import Settings
 from extender.explain.reasons import Rejected, rejected_by_kubelet, rejected_by_rules
 from extender.model.pod import Pod
 from extender.scheduling.placement import Placement, unchecked
+from extender.scheduling.preemption.patience import Delay
 from extender.scheduling.preemption.plan import Plan, can_preempt
 from extender.scheduling.preemption.victims import Eviction
 from extender.scheduling.scores.pod_preferences import affinity_scores
@@ -20,6 +21,7 @@ class Prospect:
     eviction: Eviction | None
     obstacle: str = ""
     """Why there is no eviction."""
+    delay: Delay | None = None
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,9 @@ def judge(
         feasible, affinity_scores(pod, placement.cycle.view, settings.affinity, feasible), strict=True
     )
     prospect = (
-        Prospect(plan.best, "" if plan.best else _obstacle(pod, view, settings, plan)) if plan else None
+        Prospect(plan.best, "" if plan.best else _obstacle(pod, view, settings, plan), plan.delay)
+        if plan
+        else None
     )
     return Verdict(dict(sorted(scores, key=lambda pair: -pair[1])), rejected, prospect, unchecked(pod, view))
 

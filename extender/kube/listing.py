@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from extender.cluster.store import Store
 from extender.kube.client import REQUEST_TIMEOUT, Api, Params
 from extender.kube.errors import ApiError, Forbidden, NotFound, Unreachable
-from extender.model.kinds import PODS, AnyKind, Kind, R
+from extender.model.kinds import FINISHED_PODS, PODS, AnyKind, Kind, R
 from extender.model.priority_class import PriorityClass
 from extender.model.shape import Shape
 from extender.runtime import metrics
@@ -22,6 +22,10 @@ log = logging.getLogger(__name__)
 PAGE_SIZE = 250
 """Splitting a page blocks the event loop for about a millisecond."""
 PAGE_RETRIES, PAGE_BACKOFF = 10, Backoff(longest=1.0)
+_PHASES_LEFT_OUT: dict[AnyKind, tuple[str, ...]] = {
+    PODS: ("Succeeded", "Failed"),
+    FINISHED_PODS: ("Pending", "Running", "Unknown"),
+}
 
 
 class RawIdentity(Shape):
@@ -58,7 +62,8 @@ class Page:
 
 
 def selection(kind: AnyKind) -> dict[str, str | int]:
-    return {"fieldSelector": "status.phase!=Succeeded,status.phase!=Failed"} if kind is PODS else {}
+    phases = _PHASES_LEFT_OUT.get(kind)
+    return {"fieldSelector": ",".join(f"status.phase!={each}" for each in phases)} if phases else {}
 
 
 async def pages(api: Api, kind: AnyKind, selectors: Params | None = None) -> AsyncIterator[Page]:

@@ -9,7 +9,7 @@ from extender.kube.errors import Conflict, NotFound
 from extender.kube.writes import Writes
 from extender.model.kinds import PODS
 from extender.model.labels import Labels, shared_labels
-from extender.model.pod import NOMINATION, Pod
+from extender.model.pod import NOMINATION, UNSCHEDULABLE_SINCE, Pod
 from extender.model.quantity import parse_integer
 from extender.model.spec import Spec
 
@@ -30,6 +30,9 @@ class MemoryWrites(Writes):
         return await self._patch(
             pod, annotations | ({NOMINATION: token} if token else {}), nominated_node=node
         )
+
+    async def record_unschedulable(self, pod: Pod, since: int) -> None:
+        await self._patch(pod, {**pod.annotations, UNSCHEDULABLE_SINCE: str(since)})
 
     async def narrow(self, controller: str, pod: Pod, spec: Spec, annotations: Labels | None = None) -> None:
         await self._patch(pod, {**pod.annotations, **(annotations or {})}, spec=spec)

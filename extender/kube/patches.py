@@ -1,12 +1,11 @@
 """The bodies of our writes."""
 
-from datetime import UTC, datetime
-
 from extender.model.labels import Labels
-from extender.model.pod import NOMINATION, PREEMPTED, Pod
+from extender.model.pod import NOMINATION, PREEMPTED, UNSCHEDULABLE_SINCE, Pod
 from extender.model.spec import Spec
 from extender.model.toleration import Toleration
 from extender.scheduling.flavors.narrowing import check_narrowing
+from extender.util.text import timestamp
 
 Body = dict[str, object]
 
@@ -26,6 +25,10 @@ def nomination_patch(pod: Pod, token: str | None, node: str) -> Body:
         "metadata": {"resourceVersion": pod.version, "annotations": {NOMINATION: token}},
         "status": {"nominatedNodeName": node or None},
     }
+
+
+def unschedulable_patch(pod: Pod, since: int) -> Body:
+    return {"metadata": {"resourceVersion": pod.version, "annotations": {UNSCHEDULABLE_SINCE: str(since)}}}
 
 
 def narrowing_patch(pod: Pod, after: Spec, annotations: Labels | None = None) -> Body:
@@ -51,7 +54,7 @@ def disruption_patch(victim: Pod, preemptor: Pod, now: float) -> Body:
         "status": "True",
         "reason": PREEMPTED,
         "message": f"{preemptor.spec.scheduler}: preempting to accommodate a higher priority pod",
-        "lastTransitionTime": _timestamp(now),
+        "lastTransitionTime": timestamp(now),
     }
     return {"metadata": {"uid": victim.uid}, "status": {"conditions": [condition]}}
 
@@ -70,14 +73,10 @@ def event(pod: Pod, reason: str, message: str, now: float, *, warning: bool) -> 
         "reason": reason,
         "message": message,
         "source": {"component": "kube-extender"},
-        "firstTimestamp": _timestamp(now),
-        "lastTimestamp": _timestamp(now),
+        "firstTimestamp": timestamp(now),
+        "lastTimestamp": timestamp(now),
         "count": 1,
     }
-
-
-def _timestamp(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def _as_written(toleration: Toleration) -> Body:

@@ -42,6 +42,8 @@ class Writes(Protocol):
     async def nominate(self, pod: Pod, token: str | None, node: str) -> int:
         """Set our annotation, which wakes the pod, and its nominated node. Returns its new version."""
 
+    async def record_unschedulable(self, pod: Pod, since: int) -> None: ...
+
     async def narrow(
         self, controller: str, pod: Pod, spec: Spec, annotations: Labels | None = None
     ) -> None: ...
@@ -85,6 +87,10 @@ class LiveWrites(Writes):
         return await self._patch(
             "waiting", pod_path(pod, "status"), patches.nomination_patch(pod, token, node)
         )
+
+    async def record_unschedulable(self, pod: Pod, since: int) -> None:
+        await self._nominations.acquire()
+        await self._patch("waiting", pod_path(pod, "status"), patches.unschedulable_patch(pod, since))
 
     async def narrow(self, controller: str, pod: Pod, spec: Spec, annotations: Labels | None = None) -> None:
         await self._patch(controller, pod_path(pod), patches.narrowing_patch(pod, spec, annotations))

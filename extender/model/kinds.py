@@ -12,6 +12,7 @@ from extender.model.claim import Claim, RawClaim, parse_claim
 from extender.model.device_class import DeviceClass, RawDeviceClass, parse_device_class
 from extender.model.flavor import Flavor, RawFlavor, parse_flavor
 from extender.model.limit_range import LimitRange, RawLimitRange, parse_limit_range
+from extender.model.membership import FinishedPod, RawFinishedPod, parse_finished_pod
 from extender.model.node import Namespace, Node, RawNamespace, RawNode, parse_namespace, parse_node
 from extender.model.owner import G
 from extender.model.pod import Pod, RawPod, parse_pod, parse_pod_outline
@@ -60,6 +61,10 @@ class Kind(Generic[R]):
 AnyKind = Kind[Any]
 
 PODS = Kind("Pod", "pods", ("v1",), RawPod, Pod, parse_pod, outline=parse_pod_outline)
+FINISHED_PODS = Kind(
+    "FinishedPod", "pods", ("v1",), RawFinishedPod, FinishedPod, parse_finished_pod, serves="finished members"
+)
+"""Read apart from the others, and only if there are flavors. No file names this kind."""
 NODES = Kind("Node", "nodes", ("v1",), RawNode, Node, parse_node)
 NAMESPACES = Kind("Namespace", "namespaces", ("v1",), RawNamespace, Namespace, parse_namespace)
 RUNTIME_CLASSES = Kind(

@@ -6,6 +6,10 @@ from weakref import WeakValueDictionary
 
 Labels = Mapping[str, str]
 
+ANNOTATION_PREFIX = "kube-extender.dev/"
+FLAVOR = ANNOTATION_PREFIX + "flavor"
+"""Both the scheduling gate and the annotation that records the choice."""
+
 
 class _SharedLabels(dict[str, str]):
     __slots__ = ("__weakref__",)

@@ -7,7 +7,8 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from extender.model.container import WHOLE_POD, Demand, RawContainerStatus, RawResources, demand_of
-from extender.model.labels import Labels, shared_labels, shared_text
+from extender.model.labels import ANNOTATION_PREFIX, FLAVOR, Labels, shared_labels, shared_text
+from extender.model.membership import Membership, membership_of
 from extender.model.mounts import Mounts, parse_mounts
 from extender.model.owner import owner_of
 from extender.model.quantity import Amounts, RawQuantities, parse_integer
@@ -15,12 +16,11 @@ from extender.model.shape import RawMetadata, Shape, seconds
 from extender.model.spec import RawSpec, Spec, parse_spec
 from extender.util.codec import read_shape
 
-ANNOTATION_PREFIX = "kube-extender.dev/"
 MAX_PER_DOMAIN = ANNOTATION_PREFIX + "max-per-domain"
-FLAVOR = ANNOTATION_PREFIX + "flavor"
-"""Both the scheduling gate and the annotation that records the choice."""
 NOMINATION = ANNOTATION_PREFIX + "nomination"
 """`<node>/<nonce>`: marks a nomination as ours. Changing it is what wakes the pod."""
+UNSCHEDULABLE_SINCE = ANNOTATION_PREFIX + "unschedulable-since"
+"""Unix time, on a pod that waits before it preempts."""
 
 TEMPLATE_HASH = "pod-template-hash"
 PREEMPTED = "PreemptionByScheduler"
@@ -64,6 +64,7 @@ class Pod(Struct, frozen=True, eq=False, gc=False, kw_only=True):
     labels: Labels
     annotations: Labels
     """Only those under our prefix."""
+    membership: Membership | None
     spec: Spec
     mounts: Mounts | None
     requests: Amounts
@@ -76,6 +77,8 @@ class Pod(Struct, frozen=True, eq=False, gc=False, kw_only=True):
     started_at: float | None
     scheduled_at: float | None
     """When PodScheduled became True."""
+    failing_since: float | None
+    """When it became False."""
     scheduling_failure: str
     """The scheduler's last message while PodScheduled is False."""
     unschedulable: bool
@@ -108,6 +111,11 @@ class Pod(Struct, frozen=True, eq=False, gc=False, kw_only=True):
         if kind == "ReplicaSet" and deployment != name:
             kind, name = "Deployment", deployment
         return f"{kind} {self.namespace}/{name}"
+
+    @property
+    def flavor(self) -> str:
+        """The one that it was released into."""
+        return self.annotations.get(FLAVOR, "") if FLAVOR not in self.spec.gates else ""
 
     @property
     def claims(self) -> tuple[str, ...]:
@@ -159,6 +167,7 @@ def pod_from(raw: RawPod) -> Pod:
         owner=owner_of(metadata),
         labels=labels,
         annotations=shared_labels(ours),
+        membership=membership_of(metadata) if ours else None,
         spec=spec,
         mounts=parse_mounts(raw.spec.volumes, key),
         requests=demand.requests,
@@ -168,6 +177,7 @@ def pod_from(raw: RawPod) -> Pod:
         created_at=seconds(metadata.creation_timestamp) or 0.0,
         started_at=seconds(status.start_time),
         scheduled_at=(seconds(scheduled.last_transition_time) or 0.0) if scheduled.status == "True" else None,
+        failing_since=seconds(scheduled.last_transition_time) if scheduled.status == "False" else None,
         scheduling_failure=(scheduled.message or "") if scheduled.status == "False" else "",
         unschedulable=scheduled.status == "False" and scheduled.reason == "Unschedulable",
         starting=status.phase == "Pending",

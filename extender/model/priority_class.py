@@ -1,7 +1,8 @@
-"""PriorityClasses, with scheduler-plugins' preemption-toleration annotations."""
+"""PriorityClasses, with our annotation and scheduler-plugins' for preemption toleration."""
 
 from msgspec import Struct
 
+from extender.model.labels import ANNOTATION_PREFIX
 from extender.model.quantity import parse_integer
 from extender.model.shape import RawMetadata, Shape
 from extender.model.spec import PreemptionPolicy
@@ -11,6 +12,7 @@ from extender.util.text import quoted
 _PREFIX = "preemption-toleration.scheduling.x-k8s.io/"
 MINIMUM_PRIORITY = _PREFIX + "minimum-preemptable-priority"
 TOLERATION_SECONDS = _PREFIX + "toleration-seconds"
+PREEMPT_AFTER = ANNOTATION_PREFIX + "preempt-after-seconds"
 
 
 class RawPriorityClass(Shape):
@@ -33,6 +35,7 @@ class PriorityClass(Struct, frozen=True, gc=False):
     global_default: bool
     may_preempt: bool
     toleration: PreemptionToleration | None
+    preempt_after: int = 0
     warning: str = ""
 
 
@@ -51,11 +54,17 @@ def parse_priority_class(document: object) -> PriorityClass:
             else:
                 values[name] = value
     protects = not warning and not annotations.keys().isdisjoint(values)
+    preempt_after = parse_integer(annotations.get(PREEMPT_AFTER, "0"))
+    if preempt_after is None or not 0 <= preempt_after < 2**31:
+        written = quoted(annotations[PREEMPT_AFTER])
+        ignored = f"{PREEMPT_AFTER} is {written}, not a whole number of seconds, so it is ignored"
+        preempt_after, warning = 0, "; ".join(filter(None, (warning, ignored)))
     return PriorityClass(
         raw.metadata.required_name(),
         raw.value,
         bool(raw.global_default),
         raw.preemption_policy != "Never",
         PreemptionToleration(values[MINIMUM_PRIORITY], values[TOLERATION_SECONDS]) if protects else None,
+        preempt_after,
         warning,
     )

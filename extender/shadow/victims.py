@@ -4,6 +4,7 @@ from extender.model.budget import Budget
 from extender.model.kinds import BUDGETS, PRIORITY_CLASSES
 from extender.model.pod import Pod
 from extender.scheduling.preemption.budgets import Budgets
+from extender.scheduling.preemption.patience import ROUNDING, delay_of
 from extender.scheduling.preemption.protection import SYSTEM_CRITICAL, protections
 from extender.shadow.case import Case, Decision, Finding, Outcome, Scene
 from extender.shadow.history import LAG
@@ -44,6 +45,11 @@ class _Victim(Case):
         suspects = [p for p in self._able if p.uid in seen_there or p.nominated_node == pod.node]
         preemptor = max(suspects or self._able, key=lambda each: each.spec.priority)
         named = [preemptor] if len({each.uid for each in suspects}) == 1 else []
+        delays = [delay_of(each, scene.view, self._wall + ROUNDING) for each in self._able]
+        if all(delays) and not any(each.kind is PRIORITY_CLASSES and each.before for each in changes):
+            return Finding(
+                self.decision, pod, pod.node, "delay", f"its preemptor would wait {delays[0]}", named
+            )
         if safe := protections([pod], preemptor, scene.view, scene.settings.preemption, self._wall):
             edits = (each for each in changes if each.kind is PRIORITY_CLASSES and each.before)
             if any(each.key == pod.spec.priority_class and each.at > self.opened - LAG for each in edits):

@@ -1,6 +1,6 @@
 """Places and removes pods on an overlay, as the scheduler and the flavor controller would."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from math import inf
 from random import Random
@@ -15,6 +15,7 @@ from extender.model.pod import Pod
 from extender.scheduling.choice import NodeChooser
 from extender.scheduling.flavors.choice import FlavorChoice, awaits_flavor
 from extender.scheduling.flavors.planner import FlavorPlanner
+from extender.scheduling.flavors.releases import Decision
 from extender.scheduling.placement import Placement
 from extender.scheduling.preemption.plan import Plan, can_preempt, plan_preemption
 from extender.simulate.disks import Hold
@@ -75,10 +76,13 @@ class Simulation:
         self._sample = sample
         self._chooser = NodeChooser(self.view, settings, lots, warms_up=False)
         self._flavors: FlavorPlanner | None = None
+        self._served = list(settings.scheduler_names)
+        self._released: dict[str, FlavorChoice] = {}
         self._failures: dict[object, Plan | None] = {}
         self._failures_as_of = -1
 
     def remove(self, pod: Pod) -> None:
+        self._released.pop(pod.uid, None)
         self.view.remove(pod)
 
     def place(
@@ -109,8 +113,8 @@ class Simulation:
             self.view.remove(victim)
         if outcome.node:
             self.show(outcome)
-        elif flavor:
-            self.view.remove(pod)
+        elif flavor and not pod.membership:  # a member still counts for its group
+            self.remove(pod)
         return outcome
 
     def show(self, placed: Outcome) -> None:
@@ -120,16 +124,30 @@ class Simulation:
         if self._witness:
             self._witness(outcome, self.view)
 
-    def _flavor_for(self, pod: Pod) -> FlavorChoice:
-        """The pods ahead of it in the controller's queue get theirs first."""
-        if self._flavors is None:
-            served = [*self._settings.scheduler_names, pod.spec.scheduler]
-            self._flavors = FlavorPlanner(self.view, replace(self._settings, scheduler_names=served))
+    def gate(self, pod: Pod) -> None:
+        """Show a pod to the flavor controller. A group's members must all be shown before one is placed."""
+        if pod.spec.scheduler not in self._served:
+            self._served.append(pod.spec.scheduler)
         exists = self._base.current(pod.key, pod.uid) is not None
         self.view.add(pod if exists else replace(pod, created_at=inf))  # it would be the newest
+
+    def _flavor_for(self, pod: Pod) -> FlavorChoice:
+        """The pods ahead of it in the controller's queue get theirs first."""
+        if pod.uid in self._released:
+            return self._released[pod.uid]
+        self.gate(pod)
+        if self._flavors is None:
+            self._flavors = FlavorPlanner(self.view, replace(self._settings, scheduler_names=self._served))
         if self._flavors.outdated:
             self._flavors.reconsider()
-        return next(each.choice for each in self._flavors.plan() if each and each.pod.uid == pod.uid)
+        return next(choice for decided, choice in self._decisions(self._flavors) if decided.uid == pod.uid)
+
+    def _decisions(self, planner: FlavorPlanner) -> Iterator[Decision]:
+        for decision in filter(None, planner.plan(self._now)):
+            if released := decision.choice.released:
+                self._released[released.uid] = decision.choice
+                self.view.add(released)
+            yield decision
 
     def _schedule(self, outcome: Outcome, avoiding: Collection[str], *, preempting: bool) -> None:
         pod, among, nodes = outcome.pod, outcome.among, self.view.nodes

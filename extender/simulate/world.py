@@ -15,6 +15,7 @@ from extender.model.node import Node
 from extender.model.pod import Pod
 from extender.model.quantity import parse_integer
 from extender.scheduling.choice import sample_size
+from extender.scheduling.flavors.choice import awaits_flavor
 from extender.simulate.disks import hold_elsewhere, holds
 from extender.simulate.quotas import Quotas
 from extender.simulate.scheduler import Outcome, Simulation, Witness
@@ -157,7 +158,15 @@ class World:
             e for uid, e in self._queue.items() if e.tried_at != self._changes and uid not in asleep
         ]:
             due = self.in_any_order(due) if self._mixes_queue else due
+            groups: dict[str, list[_Queued]] = {}
+            for entry in due:
+                if entry.pod.membership and awaits_flavor(entry.pod) and not entry.admitted:
+                    groups.setdefault(entry.pod.membership.group, []).append(entry)
             for entry in sorted(due, key=lambda entry: -entry.pod.spec.priority):
+                for member in groups.pop(entry.pod.membership.group, ()) if entry.pod.membership else ():
+                    if not self._admit(member):
+                        self._simulation.gate(member.pod)
+                        self._changes += 1  # it may complete a group whose other members were tried
                 entry.tried_at = self._changes
                 self._attempt(entry)
 
@@ -165,13 +174,10 @@ class World:
         pod = entry.pod
         self.attempts += 1
         self._on_attempt()
-        if not entry.admitted and (
-            rejection := entry.rejection or self._out_of_turn(entry) or self.quotas.admit(pod)
-        ):
+        if rejection := self._admit(entry):
             self.outcomes[pod.uid] = Outcome(pod, None, among=entry.among, rejection=rejection)
             self._simulation.announce(self.outcomes[pod.uid])
             return
-        entry.admitted = True
         held = () if entry.bystander else holds(pod, self.view)
         outcome = self._simulation.place(pod, entry.among, holds=held, preempting=not entry.bystander)
         if not entry.bystander:
@@ -191,6 +197,14 @@ class World:
                 self._replace(victim)
         if not entry.bystander:
             self.moves.append(Move(pod, entry.source, outcome.node))
+
+    def _admit(self, entry: _Queued) -> str:
+        """Returns why the pod is not created, if it is not."""
+        if entry.admitted:
+            return ""
+        rejection = entry.rejection or self._out_of_turn(entry) or self.quotas.admit(entry.pod)
+        entry.admitted = not rejection
+        return rejection
 
     def _out_of_turn(self, entry: _Queued) -> str:
         pod, (kind, _, name) = entry.pod, entry.pod.owner.partition("/")

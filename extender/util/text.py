@@ -1,6 +1,7 @@
 """Text for people. That of others is kept from acting on a terminal or forging a log line."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime
 
 
 def printable(text: str) -> str:
@@ -14,6 +15,11 @@ def quoted(text: object, limit: int = 80) -> str:
     """A value as an error message shows it: quoted, escaped and short."""
     shown = repr(text)
     return shown if len(shown) <= limit else shown[: limit - 1] + "…"
+
+
+def timestamp(seconds: float) -> str:
+    """As the API server writes a time."""
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def counted(count: int, noun: str) -> str:

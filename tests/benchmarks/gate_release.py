@@ -1,6 +1,6 @@
 """How long the extender takes to release gated pods, against a loop that only removes their gates.
 
-    python -m tests.benchmarks.gate_release [--nodes 5000] [--pods 2000] [--runs 3]
+    python -m tests.benchmarks.gate_release [--nodes 5000] [--pods 2000] [--runs 3] [--group-size 8]
 
 Half the pods fill the first flavor exactly, so that the rest must find it full. The pods are queued
 beforehand: the extender stands by until it is given the Lease, and is timed from its first patch.
@@ -24,12 +24,12 @@ from extender.kube.client import MERGE_PATCH, connect
 from extender.kube.kubeconfig import Access
 from tests.lab.api import path_of
 from tests.lab.control_plane import ControlPlane
-from tests.lab.flavors import choices, flavor, gated, gates_of, pool_node
+from tests.lab.flavors import choices, flavor, gated, gates_of, member, pool_node
 from tests.lab.lab import Lab
 from tests.lab.objects import ZONE, selector, taint, term, toleration
 from tests.lab.waiting import wait_for
 
-TARGET = 2.0
+TARGET, TARGET_IN_GROUPS = 2.0, 2.5
 REPLICAS = 50
 SPOT = taint("spot", "true")
 CONFIG = {
@@ -44,16 +44,19 @@ def nodes(count, reserved):
         yield pool_node(f"node-{index}", zone=f"zone-{index % 3}", **pool)
 
 
-def pods(count, rules):
+def pods(count, rules, group_size):
     for index in range(count):
-        app = index // REPLICAS
+        app = index // (group_size or REPLICAS)
         labels, spec = {"app": f"app-{app}"}, {}
         if rules == "spread":
             spread = {"maxSkew": 1, "topologyKey": ZONE, "whenUnsatisfiable": "DoNotSchedule"}
             spec["topologySpreadConstraints"] = [spread | {"labelSelector": selector(labels)}]
         elif rules == "anti-affinity" and app % 2:
             spec["apart"] = [term(labels)]
-        yield gated(f"pod-{index}", labels, cpu=1, **spec)
+        if group_size:
+            yield member(f"pod-{index}", group_size, labels["app"], labels, cpu=1, **spec)
+        else:
+            yield gated(f"pod-{index}", labels, cpu=1, **spec)
 
 
 async def remove_gates(kubeconfig, names):
@@ -70,7 +73,7 @@ async def remove_gates(kubeconfig, names):
         return time.monotonic() - started
 
 
-def time_extender(lab, names):
+def time_extender(lab, names, first):
     """Seconds on the clock, and seconds of the extender's CPU."""
     extender = lab.extender(CONFIG, flags=["--leader-lease=default/bench", "--leader-identity=bench"])
     wait_for(lambda: extender.metric("kube_extender_gated_pods") == len(names))
@@ -84,7 +87,7 @@ def time_extender(lab, names):
     deadline = started + 60
     while time.monotonic() < deadline:
         asked = time.monotonic()
-        if not gates_of(lab.api, names[0]):
+        if not gates_of(lab.api, first):
             break
         started = asked
         time.sleep(0.02)
@@ -103,14 +106,18 @@ def measure(lab, options):
 
     def queue_pods():
         api.request("DELETE", path_of("Pod", namespace="default"))
-        created = [each["metadata"] for each in api.create_all(list(pods(options.pods, options.rules)))]
+        made = pods(options.pods, options.rules, options.group_size)
+        created = [each["metadata"] for each in api.create_all(list(made))]
         created.sort(key=lambda each: (each["creationTimestamp"], int(each["resourceVersion"])))
-        return [each["name"] for each in created]
+        # A group's first member is the oldest by whole seconds, and then by name.
+        peers = [each for each in created if each["labels"] == created[0]["labels"]]
+        first = min(peers, key=lambda each: (each["creationTimestamp"], each["name"]))
+        return [each["name"] for each in created], (first if options.group_size else created[0])["name"]
 
     for run in range(1, options.runs + 1):
-        loop = uvloop.run(remove_gates(lab.plane.kubeconfig(), queue_pods()))
+        loop = uvloop.run(remove_gates(lab.plane.kubeconfig(), queue_pods()[0]))
         print(f"run {run}: loop {loop:.2f} s", flush=True)
-        ours, cpu = time_extender(lab, queue_pods())
+        ours, cpu = time_extender(lab, *queue_pods())
         given = Counter(choices(api).values())
         assert given.total() == options.pods, given
         assert given["reserved"] == reserved or options.rules == "spread", given
@@ -123,6 +130,7 @@ def main():
     parser.add_argument("--nodes", type=int, default=5000)
     parser.add_argument("--pods", type=int, default=2000)
     parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--group-size", type=int, default=0, help="each app is a group of this many")
     parser.add_argument(
         "--rules",
         choices=["none", "anti-affinity", "spread"],
@@ -132,6 +140,9 @@ def main():
     options = parser.parse_args()
     if not (options.runs >= 1 and 2 <= options.pods <= options.nodes):
         parser.error("needs at least one run, two pods, and as many nodes as pods")
+    if options.group_size and options.pods % (2 * options.group_size):
+        parser.error("each half of the pods must be whole groups")
+    target = TARGET_IN_GROUPS if options.group_size else TARGET
     with (
         tempfile.TemporaryDirectory() as directory,
         ControlPlane(Path(directory, "plane")) as plane,
@@ -139,9 +150,9 @@ def main():
     ):
         loop, ours = map(statistics.median, zip(*measure(lab, options), strict=True))
     print(
-        f"medians: loop {loop:.2f} s, extender {ours:.2f} s: {ours / loop:.2f}x (target: {TARGET:g}x at most)"
+        f"medians: loop {loop:.2f} s, extender {ours:.2f} s: {ours / loop:.2f}x (target: {target:g}x at most)"
     )
-    return 0 if ours / loop <= TARGET else 1
+    return 0 if ours / loop <= target else 1
 
 
 if __name__ == "__main__":

@@ -4,11 +4,21 @@ from tests.lab.objects import node, pod
 from tests.lab.waiting import wait_for
 
 GATE = "kube-extender.dev/flavor"
+GROUP_LABEL, GROUP_SIZE = "kube-extender.dev/group", "kube-extender.dev/group-size"
 GROUP = "kueue.x-k8s.io"
 
 
 def gated(name, labels=None, *, other_gates=(), **spec):
     return pod(name, labels, gates=[*other_gates, GATE], **spec)
+
+
+def member(name, size, group="train", labels=None, **spec):
+    labels = {**(labels or {}), GROUP_LABEL: group}
+    return gated(name, labels, annotations={GROUP_SIZE: str(size)}, **spec)
+
+
+def members(group, size, count=None, **spec):
+    return [member(f"{group}-{index}", size, group, **spec) for index in range(count or size)]
 
 
 def pool_node(name, pool, labels=None, **fields):

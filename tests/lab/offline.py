@@ -33,6 +33,11 @@ class RecordingWrites(MemoryWrites):
         self._note("nominate" if node else "wake" if token else "withdraw", pod, node)
         return self._reply(pod, await super().nominate(pod, token, node))
 
+    async def record_unschedulable(self, pod, since):
+        self._note("record", pod)
+        await super().record_unschedulable(pod, since)
+        self._reply(pod, self._store.observed(PODS))
+
     async def narrow(self, controller, pod, spec, annotations=None):
         self._note(controller, pod, *(annotations or {}).values())
         await super().narrow(controller, pod, spec, annotations)

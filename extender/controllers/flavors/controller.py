@@ -9,8 +9,11 @@ from extender.kube.errors import Conflict, KubeError, NotFound
 from extender.kube.events import REPEAT_AFTER
 from extender.model.flavor import Flavor
 from extender.model.kinds import FLAVORS
-from extender.model.pod import FLAVOR, Pod
+from extender.model.labels import FLAVOR
+from extender.model.pod import Pod
 from extender.runtime import metrics
+from extender.scheduling.flavors.choice import FlavorChoice, awaits_flavor
+from extender.scheduling.flavors.groups import INCOMPLETE, GroupProblem
 from extender.scheduling.flavors.planner import FlavorPlanner
 from extender.util.pacing import paced
 from extender.util.workqueue import WorkQueue
@@ -24,6 +27,8 @@ MIN_REST, MAX_REST, REST_PER_WORK = 0.05, 10.0, 9
 """Between rounds over the parked pods, so that however busy the cluster is they take a tenth of our time."""
 REVIEW_SECONDS = 30.0
 FLAVORS_POLL = 0.25
+GATHER_SECONDS = 1.0
+"""Every group is incomplete while its pods are being created, which is worth no Event."""
 
 
 class FlavorController:
@@ -39,12 +44,16 @@ class FlavorController:
         self._retries = WorkQueue(context.clock)
         self._failed: dict[str, Pod] = {}
         """By UID, the version whose patch failed."""
+        self._reports = WorkQueue(context.clock)
+        self._problems: dict[str, GroupProblem] = {}
+        """By UID, what is yet to be reported."""
         context.store.subscribe(FLAVORS, self._warn_of)
         metrics.GATED_PODS.set_function(lambda: self._planner.waiting)
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._retries.run(self._retry))
+            tasks.create_task(self._reports.run(self._report))
             for chore in (self._start_rounds, self._review, self._follow_flavors):
                 tasks.create_task(chore())
             while True:
@@ -69,21 +78,38 @@ class FlavorController:
 
     async def _carry_out_plan(self, tasks: asyncio.TaskGroup) -> None:
         self._check_flavors()
+        self._context.settle_debits()
         resumed, spent = self._clock.now(), 0.0
-        async for decision in paced(self._planner.plan()):
+        async for decision in paced(self._planner.plan(self._clock.wall())):
             spent += self._clock.now() - resumed
             if decision and decision.choice.released:
+                self._problems.pop(decision.pod.uid, None)
                 await self._slots.acquire()
                 tasks.create_task(self._release(decision.pod, decision.choice.released))
                 spent = 0.0
             elif decision:
-                message = f"No flavor suits the pod. {decision.choice.reasons}"
-                self._context.events.record(decision.pod, "NoFlavor", message, warning=True)
+                self._tell(decision.pod, decision.choice)
             if not self._context.may_write():
                 return
             resumed = self._clock.now()
         now = self._clock.now()
         self._rest_until = min(max(self._rest_until, now) + spent * REST_PER_WORK, now + MAX_REST)
+
+    def _tell(self, pod: Pod, choice: FlavorChoice) -> None:
+        if choice.problem:
+            self._problems[pod.uid] = choice.problem
+            self._reports.add(pod.uid, delay=GATHER_SECONDS)
+            return
+        self._problems.pop(pod.uid, None)
+        whom = f"the group {pod.membership.group}" if pod.membership else "the pod"
+        message = f"No flavor suits {whom}. {choice.reasons}"
+        self._context.events.record(pod, "NoFlavor", message, warning=True)
+
+    async def _report(self, uid: str) -> None:
+        problem, pod = self._problems.pop(uid, None), self._context.store.pending_pod(uid)
+        if problem and pod and awaits_flavor(pod):
+            message = f"The pod stays gated: {problem.message}"
+            self._context.events.record(pod, problem.reason, message, warning=problem.reason != INCOMPLETE)
 
     async def _release(self, pod: Pod, released: Pod) -> None:
         flavor = released.annotations[FLAVOR]
@@ -103,7 +129,7 @@ class FlavorController:
         if self._retries.retry(pod.uid, asked=error.retry_after) > FAILURES_WITH_ROOM and self._is_current(
             pod
         ):
-            self._planner.withdraw(pod.uid)
+            self._planner.withdraw(pod)
             self._signal()
         if not isinstance(error, Conflict | NotFound):
             message = f"Flavor {flavor} could not be applied: {error}"

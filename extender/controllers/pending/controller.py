@@ -10,6 +10,7 @@ from math import inf
 from extender.controllers.context import STANDBY_POLL, Context
 from extender.controllers.pending.evictor import Evictor
 from extender.controllers.pending.nominator import Nominator
+from extender.controllers.pending.patience import wait_out_delay
 from extender.controllers.pending.registry import PendingPods
 from extender.controllers.pending.state import Event, PendingPod, State, has_foreign_nomination, our_node
 from extender.kube.errors import KubeError
@@ -123,7 +124,9 @@ class PendingController:
         if whole:
             await self._note_room_wanted(entry, revision)
         searching = self._clock.now() - started
-        again_in = await self._evictor.make_room(entry)
+        again_in = await wait_out_delay(self._context, self._pending, entry.pod)
+        if again_in is None:
+            again_in = await self._evictor.make_room(entry)
         if entry.state is not State.WAITING or not self._is_current(entry):
             return again_in
         await self._nominator.withdraw(entry.pod)

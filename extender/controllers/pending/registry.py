@@ -10,6 +10,7 @@ from extender.model.kinds import KINDS, NODES, PODS, PRIORITY_CLASSES, AnyKind, 
 from extender.model.pod import NOMINATION, Pod
 from extender.scheduling.choice import NodeChooser
 from extender.scheduling.placement import triggers_of, unchecked
+from extender.scheduling.preemption.patience import Delay, delay_of
 from extender.scheduling.scheduler_message import preempt_failed, refused_by_us, skipped_filter
 from extender.scheduling.triggers import Edit
 from extender.scheduling.wake_index import WakeIndex
@@ -99,6 +100,12 @@ class PendingPods:
         found = yield from self.chooser.choose(entry.pod, among, sample=sample, assumed=woken)
         return found.node
 
+    def delay(self, pod: Pod, now: float) -> Delay | None:
+        """How long it may not evict."""
+        if entry := self.entries.get(pod.uid):
+            return delay_of(entry.pod, self._store, now, was_held_up=entry.was_held_up)
+        return delay_of(pod, self._store, now)
+
     def trusts_only_offer(self, entry: PendingPod) -> bool:
         """The scheduler knows more than we do, so a node that it did not offer is not worth a try."""
         evidence = entry.evidence
@@ -152,6 +159,7 @@ class PendingPods:
         if entry is None:
             entry = self.entries[pod.uid] = PendingPod(newest, Phase(State.WAITING, self._now()))
         entry.update(newest)
+        entry.was_held_up |= any(p.scheduling_failure and not p.unschedulable for p in (pod, newest))
         if cached:
             self._unseen.pop(pod.uid, None)
         else:

@@ -180,6 +180,8 @@ class PendingPod:
     """The revision at which nothing could be done. Until a trigger fires, only nodes changed since matter."""
     triggered_at: int = 0
     fruitless_looks: int = 0
+    was_held_up: bool = False
+    """We saw it fail for another reason than want of a node, as under a gate."""
 
     @property
     def state(self) -> State:

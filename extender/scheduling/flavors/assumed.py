@@ -10,16 +10,13 @@ from collections.abc import Collection, Iterator
 from extender.cluster.index.counts import bump, file_under
 from extender.cluster.overlay import Overlay
 from extender.cluster.view import View
-from extender.config import Settings
 from extender.model.pod import Pod
-from extender.scheduling.placement import Placement
 
 _Domain = tuple[str, str]
 
 
 class AssumedPods:
-    def __init__(self, base: View, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, base: View) -> None:
         self.view = Overlay(base)
         self.view.follow_base()
         self.pods: dict[str, Pod] = {}
@@ -55,18 +52,14 @@ class AssumedPods:
     def disturb_all(self) -> None:
         self._to_check.update(self.pods)
 
-    def displaced(self) -> Iterator[Pod | None]:
-        """Checks one pod a step, and yields it if it no longer fits where it is assumed."""
+    def in_doubt(self) -> Iterator[Pod | None]:
+        """In short steps, the pods that may no longer fit where they are assumed."""
         while self._disturbed or self._to_check:
             if self._disturbed:
                 self._to_check.update(self._assumed_around(self._disturbed.pop()))
                 yield None
             else:
-                pod = self.pods[self._to_check.pop()]
-                yield None if self.fits(pod, pod.node) else pod
-
-    def fits(self, pod: Pod, node: str) -> bool:
-        return bool(Placement.of(pod, self.view, self._settings).feasible([node]))
+                yield self.pods[self._to_check.pop()]
 
     def _assumed_around(self, name: str) -> Iterator[str]:
         yield from self.view.added_on(name)

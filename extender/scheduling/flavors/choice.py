@@ -1,6 +1,6 @@
-"""Which flavor a gated pod gets: the first that agrees with it and has room."""
+"""Whether a flavor agrees with a gated pod, and what it makes of the pod."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -9,20 +9,17 @@ from extender.cluster.view import View
 from extender.config import FlavorSettings, Settings
 from extender.model.flavor import Flavor, flavor_from
 from extender.model.kinds import FLAVORS
-from extender.model.labels import Labels
-from extender.model.pod import FLAVOR, Pod
+from extender.model.labels import FLAVOR, Labels
+from extender.model.pod import Pod
 from extender.model.selector import NodeTerm
 from extender.model.toleration import untolerated
-from extender.scheduling.choice import SMALLEST_SAMPLE, NodeChooser
 from extender.scheduling.claims import PodClaims
+from extender.scheduling.flavors.groups import GroupProblem
 from extender.scheduling.live_class import missing_tolerations
 from extender.scheduling.rule import Cycle
 from extender.util.steps import Steps
 
-
-def nodes_to_score(view: View) -> int:
-    """Only the flavor is binding. The node is a guess, and on a big cluster a few more make it no better."""
-    return 4 if len(view.nodes) <= SMALLEST_SAMPLE else 1
+PODS_PER_STEP = 64
 
 
 class FlavorChoice(NamedTuple):
@@ -32,8 +29,13 @@ class FlavorChoice(NamedTuple):
     released: Pod | None = None
     """The pod as the choice leaves it: narrowed to the flavor, and without our gate."""
     node: str | None = None
-    """One that has room. An autoscaled flavor may have none."""
-    topology_keys: Collection[str] = ()
+    """One that has room. There may be none in an autoscaled flavor, or for a pod that joins its group."""
+    preempts: bool = False
+    """That room is yet to be made."""
+    joins: bool = False
+    """Its group has the flavor already."""
+    problem: GroupProblem | None = None
+    """Why no flavor was looked at."""
 
     @property
     def reasons(self) -> str:
@@ -47,27 +49,34 @@ def awaits_flavor(pod: Pod) -> bool:
 
 def was_released(pod: Pod) -> bool:
     """It has its flavor and no node yet, so it counts against room."""
-    return FLAVOR in pod.annotations and not (pod.node or pod.terminating or FLAVOR in pod.spec.gates)
+    return bool(pod.flavor) and not (pod.node or pod.terminating)
 
 
-def choose_flavor(
-    pod: Pod, view: View, settings: Settings, flavors: Sequence[FlavorSettings], chooser: NodeChooser
-) -> Steps[FlavorChoice]:
-    passed_over: dict[str, str] = {}
-    for configured in flavors:
-        name = configured.name
-        flavor = flavor_from(name, configured) if configured.inline else view.table(FLAVORS).get(name)
-        if flavor is None:
-            passed_over[name] = "there is no ResourceFlavor of this name"
-        elif objection := _objection(Cycle(pod, view, settings), flavor):
-            passed_over[name] = objection
-        else:
-            released = _released(pod, flavor)
-            found = yield from chooser.choose(released, sample=nodes_to_score(view))
-            if found.node or (configured.autoscaled and _new_node_could_help(pod, view, flavor)):
-                return FlavorChoice(name, passed_over, released, found.node, found.topology_keys)
-            passed_over[name] = found.reason
-    return FlavorChoice(None, passed_over)
+class Narrowed(NamedTuple):
+    """Pods as one flavor would leave them, or else why it is ruled out whatever nodes it has."""
+
+    pods: Sequence[Pod] = ()
+    objection: str = ""
+    can_grow: bool = False
+    """It is autoscaled, and new nodes could take them."""
+
+
+def narrow(
+    pods: Sequence[Pod], configured: FlavorSettings, view: View, settings: Settings
+) -> Steps[Narrowed]:
+    name = configured.name
+    flavor = flavor_from(name, configured) if configured.inline else view.table(FLAVORS).get(name)
+    if flavor is None:
+        return Narrowed(objection="there is no ResourceFlavor of this name")
+    released, can_grow = [], configured.autoscaled
+    for pod in pods:
+        if objection := _objection(Cycle(pod, view, settings), flavor):
+            return Narrowed(objection=f"for {pod.name}, {objection}" if len(pods) > 1 else objection)
+        can_grow = can_grow and _new_node_could_help(pod, view, flavor)
+        released.append(_released(pod, flavor))
+        if len(released) % PODS_PER_STEP == 0:
+            yield
+    return Narrowed(released, can_grow=can_grow)
 
 
 def _objection(cycle: Cycle, flavor: Flavor) -> str | None:

@@ -7,11 +7,12 @@ from itertools import islice
 from extender.cluster.debits import Debit
 from extender.cluster.view import View
 from extender.config import Settings
-from extender.model.kinds import BUDGETS, PRIORITY_CLASSES
+from extender.model.kinds import BUDGETS, PRIORITY_CLASSES, AnyKind
 from extender.model.pod import Pod
 from extender.scheduling.placement import warm_up
 from extender.scheduling.preemption.budgets import Budgets
 from extender.scheduling.preemption.candidate import Candidate, Proposal, VictimChooser
+from extender.scheduling.preemption.patience import Delay, delay_of
 from extender.scheduling.preemption.protection import SYSTEM_CRITICAL, Protection
 from extender.scheduling.preemption.victims import Eviction, best_eviction
 from extender.util.steps import Steps
@@ -19,7 +20,7 @@ from extender.util.steps import Steps
 NODES_PER_STEP = 16
 ENOUGH_CANDIDATES = 100
 """A search stops here, as stock's does, once one of them violates no budget."""
-READS = (BUDGETS, PRIORITY_CLASSES)
+READS: tuple[AnyKind, ...] = (BUDGETS, PRIORITY_CLASSES)
 
 
 @dataclass
@@ -30,6 +31,9 @@ class Plan:
     """Protections that changed the victims on a node, or ruled the node out."""
     debits: list[Debit] = field(default_factory=list)
     """Whoever acts on the plan must record these before any await."""
+
+    delay: Delay | None = None
+    """Those who act on a plan check this beforehand."""
 
     @property
     def best(self) -> Eviction | None:
@@ -77,7 +81,7 @@ class _Planner:
         self._settings = settings
         self._now = now
         self._seen: set[str] = set()
-        self.plan = Plan()
+        self.plan = Plan(delay=delay_of(pod, view, now))
 
     def review(self, proposals: Iterator[tuple[str, Proposal]]) -> Iterator[list[Candidate]]:
         """A few nodes at a step."""

@@ -36,6 +36,8 @@ async def _decide(service: Service, request: PreemptRequest) -> tuple[str, Plan]
     refused = pending.preempt_called(pod, request.victims)
     if not pod.spec.may_preempt:
         return "never", Plan()
+    if pending.delay(pod, service.clock.wall()):
+        return "delayed", Plan()
     if pod.uid in store.reservations or pending.our_victims_are_leaving(pod):
         return "held_back", Plan()
     if refused is not None and await finish(pending.find_node(refused, sample=1)) is not None:

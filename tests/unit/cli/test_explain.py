@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from extender.model.pod import FLAVOR
+from extender.model.labels import FLAVOR
 from tests.lab.command_line import run
 from tests.lab.objects import ZONE, deployment, node, pod, priority_class, stateful_set, taint, term
 from tests.lab.scheduler_config import KUBE_EXTENDER

@@ -1,10 +1,13 @@
 """`simulate` as a user runs it."""
 
+import json
+
 import pytest
 
 from extender.explain import chance
 from tests.lab import volumes
 from tests.lab.command_line import answer, first_line, run
+from tests.lab.flavors import GATE, GROUP_SIZE, flavor, pool_node
 from tests.lab.objects import (
     ZONE,
     daemon_set,
@@ -283,3 +286,37 @@ def test_a_pending_pod_that_was_tried_in_vain_takes_what_a_later_move_opens(snap
     pods = [*running(deployment("early", 1), "n0"), *running(deployment("web", 2, **rules), "n1", None)]
     found = answer("simulate", "drain", "n0", "n1", "--batch", 1, *snapshot(*nodes, *pods))
     assert (found["exit"], len(found["pending"])) == (1, 1)
+
+
+def grouped(made, size):
+    made["spec"]["template"]["metadata"]["annotations"] = {GROUP_SIZE: str(size)}
+    return made
+
+
+@pytest.mark.parametrize(
+    ("pods", "size", "placed", "said"),
+    [
+        (2, 2, ["a1"] * 2, ""),
+        (4, 4, ["b1"] * 4, ""),
+        (4, 3, ["b1"] * 4, ""),
+        (3, 4, [], "stays gated: its group default/Job/train is missing 1 of 4 pods"),
+        (5, 5, [], "stays gated: no flavor suits its group"),
+        (2, "two", [], "is 'two', not a whole number"),
+    ],
+)
+def test_a_group_gets_the_controllers_answer(snapshot, tmp_path, pods, size, placed, said):
+    (config := tmp_path / "config.json").write_text(json.dumps({"flavors": [flavor("a"), flavor("b")]}))
+    reading = *snapshot(pool_node("a1", "a", cpu=2), pool_node("b1", "b", cpu=4)), "--config", config
+    manifests = [grouped(job("train", pods, gates=[GATE], cpu=1), size)]
+    assert [to for *_, to in moves(answer("simulate", "apply", *reading, manifests=manifests))] == placed
+    explained = answer("explain", *reading, manifests=manifests)["pods"]
+    assert [each["placedOn"] for each in explained] == (placed or [None] * pods)
+    assert said in run("simulate", "apply", *reading, manifests=manifests).stdout
+    assert said in run("explain", *reading, manifests=manifests).stdout
+
+
+def test_a_patient_pod_is_said_to_wait(snapshot):
+    patient = priority_class("patient", 9, annotations={"kube-extender.dev/preempt-after-seconds": "90"})
+    reading = snapshot(node("n1"), pod("low", node="n1", cpu=4), patient)
+    said = run("explain", *reading, manifests=[pod("new", cpu=1, priorityClassName="patient")]).stdout
+    assert "It waits until it has been unschedulable for 90s, as PriorityClass patient asks, and then" in said

@@ -6,7 +6,8 @@ import pytest
 
 from extender.config import parse_settings
 from extender.explain.explanation import explain
-from extender.model.pod import FLAVOR, TEMPLATE_HASH, RawPod
+from extender.model.labels import FLAVOR
+from extender.model.pod import TEMPLATE_HASH, RawPod
 from extender.scheduling.flavors.planner import FlavorPlanner
 from extender.simulate.release import release_of
 from extender.simulate.shapes import RawPodManifest, RawWorkload
@@ -186,7 +187,7 @@ def test_explain_names_the_flavor_that_the_controller_gives(seed):
             release_of(workload, cluster), Premises(cluster, settings, 0), thorough=True
         ).outcomes
         told[outcome.pod.name] = outcome.flavor.flavor
-    decisions = filter(None, FlavorPlanner(cluster, settings).plan())
+    decisions = filter(None, FlavorPlanner(cluster, settings).plan(0))
     assert told == {decision.pod.name: decision.choice.flavor for decision in decisions}
 
 

@@ -3,7 +3,8 @@
 import pytest
 
 from extender.model.container import HostPort
-from extender.model.pod import FLAVOR, parse_pod_outline
+from extender.model.labels import FLAVOR
+from extender.model.pod import parse_pod_outline
 from extender.util.errors import BadInput
 from tests.lab.objects import pod, term
 from tests.lab.records import record

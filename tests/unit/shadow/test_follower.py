@@ -247,3 +247,12 @@ def test_a_pod_that_waits_for_its_volume_was_not_left_unschedulable():
     claim["metadata"]["annotations"] = {"volume.kubernetes.io/selected-node": "n1"}
     stage.put(claim)
     assert (stage.findings(), stage.counted("raced")) == ([], 1)
+
+
+@pytest.mark.parametrize(("seconds", "found"), [("60", [("wouldSpare", "low", "delay")]), ("0", [])])
+def test_a_patient_preemptor_would_have_spared_its_victim(seconds, found):
+    patient = priority_class("patient", 9, annotations={"kube-extender.dev/preempt-after-seconds": seconds})
+    stage = Stage(patient, low := pod("low", node="n1"))
+    stage.put(pod("urgent", priority=9, priorityClassName="patient"))
+    stage.evict(low)
+    assert stage.findings() == found

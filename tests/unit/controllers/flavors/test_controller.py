@@ -5,7 +5,7 @@ import contextlib
 from extender.controllers.flavors.controller import REVIEW_SECONDS, FlavorController
 from extender.kube.errors import ApiError, Unreachable
 from extender.kube.events import REPEAT_AFTER
-from tests.lab.flavors import flavor, gated, pool_node
+from tests.lab.flavors import flavor, gated, members, pool_node
 from tests.lab.objects import pod
 from tests.lab.offline import Offline
 
@@ -64,3 +64,23 @@ async def test_a_standby_releases_nothing_until_it_leads():
         assert await at.after(10) == []
         at.leading = True
         assert await at.after(0.2) == ["gates job a"]
+
+
+async def test_a_groups_other_members_wait_for_its_first_patch_and_then_let_others_by():
+    failures = [Unreachable("down")] * 6
+    async with one_cpu(*members("train", 2, cpu="500m"), gated("young", cpu=1), failures=failures) as at:
+        assert await at.after(3) == ["gates train-0 a"] * 5
+        assert await at.after(0.5) == ["gates train-0 a", "gates young a"]
+        at.delete("young")
+        assert await at.after(5) == ["gates train-0 a", "gates train-1 a"]
+
+
+async def test_a_group_is_told_what_it_lacks_once_its_pods_have_stopped_coming():
+    made = members("train", 4, 3)
+    async with one_cpu(*members("quick", 2, 1)) as at:
+        for each in (members("quick", 2)[1], *made):
+            await at.after(0.1)
+            at.put(each)
+        await at.after(5)
+        said = "The pod stays gated: its group default/train is missing 1 of 4 pods"
+        assert sorted(at.writes.events) == [(f"train-{index}", "GroupIncomplete", said) for index in range(3)]

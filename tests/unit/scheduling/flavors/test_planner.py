@@ -1,63 +1,19 @@
 """The planner with its queue and assumed pods, driven as the watch and the API server would."""
 
-import itertools
 from collections import Counter
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from msgspec.structs import replace
 
 from extender.cluster.reservations import Event
-from extender.config import parse_settings
-from extender.model.kinds import NODES, PODS
-from extender.scheduling.flavors.planner import FlavorPlanner
-from tests.lab.flavors import GATE, flavor, gated, pool_node
+from extender.model.kinds import NODES
+from tests.lab.flavors import gated, pool_node
+from tests.lab.gate_world import World
 from tests.lab.objects import ZONE, pod, runtime_class, selector, term
-from tests.lab.records import cluster_of, record
 
 WEB = {"app": "web"}
 SPREAD = {"maxSkew": 1, "topologyKey": ZONE, "labelSelector": selector(WEB)}
-
-
-class World:
-    def __init__(self, *objects, flavors=None):
-        self.cluster = cluster_of()
-        self.settings = parse_settings({"flavors": flavors or [flavor("a"), flavor("b")]})
-        self.versions = itertools.count(1)
-        self.told = []
-        self.restart()
-        self.put(*objects)
-
-    def restart(self):
-        self.planner = FlavorPlanner(self.cluster, self.settings)
-
-    def put(self, *objects):
-        for each in objects:
-            each["metadata"]["resourceVersion"] = str(next(self.versions))
-            self.cluster.put(record(each))
-
-    def update(self, name, **fields):
-        self.cluster.put(
-            replace(self.cluster.pods[f"default/{name}"], version=str(next(self.versions)), **fields)
-        )
-
-    def delete(self, name):
-        self.cluster.delete(PODS, f"default/{name}")
-
-    def run(self, *, patch=True, reconsider=True):
-        """The pods released, in order, with their flavors."""
-        chosen = {}
-        if reconsider and self.planner.outdated:
-            self.planner.reconsider()
-        for action in self.planner.plan():
-            if action and (released := action.choice.released):
-                chosen[released.name] = released.annotations[GATE]
-                if patch:
-                    self.update(released.name, spec=released.spec, annotations=released.annotations)
-            elif action:
-                self.told.append((action.pod.name, action.choice.reasons))
-        return chosen
 
 
 @pytest.mark.parametrize("patch", [True, False])
@@ -173,7 +129,7 @@ def test_the_work_for_an_event_does_not_grow_with_the_replicas_that_wait():
         assert (world.planner.outdated, world.planner.has_work) == (False, False)
         world.delete("resident")
         world.planner.reconsider()
-        return list(world.planner.plan())
+        return list(world.planner.plan(0))
 
     assert steps_after_a_deletion(500) == steps_after_a_deletion(1) != []
 
