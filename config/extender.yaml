@@ -20,6 +20,7 @@ flavors: []
 #     nodeLabels: {pool: spot}
 #     nodeTaints: [{key: spot, value: "true", effect: NoSchedule}]
 #     autoscaled: true
+#     roomByPreemption: false
 profiles: []
 # If the scheduler packs bins or adds node affinity, say the same here:
 # profiles:

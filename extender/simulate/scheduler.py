@@ -138,8 +138,8 @@ class Simulation:
         self.gate(pod)
         if self._flavors is None:
             self._flavors = FlavorPlanner(self.view, replace(self._settings, scheduler_names=self._served))
-        if self._flavors.outdated:
-            self._flavors.reconsider()
+        if self._flavors.backlog.outdated:
+            self._flavors.backlog.reconsider()
         return next(choice for decided, choice in self._decisions(self._flavors) if decided.uid == pod.uid)
 
     def _decisions(self, planner: FlavorPlanner) -> Iterator[Decision]:

@@ -25,7 +25,7 @@ from tests.lab.lab import Lab
 from tests.lab.objects import namespace, term
 from tests.lab.waiting import wait_for
 
-SIZE, SMALL_PODS_ALIVE, SMALL_PODS_PER_SECOND = 8, 5, 10
+SIZE, SMALL_PODS_ALIVE, SMALL_PODS_PER_SECOND = 8, 50, 10
 
 
 def populate(api, options):
@@ -81,7 +81,9 @@ def main():
         card.heading(f"filter on {options.nodes:,} nodes, with {options.groups:,} groups of {SIZE} waiting")
         judge(card, pairs)
         released = extender.metric("kube_extender_controller_writes_total", controller="gates", outcome="ok")
-        card.at_least("small pods released meanwhile", released, options.seconds, "")
+        card.at_least(
+            "small pods released meanwhile", released, options.seconds * SMALL_PODS_PER_SECOND / 2, ""
+        )
     card.exit()
 
 

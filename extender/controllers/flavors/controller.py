@@ -36,7 +36,8 @@ class FlavorController:
         self._context = context
         self._clock = context.clock
         self._planner = FlavorPlanner(context.store, context.settings)
-        self._planner.on_note = self._signal
+        self._backlog = self._planner.backlog
+        self._backlog.on_note = self._signal
         self._reads_flavors = FLAVORS in kinds_needed(context.settings)
         self._work, self._outdated, self._idle = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self._rest_until = 0.0
@@ -48,7 +49,7 @@ class FlavorController:
         self._problems: dict[str, GroupProblem] = {}
         """By UID, what is yet to be reported."""
         context.store.subscribe(FLAVORS, self._warn_of)
-        metrics.GATED_PODS.set_function(lambda: self._planner.waiting)
+        metrics.GATED_PODS.set_function(lambda: self._backlog.waiting)
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
@@ -71,17 +72,19 @@ class FlavorController:
             log.warning("%s", after.warning)
 
     def _signal(self) -> None:
-        if self._planner.has_work:
+        if self._backlog.has_work:
             self._work.set()
-        if self._planner.outdated:
+        if self._backlog.outdated:
             self._outdated.set()
 
     async def _carry_out_plan(self, tasks: asyncio.TaskGroup) -> None:
         self._check_flavors()
         self._context.settle_debits()
-        resumed, spent = self._clock.now(), 0.0
+        resumed, spent, in_vain, parked = self._clock.now(), 0.0, 0.0, self._backlog.times_parked
         async for decision in paced(self._planner.plan(self._clock.wall())):
             spent += self._clock.now() - resumed
+            if parked != self._backlog.times_parked:
+                in_vain, spent, parked = in_vain + spent, 0.0, self._backlog.times_parked
             if decision and decision.choice.released:
                 self._problems.pop(decision.pod.uid, None)
                 await self._slots.acquire()
@@ -93,7 +96,7 @@ class FlavorController:
                 return
             resumed = self._clock.now()
         now = self._clock.now()
-        self._rest_until = min(max(self._rest_until, now) + spent * REST_PER_WORK, now + MAX_REST)
+        self._rest_until = min(max(self._rest_until, now) + in_vain * REST_PER_WORK, now + MAX_REST)
 
     def _tell(self, pod: Pod, choice: FlavorChoice) -> None:
         if choice.problem:
@@ -129,7 +132,7 @@ class FlavorController:
         if self._retries.retry(pod.uid, asked=error.retry_after) > FAILURES_WITH_ROOM and self._is_current(
             pod
         ):
-            self._planner.withdraw(pod)
+            self._backlog.withdraw(pod)
             self._signal()
         if not isinstance(error, Conflict | NotFound):
             message = f"Flavor {flavor} could not be applied: {error}"
@@ -146,7 +149,7 @@ class FlavorController:
     def _decide_again(self, pod: Pod) -> bool:
         """False if the pod has changed: its own event has then queued it."""
         if current := self._is_current(pod):
-            self._planner.retry(pod)
+            self._backlog.retry(pod)
             self._signal()
         return current
 
@@ -160,20 +163,20 @@ class FlavorController:
             await self._idle.wait()  # or the back of a long queue would never be reached
             await self._clock.sleep(max(MIN_REST, self._rest_until - self._clock.now()))
             self._outdated.clear()
-            if self._planner.outdated:
-                self._planner.reconsider()
+            if self._backlog.outdated:
+                self._backlog.reconsider()
                 self._signal()
 
     async def _review(self) -> None:
         told_at = self._clock.now()
         while True:
             await self._clock.sleep(REVIEW_SECONDS)
-            self._planner.review()
+            self._backlog.review()
             for uid in [uid for uid in self._failed if not self._context.store.pending_pod(uid)]:
                 self._forget_failures(uid)
             if self._clock.now() - told_at > REPEAT_AFTER:  # the API server lets Events expire
                 told_at = self._clock.now()
-                self._planner.repeat_reasons()
+                self._backlog.repeat_reasons()
             self._signal()
 
     async def _follow_flavors(self) -> None:

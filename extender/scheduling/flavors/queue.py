@@ -51,7 +51,7 @@ class GateQueue:
         self._ready: list[Rank] = []
         self._parked: list[Rank] = []
         """Like `_ready`, the first of each line, sorted."""
-        self.gated = 0
+        self.gated = self.newest_version = 0
         self.awaited: dict[object, int] = {}
         """The lines' triggers, counted."""
 
@@ -59,6 +59,7 @@ class GateQueue:
         """`alone` keeps a member out of its group's line."""
         self.take(pod.uid)
         version = self._first_versions.setdefault(pod.uid, parse_integer(pod.version) or 0)
+        self.newest_version = max(self.newest_version, version)
         rank = Rank(awaits_flavor(pod), -pod.spec.priority, pod.created_at, version, pod.uid)
         group = pod.membership.group if pod.membership and rank.gated and not alone else None
         key = group or pod.likeness

@@ -4,8 +4,10 @@ import pytest
 import yaml
 
 from extender.doctor import advice
+from extender.model.priority_class import PREEMPT_AFTER
 from tests.lab import scheduler_config
 from tests.lab.command_line import answer, run
+from tests.lab.flavors import GATE, GROUP_SIZE
 from tests.lab.objects import deployment, job, namespace, node, pod, preferred, priority_class, running, term
 from tests.unit.cli.conftest import snapshot  # noqa: F401
 
@@ -148,6 +150,11 @@ def test_a_file_of_another_sort_is_bad_input(snapshot, tmp_path, flag):  # noqa:
         ([pod("x", annotations={CAP: "2"})], None, ["annotation"]),
         ([pod("x", annotations={CAP + "s": "2"})], None, ["annotation"]),
         ([priority_class("safe", 1, annotations={SECONDS: "1h"})], None, ["annotation"]),
+        ([priority_class("slow", 1, annotations={PREEMPT_AFTER: "1h"})], None, ["annotation"]),
+        ([priority_class("slow", 1, annotations={PREEMPT_AFTER: "60"})], None, []),
+        ([pod("x", node="n1", annotations={GROUP_SIZE: "1"})], None, ["annotation"]),
+        ([pod("x", node="n1", annotations={GROUP_SIZE: "1", GATE: "a"})], None, []),
+        ([pod("x", node="n1", annotations={GROUP_SIZE: "four", GATE: "a"})], None, ["annotation"]),
         ([namespace("shop", {"kube-extender.dev/schedule": "yes"})], None, ["routing"]),
     ],
 )

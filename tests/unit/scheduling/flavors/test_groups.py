@@ -161,7 +161,7 @@ def test_a_first_patch_that_lands_late_decides_for_the_group():
     world = World(pool_node("a1", "a", cpu=4), SMALL_AND_LARGE[1], *members("train", 4, cpu=1))
     [lost] = filter(None, world.planner.plan(0))
     world.put(pod("intruder", node="a1", cpu=4), member("aaa", 4, cpu=1))
-    world.planner.retry(lost.pod)
+    world.planner.backlog.retry(lost.pod)
     assert world.run(patch=False) == {lost.pod.name: "b"}
     world.update(lost.pod.name, spec=lost.choice.released.spec, annotations=lost.choice.released.annotations)
     assert list(world.run().values()) == ["a"] * 4
@@ -194,11 +194,11 @@ def test_no_fault_splits_a_group(moves):
             world.update(f"train-{number % 5}")
         elif sent and current(decision := sent[number % len(sent)]):
             if move == "lose":
-                world.planner.retry(decision.pod)
+                world.planner.backlog.retry(decision.pod)
             else:
                 released = decision.choice.released
                 world.update(released.name, spec=released.spec, annotations=released.annotations)
     for decision in filter(current, sent):
-        world.planner.retry(decision.pod)
+        world.planner.backlog.retry(decision.pod)
     world.run()
     assert {each.flavor for each in world.cluster.pending()} in ({"a"}, {"b"})

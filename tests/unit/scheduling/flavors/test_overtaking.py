@@ -86,5 +86,5 @@ def test_it_opens_when_the_group_goes():
 def test_it_opens_when_an_overtaker_looks_like_staying():
     world = overtaken()
     for world.now, released in ((99 + STAYS_AFTER, {}), (101 + STAYS_AFTER, {"held": "a"})):
-        world.planner.review()
+        world.planner.backlog.review()
         assert world.run() == released

@@ -32,7 +32,7 @@ def test_a_burst_counts_against_itself_before_and_after_its_patches(spec, in_fir
     nodes = [pool_node(f"a{index}", "a", cpu=2, zone=zone) for index, zone in enumerate("xxy")]
     world = World(*nodes, *(gated(f"p{index}", WEB, **spec) for index in range(10)))
     assert world.run(patch=patch) == {f"p{index}": "a" for index in range(in_first)}
-    assert (world.planner.waiting, len(world.told)) == (10 - in_first, 10 - in_first)
+    assert (world.planner.backlog.waiting, len(world.told)) == (10 - in_first, 10 - in_first)
     assert not world.cluster.used("a0")
 
 
@@ -97,9 +97,9 @@ def test_only_a_pod_that_the_scheduler_keeps_refusing_is_written_off():
     world.run()
     for failure in ("Scheduling is blocked due to non-empty scheduling gates",) * 2 + ("unbound claim",):
         world.update("stuck", scheduling_failure=failure)
-        world.planner.review()
+        world.planner.backlog.review()
         assert world.run() == {}
-    world.planner.review()
+    world.planner.backlog.review()
     assert world.run() == {"next": "a"}
 
 
@@ -126,9 +126,9 @@ def test_the_work_for_an_event_does_not_grow_with_the_replicas_that_wait():
         world.run()
         world.update("resident", ready=True)
         world.put(pod("arrival", node="a1"))
-        assert (world.planner.outdated, world.planner.has_work) == (False, False)
+        assert (world.planner.backlog.outdated, world.planner.backlog.has_work) == (False, False)
         world.delete("resident")
-        world.planner.reconsider()
+        world.planner.backlog.reconsider()
         return list(world.planner.plan(0))
 
     assert steps_after_a_deletion(500) == steps_after_a_deletion(1) != []
@@ -136,7 +136,7 @@ def test_the_work_for_an_event_does_not_grow_with_the_replicas_that_wait():
 
 def test_pods_that_are_not_ours_are_ignored():
     world = World(pool_node("a1", "a"))
-    world.planner.on_note = pytest.fail
+    world.planner.backlog.on_note = pytest.fail
     world.put(pod("plain"), pod("other-gate", gates=["x"]), gated("foreign", schedulerName="another"))
     assert (world.run(), world.told) == ({}, [])
 
