@@ -12,7 +12,7 @@ from tests.lab.objects import deployment, job, namespace, node, pod, preferred, 
 from tests.unit.cli.conftest import snapshot  # noqa: F401
 
 URL, WEB = "http://127.0.0.1:8888", {"app": "web"}
-CAP, GATE = "kube-extender.dev/max-per-domain", "kube-extender.dev/flavor"
+CAP = "kube-extender.dev/max-per-domain"
 SECONDS = "preemption-toleration.scheduling.x-k8s.io/toleration-seconds"
 PACKED = {"name": "NodeResourcesFit", "args": {"scoringStrategy": {"type": "MostAllocated"}}}
 SPOT = {"name": "spot", "nodeLabels": {"pool": "spot"}}
