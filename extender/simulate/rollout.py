@@ -167,12 +167,20 @@ class _DaemonSet(Play):
 def play(releases: Sequence[Release], world: World) -> list[Play]:
     """Until none of them gets any further."""
     plays = [_controller_of(release, world) for release in world.in_any_order(releases)]
-    while True:
-        for each in plays:
-            each.create()
-        world.settle()
-        if not sum(each.retire() for each in plays):
-            return sorted(plays, key=lambda each: releases.index(each.release))
+    for each in plays:  # controllers do not wait for each other, so priority may come too late to count
+        while world.gets_ahead() and _step([each], world):
+            pass
+    while _step(plays, world):
+        pass
+    return sorted(plays, key=lambda each: releases.index(each.release))
+
+
+def _step(plays: Sequence[Play], world: World) -> bool:
+    """Returns whether any of them got anywhere."""
+    for each in plays:
+        each.create()
+    world.settle()
+    return sum(each.retire() for each in plays) > 0
 
 
 def _controller_of(release: Release, world: World) -> Play:

@@ -66,9 +66,7 @@ def drain(names: Sequence[str], batch: int | None, premises: Premises) -> Result
         nodes = [world.view.nodes[name] for name in names[start : start + size]]
         for node in nodes:
             world.set_node(_with_cordon(node, cordoned=True))
-        result.blocked = _evict_all(
-            movable([node.key for node in nodes], world.view), evictions, world, premises
-        )
+        result.blocked = _evict_all(movable([node.key for node in nodes], world.view), evictions, world)
         if result.blocked:
             result.unreached = list(names[start + size :])
             break
@@ -88,11 +86,8 @@ def _residents(names: Sequence[str], view: View) -> list[Pod]:
     return [pod for name in names for pod in sorted(view.residents(name).values(), key=lambda pod: pod.key)]
 
 
-def _evict_all(pods: list[Pod], evictions: Evictions, world: World, premises: Premises) -> list[Blocked]:
+def _evict_all(pods: list[Pod], evictions: Evictions, world: World) -> list[Blocked]:
     """kubectl asks for every pod at once, and again for those that were refused."""
-    # How often the scheduler gets ahead of the next eviction.
-    lots = premises.lots
-    haste = lots.choice((0, 0.5, 1)) if lots else 0
     while True:
         refused = []
         for pod in world.in_any_order(pods):
@@ -102,7 +97,7 @@ def _evict_all(pods: list[Pod], evictions: Evictions, world: World, premises: Pr
                 refused.append(Blocked(now, standings))
                 continue
             world.evict(now)
-            if lots and lots.random() < haste:
+            if world.gets_ahead():  # the scheduler, of the next eviction
                 world.settle()
         attempts = world.attempts
         world.settle()

@@ -85,6 +85,7 @@ class World:
         self.quotas = Quotas(base, lifted=premises.lifts_quotas)
         self._whole = whole
         self._mixes_queue = bool(self._lots and self._lots.getrandbits(1))
+        self._haste = self._lots.choice((0, 0.5, 1)) if self._lots else 0
         self._changes = 0
         waiting = sorted(base.pending() if whole else (), key=lambda pod: (pod.created_at, pod.key))
         self._queue = {
@@ -116,6 +117,10 @@ class World:
 
     def in_any_order(self, items: Sequence[T]) -> list[T]:
         return self._lots.sample(items, len(items)) if self._lots else list(items)
+
+    def gets_ahead(self) -> bool:
+        """Draws whether one actor takes another step before the next has its turn."""
+        return bool(self._lots and self._lots.random() < self._haste)
 
     def runs(self, pod: Pod) -> bool:
         return pod.uid in self.outcomes and self.outcomes[pod.uid].runs

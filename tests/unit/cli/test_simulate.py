@@ -224,6 +224,14 @@ def test_an_outage_says_who_loses_what(snapshot):
     assert "Add " not in result.stdout, "no node can be added to the zone that is gone"
 
 
+def test_a_rollout_that_needs_to_get_ahead_of_another_workload_is_a_close_call(snapshot):
+    # Its first step only removes an old pod. By its second, the other workload has taken the one SSD node.
+    old = running(deployment("web", 3, cpu=1), "n2", "n2", "n2")
+    cluster = snapshot(node("n1", {"disk": "ssd"}, cpu=4), node("n2", cpu=6), *old)
+    rollout = deployment("web", 1, cpu=3, unavailable=0, nodeSelector={"disk": "ssd"})
+    assert answer("simulate", "apply", *cluster, manifests=[rollout, deployment("api", 1, cpu=2)])["close"]
+
+
 def test_a_result_that_rests_on_ties_is_called_close(snapshot, monkeypatch):
     # The small pod may take the one node that the other could use.
     pods = (
