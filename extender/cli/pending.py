@@ -1,5 +1,6 @@
 """`kube-extender explain --pending`, and groups of pods as `simulate` shows them too."""
 
+import time
 from collections.abc import Iterator, Sequence
 
 from extender.cli.explain_json import Json, rejected_json
@@ -24,7 +25,7 @@ def explain_pending(reading: Reading, namespace: str | None, settings: Settings,
     pods = [pod for pod in everyone if namespace in (None, pod.namespace)]
     causes = Causes(cluster, settings, len(pods))
     with counting("Judging") as tick:
-        groups = causes.of_pending(pods, tick)
+        groups = causes.of_pending(pods, time.time(), tick)
     unlike = {pod.likeness: pod for pod in pods}.values()
     gaps = reading.warnings({PODS}.union(*(dependence.to_place(pod, (), cluster) for pod in unlike)))
     if output == "json":
@@ -89,8 +90,12 @@ def _headline(groups: Sequence[Group], namespace: str | None) -> Line:
     if not groups:
         return Line(f"No pod is pending{where}.", GOOD, bold=True)
     pods = sum(len(group.outcomes) for group in groups)
-    nowhere = sum(len(group.outcomes) for group in groups if not group.fits)
+    stuck = [group.outcomes for group in groups if not group.fits]
+    gated = sum(len(outcomes) for outcomes in stuck if obstacle(outcomes[0]))
+    nowhere = sum(map(len, stuck)) - gated
     text = f"{counted(pods, 'pending pod')}{where}, for {counted(len(groups), 'cause')}."
     if nowhere:
-        return Line(f"{text} There is no node for {nowhere:,}.", BAD, bold=True)
-    return Line(text, CAUTION, bold=True)
+        text += f" There is no node for {nowhere:,}."
+    if gated:
+        text += f" There is no flavor for {gated:,}."
+    return Line(text, BAD if stuck else CAUTION, bold=True)

@@ -11,10 +11,11 @@ from extender.explain.verdict import Verdict, judge
 from extender.explain.waiting import why_waiting
 from extender.model.pod import Pod
 from extender.scheduling.diagnosis import diagnose
+from extender.scheduling.flavors.choice import FlavorChoice
 from extender.scheduling.registry import RULES
 from extender.scheduling.rule import Refusal
 from extender.scheduling.verdict_cache import VerdictCache
-from extender.simulate.scheduler import Outcome
+from extender.simulate.scheduler import Outcome, Simulation
 from extender.util.steps import result_of
 
 NODES_LISTED = 100_000
@@ -52,17 +53,24 @@ class Causes:
     def lists_every_node(self) -> bool:
         return self._listed >= len(self._view.nodes)
 
-    def of_pending(self, pods: Iterable[Pod], on_pod: Callable[[], object]) -> list[Group]:
+    def of_pending(self, pods: Iterable[Pod], now: float, on_pod: Callable[[], object]) -> list[Group]:
         """For pods of the cluster."""
+        flavors: dict[str, FlavorChoice] = {}
+        if self._settings.flavors:
+            for pod, choice in Simulation(self._view, self._settings, now).flavor_decisions():
+                flavors[pod.uid] = choice
+                on_pod()
 
         def cause(outcome: Outcome) -> tuple[str, bool]:
             on_pod()
             refusal = self._judge(outcome).refusal
             nowhere = refusal and f"fits nowhere: {refusal}"
             waiting = why_waiting(outcome.pod, self._view, fits=not refusal)
-            return ", and ".join(filter(None, (waiting, nowhere))), not refusal
+            gated = obstacle(outcome)
+            return ", and ".join(filter(None, (waiting, gated, nowhere))), not (refusal or gated)
 
-        return _grouped([Outcome(pod, None) for pod in sorted(pods, key=lambda pod: pod.key)], cause)
+        ordered = sorted(pods, key=lambda pod: pod.key)
+        return _grouped([Outcome(pod, None, flavor=flavors.get(pod.uid)) for pod in ordered], cause)
 
     def of_stuck(self, outcomes: Iterable[Outcome]) -> list[Group]:
         """For pods that do not get to run in a what-if, whose final state is the view."""

@@ -12,6 +12,7 @@ from extender.explain.explanation import warnings_about
 from extender.explain.fixes import workload_fixes
 from extender.explain.remedies import Remedy, remedy
 from extender.model.kinds import PODS
+from extender.model.labels import FLAVOR
 from extender.model.pod import Pod
 from extender.scheduling.placement import unchecked
 from extender.simulate import scenarios
@@ -65,7 +66,7 @@ def forecast_apply(releases: Sequence[Release], premises: Premises) -> Forecast:
         forecast.fixes += [f"{played.release.workload.title}: {fix}" for fix in fixes]
     for release in releases:
         own = warnings_about(release, premises.view, premises.settings)
-        if release.pods and (gates := release.pods[0].spec.gates):
+        if gates := [gate for pod in release.pods[:1] for gate in pod.spec.gates if gate != FLAVOR]:
             own.append(f"its pods are not scheduled while they have gates: {listed(gates, MAX_NAMES)}")
         forecast.warnings += [f"{release.workload.title}: {warning}" for warning in own]
     return forecast

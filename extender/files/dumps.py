@@ -12,7 +12,7 @@ from extender.util.errors import BadInput
 MAX_SNAPSHOT_BYTES = 4096 * MIB
 """kubectl writes about 15 KB of JSON for a typical pod, and Kubernetes supports 150,000."""
 
-_LOGS_START = re.compile(rb"^==== START logs for (.*) ====\r?$", re.MULTILINE)
+_LOGS_START = re.compile(rb"^==== START logs for (.*) ====[ \r]*$", re.MULTILINE)
 _LAST_WORDS = re.compile(rb"^Cluster info dumped to .*\s*\Z", re.MULTILINE)
 _DATA_SUFFIXES = (".json", ".yaml", ".yml")
 _STARTS_LIKE_AN_OBJECT = re.compile(rb'\W{0,16}(apiVersion|kind)"?:')

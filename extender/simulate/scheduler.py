@@ -136,14 +136,15 @@ class Simulation:
         if pod.uid in self._released:
             return self._released[pod.uid]
         self.gate(pod)
+        return next(choice for decided, choice in self.flavor_decisions() if decided.uid == pod.uid)
+
+    def flavor_decisions(self) -> Iterator[Decision]:
+        """In the controller's order. A pod that is released takes its room."""
         if self._flavors is None:
             self._flavors = FlavorPlanner(self.view, replace(self._settings, scheduler_names=self._served))
         if self._flavors.backlog.outdated:
             self._flavors.backlog.reconsider()
-        return next(choice for decided, choice in self._decisions(self._flavors) if decided.uid == pod.uid)
-
-    def _decisions(self, planner: FlavorPlanner) -> Iterator[Decision]:
-        for decision in filter(None, planner.plan(self._now)):
+        for decision in filter(None, self._flavors.plan(self._now)):
             if released := decision.choice.released:
                 self._released[released.uid] = decision.choice
                 self.view.add(released)

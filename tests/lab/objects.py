@@ -202,6 +202,8 @@ def running(workload, *nodes, ready=True):
             namespace=workload["metadata"].get("namespace", "default"),
             status=status,
         )
-        made["metadata"]["ownerReferences"] = [owner]
+        made["metadata"] |= present(
+            ownerReferences=[owner], annotations=template["metadata"].get("annotations")
+        )
         pods.append(made | {"spec": template["spec"] | present(nodeName=where)})
     return pods

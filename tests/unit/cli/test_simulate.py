@@ -319,8 +319,33 @@ def test_a_group_gets_the_controllers_answer(snapshot, tmp_path, pods, size, pla
     assert [to for *_, to in moves(answer("simulate", "apply", *reading, manifests=manifests))] == placed
     explained = answer("explain", *reading, manifests=manifests)["pods"]
     assert [each["placedOn"] for each in explained] == (placed or [None] * pods)
-    assert said in run("simulate", "apply", *reading, manifests=manifests).stdout
+    text = run("simulate", "apply", *reading, manifests=manifests).stdout
+    assert said in text
+    assert "while they have gates" not in text
     assert said in run("explain", *reading, manifests=manifests).stdout
+
+
+def test_pending_pods_at_our_gate_get_the_controllers_answer(snapshot, tmp_path):
+    config = {"flavors": [flavor("a")], "schedulerNames": ["default-scheduler"]}
+    (path := tmp_path / "config.json").write_text(json.dumps(config))
+
+    def members(name, pods, size):
+        return running(grouped(job(name, pods, gates=[GATE], cpu=1), size), *[None] * pods)
+
+    cluster = snapshot(
+        pool_node("a1", "a", cpu=2), *members("big", 4, 4), *members("short", 3, 5), *members("small", 2, 2)
+    )
+    found = answer("explain", "--pending", *cluster, "--config", path)
+    held = f"is held by the scheduling gate {GATE}"
+    assert [(len(each["pods"]), each["fits"], each["cause"]) for each in found["groups"]] == [
+        (4, False, f"{held}, and stays gated: no flavor suits its group"),
+        (3, False, f"{held}, and stays gated: its group default/Job/short is missing 2 of 5 pods"),
+        (2, True, held),
+    ]
+    assert first_line("explain", "--pending", *cluster, "--config", path) == (
+        1,
+        "9 pending pods in default, for 3 causes. There is no flavor for 7.",
+    )
 
 
 def test_a_patient_pod_is_said_to_wait(snapshot):

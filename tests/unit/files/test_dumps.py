@@ -103,7 +103,14 @@ def with_logs(dump):
 
 
 @pytest.mark.parametrize("dump", [json.dumps, lambda obj: "---\n" + yaml.safe_dump(obj)])
-@pytest.mark.parametrize("saved", [str.encode, lambda text: text.replace("\n", "\r\n").encode("utf-16")])
+@pytest.mark.parametrize(
+    "saved",
+    [
+        str.encode,
+        lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+        lambda text: text.replace("\n", "  \n").encode(),
+    ],
+)
 def test_logs_between_the_lists_are_skipped(tmp_path, dump, saved):
     (path := tmp_path / "dump.txt.gz").write_bytes(
         gzip.compress(saved(with_logs(dump) + "Cluster info dumped to standard output\n"))
