@@ -44,8 +44,9 @@ class Overlay(View):
         )
         self._own: dict[str, Pod | None] = {}
         """By UID, what stands in for the base's pod."""
-        self._used: dict[str, Amounts] = {}
-        self._used_as_of = -1
+        self._loads: dict[str, tuple[Amounts, Amounts]] = {}
+        """By node, what is used and what is unrequested."""
+        self._loads_as_of = -1
         for name in nodes or ():
             for pod in base.residents(name).values():
                 self.add(pod)  # moves it to the domains of the new node
@@ -81,7 +82,7 @@ class Overlay(View):
             before, after = self._own.pop(pod.uid), self._base.current(pod.key, pod.uid)
             _change(self._added, before, -1)
             _change(self._removed, after, -1)
-            self._announce(PODS, before, after, nodes_of(before, after))
+            self._pod_changed(before, after)
 
     def added_on(self, node: str) -> Mapping[str, Pod]:
         return self._added.residents(node)
@@ -99,16 +100,10 @@ class Overlay(View):
         return {**base, **added} if added else base
 
     def used(self, node: str) -> Amounts:
-        if self._used_as_of != (revision := self.revision):
-            self._used, self._used_as_of = {}, revision
-        if node not in self._used:
-            self._used[node] = _net(self._base.used(node), self._added.used(node), self._removed.used(node))
-        return self._used[node]
+        return self._load(node)[0]
 
     def unrequested(self, node: str) -> Amounts:
-        return _net(
-            self._base.unrequested(node), self._added.unrequested(node), self._removed.unrequested(node)
-        )
+        return self._load(node)[1]
 
     def claim_users(self, claim: str) -> Collection[Pod]:
         added, gone = (layer.claim_users.get(claim, ()) for layer in (self._added, self._removed))
@@ -149,6 +144,23 @@ class Overlay(View):
     def changed_nodes(self, since: int) -> list[str]:
         return self._base.changed_nodes(since) + super().changed_nodes(since)
 
+    def _load(self, node: str) -> tuple[Amounts, Amounts]:
+        base, added, removed = self._base, self._added, self._removed
+        if self._loads_as_of != (revision := base.revision):
+            self._loads, self._loads_as_of = {}, revision
+        if (load := self._loads.get(node)) is None:
+            load = self._loads[node] = (
+                _net(base.used(node), added.used(node), removed.used(node)),
+                _net(base.unrequested(node), added.unrequested(node), removed.unrequested(node)),
+            )
+        return load
+
+    def _pod_changed(self, before: Pod | None, after: Pod | None) -> None:
+        nodes = nodes_of(before, after)
+        for node in nodes:
+            self._loads.pop(node, None)
+        self._announce(PODS, before, after, nodes)
+
     def _stand_in(self, pod: Pod, after: Pod | None) -> None:
         before = self.current(pod.key, pod.uid)
         if pod.uid in self._own:
@@ -158,11 +170,11 @@ class Overlay(View):
         self._own[pod.uid] = after
         _change(self._added, after, 1)
         if before or after:
-            self._announce(PODS, before, after, nodes_of(before, after))
+            self._pod_changed(before, after)
 
     def _base_pod_changed(self, before: Pod | None, after: Pod | None) -> None:
         if (pod := before or after) and pod.uid in self._own:
-            self._used.clear()  # an earlier listener may have asked
+            self._loads.clear()  # an earlier listener may have asked
             _change(self._removed, before, -1)
             _change(self._removed, after, 1)
         else:

@@ -93,11 +93,12 @@ class NodeChooser:
             pool = numbering.mask(filter(self._view.nodes.__contains__, among))
         left = verdicts.not_refused(pool)
         names = numbering.members(left, self._next) if left else iter(())
+        all_pass_at = None if left & ~verdicts.passing else self._view.revision
         fitting, refusals = list[str](), set[Refusal]()
         most = placement.batch_size(NODES_PER_STEP)
         size = min(wanted, most)
         while batch := list(islice(names, size)):
-            passing = verdicts.judge(local, batch)
+            passing = batch if self._view.revision == all_pass_at else verdicts.judge(local, batch)
             beyond = others.first_refused(passing) if passing else {}
             refusals.update(beyond)
             fitting += filterfalse(set(chain.from_iterable(beyond.values())).__contains__, passing)

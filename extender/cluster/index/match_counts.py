@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from extender.cluster.index.counts import bump, summed
 from extender.cluster.index.namespaces import Namespaces
 from extender.cluster.index.pod_index import PodIndex
-from extender.cluster.index.query import Query, Sum, Weigh, cost_of, selectors_of, weigher
+from extender.cluster.index.query import REMEMBER_FROM, Query, Sum, Weigh, cost_of, selectors_of, weigher
 from extender.cluster.index.selector_index import SelectorIndex
 from extender.cluster.index.topology import Topology
 from extender.model.labels import Labels
@@ -30,7 +30,7 @@ SUBTRACT_UP_TO = 512
 """Nodes. Pods on more than this take too long to subtract on every request."""
 WARM_SLICE = 200
 """Pods counted between two turns of the event loop: about half a millisecond."""
-MAX_TALLIES = 1024
+MAX_TALLIES, MAX_SMALL_COUNTS = 1024, 4096
 
 _EVERY_POD = PodSelector(Selector(), (), Selector())
 
@@ -74,11 +74,11 @@ class MatchCounts(Matches):
         self._pods = PodIndex()
         self._tallies: LRUCache[Query, _Tally] = LRUCache(MAX_TALLIES, lambda tally: tally.size)
         self._tallies_by_pod: SelectorIndex[_Tally] = SelectorIndex()
-        self._on_the_spot: tuple[Query, dict[str, int]] | None = None
-        """The last small count by node. A cycle asks for it once for each topology key."""
+        self._on_the_spot: dict[Query, dict[str, int]] = {}
+        """Small counts by node, until the next change. A what-if asks its base again for each replica."""
 
     def change(self, pod: Pod, node_labels: Labels, sign: int) -> None:
-        self._on_the_spot = None
+        self._on_the_spot.clear()
         self._pods.change(pod, sign)
         for tally in self._tallies_by_pod.candidates(pod):
             if amount := sign * tally.weigh(pod):
@@ -98,13 +98,14 @@ class MatchCounts(Matches):
     def count(self, query: Query, topology_key: str | None) -> Mapping[str, int]:
         if not self._pods or not (topology_key is None or self._topology.domains(topology_key)):
             return {}
-        if not (self._on_the_spot and self._on_the_spot[0] == query):
+        if (by_node := self._on_the_spot.get(query)) is None:
             size, candidates = self._candidates(query)
             if size > COUNT_ON_THE_SPOT:
                 return self._tallied(query, topology_key, candidates)
-            self._on_the_spot = query, {}
-            _count_into(self._on_the_spot[1], weigher(query, self._namespaces), candidates)
-        by_node = self._on_the_spot[1]
+            if len(self._on_the_spot) >= MAX_SMALL_COUNTS or cost_of(query) > REMEMBER_FROM:
+                self._on_the_spot.clear()  # huge queries must not pile up
+            by_node = self._on_the_spot[query] = {}
+            _count_into(by_node, weigher(query, self._namespaces), candidates)
         return by_node if topology_key is None else self._by_domain(by_node, topology_key)
 
     def _tallied(
@@ -144,7 +145,7 @@ class MatchCounts(Matches):
         return self._pods.namespaces
 
     def namespace_relabelled(self, name: str, before: Labels, after: Labels) -> None:
-        self._on_the_spot = None
+        self._on_the_spot.clear()
         # An unfinished tally may yet count pods that have since left the namespace.
         populated = name in self._pods.namespaces
         self._drop(

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterator
 from typing import Generic, TypeVar
 
-from extender.cluster.index.counts import file_under
+from extender.cluster.index.counts import bump, file_under
 from extender.model.pod import Pod
 from extender.model.selector import EXISTS, IN
 from extender.model.term import PodSelector
@@ -22,24 +22,30 @@ class SelectorIndex(Generic[T]):
     def __init__(self) -> None:
         self._items: dict[_Slot, set[T]] = {}
         self._slots: dict[T, list[_Slot]] = {}
+        self._keys: dict[str | None, int] = {}
+        """How often each label key is in a slot. Most of a pod's labels are in none."""
 
     def add(self, item: T, selector: PodSelector) -> None:
         slots = self._slots[item] = self._choose_slots(selector)
         for slot in slots:
             file_under(self._items, slot, item, 1)
+            bump(self._keys, slot[1], 1)
 
     def remove(self, item: T) -> None:
         for slot in self._slots.pop(item):
             file_under(self._items, slot, item, -1)
+            bump(self._keys, slot[1], -1)
 
     def candidates(self, pod: Pod) -> Iterator[T]:
         """Each at most once, because a pod fits at most one slot of an item."""
         items = self._items
         if not items:
             return
-        for namespace in (pod.namespace, None):
+        keys, namespaces = self._keys, (pod.namespace, None)
+        for namespace in namespaces if None in keys else ():
             yield from items.get((namespace, None, None), ())
-            for key, value in pod.labels.items():
+        for key, value in pod.labels.items():
+            for namespace in namespaces if key in keys else ():
                 if found := items.get((namespace, key, value)):
                     yield from found
                 if found := items.get((namespace, key, None)):
