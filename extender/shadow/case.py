@@ -69,6 +69,8 @@ class Case(ABC):
     def __init__(self, pod: Pod, scene: Scene, now: float) -> None:
         self.pod, self.scene, self.opened = pod, scene, now
         self.due = now + SETTLE
+        self.is_second_look = False
+        """No new decision was made, so it counts only as a finding."""
 
     @abstractmethod
     def close(self, now: float) -> Finding | Outcome | None:

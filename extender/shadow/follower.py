@@ -14,6 +14,7 @@ from extender.scheduling.choice import NodeChooser
 from extender.shadow.bindings import judge_binding
 from extender.shadow.case import FINDINGS, Case, Decision, Finding, Outcome, Scene
 from extender.shadow.history import Change, History
+from extender.shadow.sleepers import Sleepers
 from extender.shadow.unschedulable import is_left, judge_unschedulable
 from extender.shadow.victims import judge_victim
 from extender.util.clock import Clock
@@ -55,6 +56,7 @@ class Follower:
         self._cases: dict[tuple[Decision, str], Case] = {}
         self._reported: set[str] = set()
         """The pending pods that we would have placed."""
+        self._sleepers = Sleepers(self._scene, self._may_judge)
         self.counts: Counter[tuple[Decision, Outcome]] = Counter()
         for decision in Decision:
             for outcome in Outcome:
@@ -79,12 +81,15 @@ class Follower:
             elif confirmed_at <= case.opened < now - STALE_AFTER:
                 result = Outcome.GAP
             if result is not None:
-                del self._cases[key]
-                self._count(case.decision, result)
+                self._close(key, result)
+
+    def look_again(self) -> None:
+        for case in self._sleepers.look(self._clock.now(), self._clock.wall()):
+            self._open(case.decision, case)
 
     def give_up(self) -> None:
-        while self._cases:
-            self._count(self._cases.popitem()[1].decision, Outcome.GAP)
+        for key in list(self._cases):
+            self._close(key, Outcome.GAP)
 
     def _changed(self, kind: AnyKind, before: Any, after: Any) -> None:
         now, history = self._clock.now(), self._scene.history
@@ -135,9 +140,15 @@ class Follower:
     def _follows(self, pod: Pod) -> bool:
         return not self._schedulers or pod.spec.scheduler in self._schedulers
 
+    def _may_judge(self, pod: Pod) -> bool:
+        is_open = (Decision.UNSCHEDULABLE, pod.uid) in self._cases
+        return self._follows(pod) and pod.uid not in self._reported and not is_open
+
     def _judge_unschedulable(self, pod: Pod, *, fresh: bool) -> None:
         decision, clock = Decision.UNSCHEDULABLE, self._clock
-        if self._follows(pod) and pod.uid not in self._reported and (decision, pod.uid) not in self._cases:
+        if (case := self._cases.get((decision, pod.uid))) and case.is_second_look:
+            del self._cases[decision, pod.uid]
+        if self._may_judge(pod):
             self._open(
                 decision, judge_unschedulable(pod, self._scene, clock.now(), clock.wall(), fresh=fresh)
             )
@@ -147,6 +158,11 @@ class Follower:
             self._cases[decision, result.pod.uid] = result
         else:
             self._count(decision, result)
+
+    def _close(self, key: tuple[Decision, str], result: Finding | Outcome) -> None:
+        case = self._cases.pop(key)
+        if isinstance(result, Finding) or not case.is_second_look:
+            self._count(case.decision, result)
 
     def _count(self, decision: Decision, result: Finding | Outcome) -> None:
         if isinstance(result, Finding):

@@ -47,6 +47,7 @@ async def follow(
         if duration is not None:
             clock.call_later(duration, stop.set)
         while not stop.is_set():
+            follower.look_again()
             await tick(follower)
         last = clock.now() + LAST_CASES_SECONDS
         while follower.waiting and clock.now() < last:

@@ -33,6 +33,20 @@ def judge_unschedulable(pod: Pod, scene: Scene, now: float, wall: float, *, fres
     return _Unschedulable(pod, scene, now, created, now - (LAG if fresh else MAX_BACKOFF))
 
 
+def judge_again(pod: Pod, scene: Scene, now: float, wall: float) -> Case | None:
+    """A case if the pod has come to fit since the scheduler last tried it."""
+    case = judge_unschedulable(pod, scene, now, wall, fresh=False)
+    if not isinstance(case, Case):
+        return None
+    case.is_second_look = True
+    case.due += _backoff(wall - pod.created_at)
+    return case
+
+
+def _backoff(age: float) -> float:
+    return min(MAX_BACKOFF, max(age, 0) + 1)
+
+
 class _Unschedulable(Case):
     """A finding once a node has fitted, undisturbed, for longer than the scheduler takes to try again."""
 
@@ -55,9 +69,7 @@ class _Unschedulable(Case):
         disturbed = self._last_disturbed(placement, node)
         self.due = now + SETTLE if self._has_rivals(placement, node, now) else 0
         if disturbed is not None:
-            self.due = max(
-                self.due, disturbed + min(MAX_BACKOFF, max(disturbed - self._created, 0) + 1) + SETTLE
-            )
+            self.due = max(self.due, disturbed + _backoff(disturbed - self._created) + SETTLE)
         if self.due <= now:
             return Finding(self.decision, pod, node, None, f"the scheduler said: {pod.scheduling_failure}")
         return Outcome.RACED if self.due > self.opened + GIVE_UP_AFTER else None

@@ -47,7 +47,7 @@ def decisions(shadow, **labels):
 def test_no_false_alarm_under_churn(lab, plane, api, seed, record_property):
     churn = Churn(api, seed)
     shadow = start(lab, reader(plane), {"preemption": {"disruptionBudgets": "strict"}})
-    lab.scheduler(podMaxBackoffSeconds=2)
+    scheduler = lab.scheduler(podMaxBackoffSeconds=2)
     lab.controller_manager("deployment", "replicaset", "statefulset", "job", "garbagecollector")
     with volumes.provisioning(api):
         while decisions(shadow, decision="binding", outcome="agreed") < BINDINGS:
@@ -59,8 +59,43 @@ def test_no_false_alarm_under_churn(lab, plane, api, seed, record_property):
     assert decisions(shadow, decision="binding", outcome="agreed") > 0.9 * decisions(
         shadow, decision="binding"
     )
-    assert (shadow.terminate(), findings(shadow)) == (0, [])
+    assert shadow.terminate() == bool(findings(shadow))
+    assert_stock_slept_through(findings(shadow), api, scheduler)
     record_property("summary", shadow.tail(2))
+
+
+def test_a_pod_that_stock_fails_to_wake_is_a_true_finding(lab, plane, api):
+    api.create_all([node("n1"), pod("web", WEB, node="n1")])
+    shadow, scheduler = start(lab, reader(plane)), lab.scheduler()
+    # Stock 1.34 tries again only if the pod that leaves matches every term.
+    api.create(pod("db", apart=[term(WEB), term({"app": "cache"})]))
+    wait_for(lambda: api.why_pending("db"))
+    api.delete("Pod", "web")
+    wait_for(lambda: findings(shadow) or api.node_of("db"))
+    shadow.terminate()
+    assert [each["pod"] for each in findings(shadow)] == ([] if api.node_of("db") else ["default/db"])
+    assert_stock_slept_through(findings(shadow), api, scheduler)
+
+
+def assert_stock_slept_through(found, api, scheduler):
+    """A finding is true only if the scheduler has nothing left to try, yet uses the room once restarted."""
+    if not found:
+        return
+    assert {each["finding"] for each in found} == {"wouldPlace"}
+    assert all("anti-affinity rules" in each["message"] for each in found)
+    wait_for(
+        lambda: not any(scheduler.metric("scheduler_pending_pods", queue=q) for q in ("active", "backoff"))
+    )
+    before = api.placements()
+    fits = {each["pod"].removeprefix("default/"): each["node"] for each in found}
+    assert not fits.keys() & before.keys()
+    scheduler.restart()
+
+    def used():
+        new = {name: where for name, where in api.placements().items() if name not in before}
+        return all(name in new or where in new.values() for name, where in fits.items())
+
+    wait_for(used)
 
 
 def untried(api):

@@ -61,6 +61,7 @@ class Stage:
     def wait(self, seconds=15, *, confirmed=True):
         for _ in range(seconds * 2):
             self.clock.seconds += 0.5
+            self.follower.look_again()
             self.follower.close_cases(self.clock.seconds if confirmed else 0)
 
     def findings(self):
@@ -191,6 +192,20 @@ def test_the_scheduler_gets_its_backoff_to_use_room_that_has_just_opened():
     stage.wait(10)
     stage.put(pod("new", cpu=1, node="n1"))
     assert stage.findings() == []
+
+
+@pytest.mark.parametrize("woken", [True, False])
+def test_a_pod_that_comes_to_fit_is_reported_only_if_it_is_never_woken(woken):
+    stage = Stage(pod("old", WEB, node="n1"), pod("other", WEB, node="n2"))
+    stage.fail(pod("new", apart=[term(WEB)]))
+    stage.wait(60)
+    stage.delete("old")
+    stage.wait(10)
+    if woken:
+        stage.put(pod("new", apart=[term(WEB)], node="n1"))
+    stage.wait(60)
+    assert stage.findings() == ([] if woken else [("wouldPlace", "new", None)])
+    assert stage.follower.counts.total() == 2
 
 
 def test_a_pod_that_waits_for_its_volume_holds_room_unseen():
