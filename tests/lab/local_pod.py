@@ -87,11 +87,11 @@ class LocalPod:
         command = [binary("bwrap"), "--die-with-parent", "--unshare-pid", "--unshare-uts", "--clearenv"]
         command += ["--hostname", self._hostname, "--dev", "/dev", "--proc", "/proc", "--chdir", "/"]
         command += ["--setenv", "HOME", "/"]  # as a container runtime does for a user with no home
-        for path in [*_IMAGE, program]:
-            command += ["--ro-bind-try", path, path]
         for mount in container["volumeMounts"]:
             kind = "--ro-bind" if mount.get("readOnly") else "--bind"
             command += [kind, self._volumes[mount["name"]], mount["mountPath"]]
+        for path in [*_IMAGE, program]:  # after the mounts, as the checkout may be under /tmp
+            command += ["--ro-bind-try", path, path]
         if self._account:
             address = urlsplit(server or self._lab.plane.url)
             command += ["--ro-bind", self._account, TOKEN_MOUNT]
