@@ -48,11 +48,14 @@ def test_no_false_alarm_under_churn(lab, plane, api, seed, record_property):
     churn = Churn(api, seed)
     shadow = start(lab, reader(plane), {"preemption": {"disruptionBudgets": "strict"}})
     scheduler = lab.scheduler(podMaxBackoffSeconds=2)
-    lab.controller_manager("deployment", "replicaset", "statefulset", "job", "garbagecollector")
+    controllers = lab.controller_manager("deployment", "replicaset", "statefulset", "job", "garbagecollector")
+    proven = []
     with volumes.provisioning(api):
         while decisions(shadow, decision="binding", outcome="agreed") < BINDINGS:
+            proven += assert_stock_slept_through(findings(shadow)[len(proven) :], api, scheduler)
             churn.step()
             wait_for(lambda: untried(api) < 20)
+    controllers.kill()  # a Job replaces its pods late, and they would take the room that a finding names
     assert decisions(shadow, decision="victim") > 10
     assert decisions(shadow, decision="unschedulable") > 10
     assert len(api.list("PersistentVolume")) > 50
@@ -60,7 +63,7 @@ def test_no_false_alarm_under_churn(lab, plane, api, seed, record_property):
         shadow, decision="binding"
     )
     assert shadow.terminate() == bool(findings(shadow))
-    assert_stock_slept_through(findings(shadow), api, scheduler)
+    assert_stock_slept_through(findings(shadow)[len(proven) :], api, scheduler)
     record_property("summary", shadow.tail(2))
 
 
@@ -80,7 +83,7 @@ def test_a_pod_that_stock_fails_to_wake_is_a_true_finding(lab, plane, api):
 def assert_stock_slept_through(found, api, scheduler):
     """A finding is true only if the scheduler has nothing left to try, yet uses the room once restarted."""
     if not found:
-        return
+        return found
     assert {each["finding"] for each in found} == {"wouldPlace"}
     assert all("anti-affinity rules" in each["message"] for each in found)
     wait_for(
@@ -96,6 +99,7 @@ def assert_stock_slept_through(found, api, scheduler):
         return all(name in new or where in new.values() for name, where in fits.items())
 
     wait_for(used)
+    return found
 
 
 def untried(api):
