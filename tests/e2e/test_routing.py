@@ -14,6 +14,7 @@ from tests.lab.waiting import wait_for
 
 SCHEDULE, FLAVOR = "kube-extender.dev/schedule", "kube-extender.dev/flavor"
 DEFAULT = "default-scheduler"
+POLICIES = "/apis/admissionregistration.k8s.io/v1beta1/mutatingadmissionpolicies"
 FLAVORED = {
     "routing": {"enabled": True},
     "config": {"flavors": [{"name": "spot", "nodeLabels": {"pool": "spot"}}]},
@@ -67,6 +68,19 @@ def test_labels_route_new_pods_and_removing_them_is_the_way_back(tmp_path, relea
         wait_for(lambda: admitted(api, "routed") == (DEFAULT, []))
         chart.install(plane.kubeconfig(), {"config": {"flavors": []}}, "--reuse-values")
         wait_for(lambda: admitted(api, "both") == (NAME, []))  # a gate that nobody serves would strand it
+
+
+def test_the_gate_does_not_depend_on_the_order_of_the_policies(tmp_path):
+    """The API server's order cannot be set, so one policy must do, whether the pod is routed yet or not."""
+    with with_policies(tmp_path, "1.34", "v1beta1") as plane:
+        api = plane.api
+        api.create(namespace("both", {SCHEDULE: "true", FLAVOR: "true"}))
+        chart.install(plane.kubeconfig(), FLAVORED)
+        wait_for(lambda: admitted(api, "both")[0] == NAME)
+        for other in ("flavor", "schedule"):
+            api.request("DELETE", f"{POLICIES}/{NAME}-{other}")
+        wait_for(lambda: admitted(api, "both") == (DEFAULT, [FLAVOR]))
+        assert admitted(api, "both", schedulerName=NAME) == (NAME, [FLAVOR])
 
 
 def test_the_road_from_a_label_to_a_flavor(tmp_path):

@@ -13,11 +13,11 @@
 {{- $gate := "{'name': 'kube-extender.dev/flavor'}" }}
 {{- $route := printf "[JSONPatch{op: 'add', path: '/spec/schedulerName', value: '%s'}]" $ours }}
 {{- $addGate := printf "has(object.spec.schedulingGates) ? [JSONPatch{op: 'add', path: '/spec/schedulingGates/-', value: %s}] : [JSONPatch{op: 'add', path: '/spec/schedulingGates', value: [%s]}]" $gate $gate }}
-{{- $policies := dict "schedule" (dict "labels" (list "schedule") "from" "default-scheduler" "patch" $route) }}
+{{- $policies := dict "schedule" (dict "labels" (list "schedule") "from" (list "default-scheduler") "patch" $route) }}
 {{- if .Values.config.flavors }}
-{{- /* Policies run in no set order, so a pod that is yet to be routed has one of its own. */}}
-{{- $_ := set $policies "flavor" (dict "labels" (list "flavor") "from" $ours "patch" $addGate) }}
-{{- $_ = set $policies "flavor-of-routed" (dict "labels" (list "flavor" "schedule") "from" "default-scheduler" "patch" $addGate) }}
+{{- /* Policies run in no set order, so in a routed namespace the gate goes on before the routing or after it. */}}
+{{- $_ := set $policies "flavor" (dict "labels" (list "flavor") "unless" "schedule" "from" (list $ours) "patch" $addGate) }}
+{{- $_ = set $policies "flavor-of-routed" (dict "labels" (list "flavor" "schedule") "from" (list "default-scheduler" $ours) "patch" $addGate) }}
 {{- end }}
 {{- range $suffix, $policy := $policies }}
 {{- $name := printf "%s-%s" (include "kube-extender.name" $) $suffix }}
@@ -41,11 +41,14 @@ spec:
         {{- end }}
       matchExpressions:
         - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system, {{ quote $.Release.Namespace }}]}
+        {{- with $policy.unless }}
+        - {key: kube-extender.dev/{{ . }}, operator: NotIn, values: ["true"]}
+        {{- end }}
   matchConditions:
     - name: names-no-node
       expression: "object.spec.?nodeName.orValue('') == ''"
     - name: names-the-scheduler
-      expression: "object.spec.?schedulerName.orValue('default-scheduler') == '{{ $policy.from }}'"
+      expression: "object.spec.?schedulerName.orValue('default-scheduler') in ['{{ join "', '" $policy.from }}']"
     {{- if has "flavor" $policy.labels }}
     - name: lacks-the-gate
       expression: "!object.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'kube-extender.dev/flavor')"
