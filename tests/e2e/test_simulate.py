@@ -53,7 +53,9 @@ class Cluster:
         doomed = {pod.uid for pod in self.pods() if pod.node in names and pod.owner_kind != "DaemonSet"}
 
         def evict():
-            for pod in (each for each in self.pods() if each.uid in doomed):
+            pods = self.pods()
+            self._expire_evictions({pod.name for pod in pods if pod.ready and pod.uid not in doomed})
+            for pod in (each for each in pods if each.uid in doomed):
                 body = {"metadata": {"name": pod.name}, "deleteOptions": {"preconditions": {"uid": pod.uid}}}
                 with contextlib.suppress(ApiError):  # refused, or gone
                     self._api.request(
@@ -70,6 +72,15 @@ class Cluster:
             name,
             {"spec": {"unschedulable": cordoned, "taints": [taint(CORDON_TAINT.key)] * cordoned}},
         )
+
+    def _expire_evictions(self, replaced):
+        """Budgets note evictions by name, so a pod that is back at once can count as gone for two minutes."""
+        for budget in self._api.list("PodDisruptionBudget"):
+            if stale := replaced.intersection(budget["status"].get("disruptedPods", ())):
+                status = {"status": {"disruptedPods": dict.fromkeys(stale)}}
+                self._api.patch(
+                    "PodDisruptionBudget", budget["metadata"]["name"], status, subresource="status"
+                )
 
     def _tend(self, pods):
         for pod in pods:
