@@ -7,7 +7,6 @@ from extender.cluster.view import View
 from extender.config import Settings
 from extender.doctor.report import MAX_NAMES, Problem
 from extender.doctor.stranded import some
-from extender.model.flavor import flavor_from
 from extender.model.kinds import FLAVORS, NAMESPACES, PODS, PRIORITY_CLASSES
 from extender.model.labels import ANNOTATION_PREFIX, FLAVOR
 from extender.model.membership import GROUP, GROUP_SIZE
@@ -15,6 +14,7 @@ from extender.model.pod import MAX_PER_DOMAIN, NOMINATION, UNSCHEDULABLE_SINCE, 
 from extender.model.priority_class import PREEMPT_AFTER
 from extender.model.selector import has_labels
 from extender.model.spec import DEFAULT_SCHEDULER
+from extender.scheduling.flavors.choice import look_up_flavor
 from extender.scheduling.rules.max_per_domain import cap_problem
 from extender.util.text import listed, quoted
 
@@ -54,7 +54,7 @@ def check_other_schedulers(view: View, settings: Settings, ours: Collection[str]
 
 def check_flavors(view: View, settings: Settings) -> Iterator[Problem]:
     for each in settings.flavors:
-        flavor = flavor_from(each.name, each) if each.inline else view.table(FLAVORS).get(each.name)
+        flavor = look_up_flavor(each, view)
         if flavor is None and FLAVORS not in view.unread:
             yield Problem(
                 "flavor",

@@ -73,11 +73,10 @@ def _misplaced(running: list[Pod], view: View) -> Iterator[Drift]:
                     node_affinity.SELECTOR, subject, f"selects {key}={wanted}, but {pod.node} {has}", [pod]
                 )
         if spec.node_affinity and not view.topology.selected(spec.node_affinity, {pod.node}):
-            terms = "; or ".join(map(str, spec.node_affinity.terms))
             yield Drift(
                 node_affinity.AFFINITY,
                 subject,
-                f"needs a node with {terms}, and {pod.node} is not one",
+                f"needs a node with {spec.node_affinity}, and {pod.node} is not one",
                 [pod],
             )
 

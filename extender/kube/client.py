@@ -31,7 +31,6 @@ RELOAD_AT_MOST_EVERY = 1.0
 
 MERGE_PATCH = "application/merge-patch+json"
 STRATEGIC_PATCH = "application/strategic-merge-patch+json"
-JSON_PATCH = "application/json-patch+json"
 
 # Compressing a list costs both ends more than it saves next to a control plane.
 _HEADERS = {"Accept": "application/json", "Accept-Encoding": "identity", "User-Agent": "kube-extender"}

@@ -69,6 +69,9 @@ class RawContainers(Shape):
     overhead: RawQuantities | None = None
     host_network: bool | None = None
 
+    def every_container(self) -> tuple[RawContainer, ...]:
+        return *(self.init_containers or ()), *(self.containers or ())
+
 
 class HostPort(Struct, frozen=True, gc=False):
     port: int
@@ -92,7 +95,7 @@ def host_ports(spec: RawContainers) -> tuple[HostPort, ...]:
 
 
 def restarts_all_containers(spec: RawContainers) -> bool:
-    containers = (*(spec.init_containers or ()), *(spec.containers or ()))
+    containers = spec.every_container()
     return any(
         rule.action == "RestartAllContainers" for c in containers for rule in c.restart_policy_rules or ()
     )
@@ -153,7 +156,7 @@ def pod_limits(spec: RawContainers) -> Amounts:
     def converted(containers: list[RawContainer] | None) -> list[RawContainer]:
         return [replace(each, resources=as_requests(each.resources)) for each in containers or ()]
 
-    holders = (spec, *(spec.containers or ()), *(spec.init_containers or ()))
+    holders: tuple[RawContainers | RawContainer, ...] = (spec, *spec.every_container())
     limited = {name for each in holders if each.resources for name in each.resources.limits or ()}
     if not limited:
         return _NOTHING
@@ -166,7 +169,7 @@ def unspecified(spec: RawContainers) -> frozenset[str]:
     """Those of `requests.cpu`, `limits.memory` and so on that some container leaves out."""
     if spec.resources and (spec.resources.requests or spec.resources.limits):
         return frozenset()
-    every = [c.resources or RawResources() for c in (*(spec.containers or ()), *(spec.init_containers or ()))]
+    every = [c.resources or RawResources() for c in spec.every_container()]
     sides = [side for each in every for side in (("requests", each.requests), ("limits", each.limits))]
     left_out = (
         f"{side}.{name}" for side, given in sides for name in ASSUMED_REQUESTS if name not in (given or ())
@@ -184,10 +187,7 @@ def demand_of(
     spec: RawContainers, statuses: Mapping[str | None, RawContainerStatus], *, resize_infeasible: bool = False
 ) -> Demand:
     requests = pod_requests(spec, statuses, resize_infeasible=resize_infeasible)
-    if (
-        all(_says_all(each) for each in (*(spec.containers or ()), *(spec.init_containers or ())))
-        and not statuses
-    ):
+    if all(_says_all(each) for each in spec.every_container()) and not statuses:
         return Demand(requests, _NOTHING)
     assumed = ASSUMED_REQUESTS
     if spec.resources and spec.resources.requests:  # then only for what nobody in the pod asks for

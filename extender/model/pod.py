@@ -195,7 +195,7 @@ def _resized(raw: RawSpec, status: RawStatus, resize: RawCondition) -> Demand | 
         statuses[WHOLE_POD] = RawContainerStatus(WHOLE_POD, status.resources, status.allocated_resources)
     if not statuses:
         return None
-    asked = {c.name: c.resources for c in (*(raw.containers or ()), *(raw.init_containers or ()))}
+    asked = {c.name: c.resources for c in raw.every_container()}
     asked[WHOLE_POD] = raw.resources
     if all(_as_asked(item, asked.get(name)) for name, item in statuses.items()):
         return None

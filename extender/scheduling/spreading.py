@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 
 from extender.cluster.index.node_sets import NodeFilter, NodeSet
 from extender.cluster.view import View
-from extender.model.kinds import OWNERS
 from extender.model.selector import Selector
 from extender.model.term import PodSelector, Spread
 from extender.scheduling.rule import Cycle
@@ -37,8 +36,7 @@ def constraints_of(cycle: Cycle, *, hard: bool) -> Sequence[Spread]:
 def _default_selector(cycle: Cycle) -> PodSelector | None:
     pod, view = cycle.pod, cycle.view
     requirements = view.services.requirements(pod)
-    kind, _, name = pod.owner.partition("/")
-    owner = view.table(OWNERS[kind]).get(f"{pod.namespace}/{name}") if kind in OWNERS else None
+    owner = view.controller_of(pod)
     if owner and owner.selector:
         requirements += owner.selector.requirements
     return (

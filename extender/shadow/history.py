@@ -5,7 +5,7 @@ nothing that changed around then could explain the decision.
 """
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import takewhile
 from typing import Any, NamedTuple
 
@@ -37,9 +37,6 @@ class Change(NamedTuple):
 
     def is_among(self, triggers: Iterable[Trigger]) -> bool:
         return Edit(self.kind) in triggers or Edit(self.kind, self.key) in triggers
-
-
-Matters = Callable[[Change], object]
 
 
 class History:

@@ -45,7 +45,7 @@ def with_default_resources(raw: RawPod, view: View) -> RawSpec:
     spec = deepcopy(raw.spec)
     _default_requests(spec)
     for limit_range in in_namespace(view, LIMIT_RANGES, raw.metadata.namespace or "default"):
-        for container in (*(spec.init_containers or ()), *(spec.containers or ())):
+        for container in spec.every_container():
             own = container.resources or RawResources()
             container.resources = RawResources(
                 _quantities(limit_range.default_requests) | (own.requests or {}),
@@ -93,7 +93,7 @@ def _default_requests(spec: RawSpec) -> None:
 
 
 def _asks_for(spec: RawSpec, resource: str) -> bool:
-    containers = (*(spec.init_containers or ()), *(spec.containers or ()))
+    containers = spec.every_container()
     return any(c.resources and resource in (c.resources.requests or {}) for c in containers)
 
 
@@ -111,7 +111,7 @@ def _quantities(amounts: Amounts) -> RawQuantities:
 
 def _default_host_ports(spec: RawSpec) -> None:
     if spec.host_network:
-        for container in (*(spec.init_containers or ()), *(spec.containers or ())):
+        for container in spec.every_container():
             for port in container.ports or ():
                 port.host_port = port.host_port or port.container_port
 

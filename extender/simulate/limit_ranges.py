@@ -19,7 +19,7 @@ def limit_range_rejection(raw: RawPod, view: View) -> str:
     whole = [("the pod", pod_requests(spec, {}), pod_limits(spec))]
     containers = [
         (f"container {each.name}", *_amounts(each.resources or RawResources()))
-        for each in (*(spec.init_containers or ()), *(spec.containers or ()))
+        for each in spec.every_container()
     ]
     problems = (
         f"LimitRange {limit_range.key}: {whose} {problem}"

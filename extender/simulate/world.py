@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from extender.cluster.view import View
 from extender.config import Settings
 from extender.model.budget import Budget
-from extender.model.kinds import OWNERS, PODS
+from extender.model.kinds import PODS
 from extender.model.node import Node
 from extender.model.pod import Pod
 from extender.model.quantity import parse_integer
@@ -212,8 +212,7 @@ class World:
         return rejection
 
     def _out_of_turn(self, entry: _Queued) -> str:
-        pod, (kind, _, name) = entry.pod, entry.pod.owner.partition("/")
-        owner = self.view.table(OWNERS[kind]).get(f"{pod.namespace}/{name}") if kind in OWNERS else None
+        pod, owner = entry.pod, self.view.controller_of(entry.pod)
         if entry.source and owner and owner.ordered:
             ordinal = parse_integer(pod.name.rpartition("-")[2]) or 0
             for earlier in range(max(ordinal - MAX_REPLICAS, 0), ordinal):

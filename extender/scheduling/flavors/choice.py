@@ -52,6 +52,11 @@ def was_released(pod: Pod) -> bool:
     return bool(pod.flavor) and not (pod.node or pod.terminating)
 
 
+def look_up_flavor(configured: FlavorSettings, view: View) -> Flavor | None:
+    name = configured.name
+    return flavor_from(name, configured) if configured.inline else view.table(FLAVORS).get(name)
+
+
 class Narrowed(NamedTuple):
     """Pods as one flavor would leave them, or else why it is ruled out whatever nodes it has."""
 
@@ -64,8 +69,7 @@ class Narrowed(NamedTuple):
 def narrow(
     pods: Sequence[Pod], configured: FlavorSettings, view: View, settings: Settings
 ) -> Steps[Narrowed]:
-    name = configured.name
-    flavor = flavor_from(name, configured) if configured.inline else view.table(FLAVORS).get(name)
+    flavor = look_up_flavor(configured, view)
     if flavor is None:
         return Narrowed(objection="there is no ResourceFlavor of this name")
     released, can_grow = [], configured.autoscaled

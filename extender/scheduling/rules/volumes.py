@@ -256,5 +256,6 @@ def _elsewhere(claim: Claim, volume: Volume, node: Node) -> Reason:
     if not _in_zones(node, reach):
         where = ", ".join(f"{key.rpartition('/')[2]} {' or '.join(values)}" for key, values in reach.zones)
         return Reason(NAME, f"the volume {volume.key} of its claim {claim.key} is in {where}")
-    wanted = "; or ".join(map(str, reach.affinity.terms if reach.affinity else ()))
-    return Reason(NAME, f"the volume {volume.key} of its claim {claim.key} needs a node with {wanted}")
+    return Reason(
+        NAME, f"the volume {volume.key} of its claim {claim.key} needs a node with {reach.affinity}"
+    )

@@ -8,7 +8,7 @@ from kubernetes_asyncio.config import incluster_config
 
 from extender.kube import client as client_module
 from extender.kube import credentials
-from extender.kube.client import JSON_PATCH, MERGE_PATCH, connect
+from extender.kube.client import MERGE_PATCH, connect
 from extender.kube.credentials import load_credentials
 from extender.kube.errors import ApiError, KubeError, Unreachable
 from extender.kube.kubeconfig import Access
@@ -146,7 +146,10 @@ async def test_chooses_a_proxy_as_kubectl_does(kubeconfig, monkeypatch, host, pr
 @pytest.mark.parametrize(
     ("patch", "content_type"),
     [
-        ([{"op": "add", "path": "/spec/containers/0/env/0/name", "value": "OTHER"}], JSON_PATCH),
+        (
+            [{"op": "add", "path": "/spec/containers/0/env/0/name", "value": "OTHER"}],
+            "application/json-patch+json",
+        ),
         ({"spec": {"priority": "high"}}, MERGE_PATCH),
     ],
     ids=["quoted as a diff", "quoted as JSON"],
