@@ -18,4 +18,4 @@ extenders:
   bindVerb: bind
   nodeCacheCapable: true
   ignorable: false
-  httpTimeout: 10s
+  httpTimeout: 40s

@@ -18,6 +18,6 @@ extenders:
   bindVerb: full/bind
   nodeCacheCapable: true
   ignorable: false
-  httpTimeout: 10s
+  httpTimeout: 40s
   prioritizeVerb: full/prioritize
   weight: 1

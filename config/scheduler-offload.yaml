@@ -17,6 +17,6 @@ extenders:
   bindVerb: bind
   nodeCacheCapable: true
   ignorable: false
-  httpTimeout: 10s
+  httpTimeout: 40s
   prioritizeVerb: prioritize
   weight: 2

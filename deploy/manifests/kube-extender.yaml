@@ -71,7 +71,7 @@ data:
         bindVerb: bind
         nodeCacheCapable: true
         ignorable: false
-        httpTimeout: 10s
+        httpTimeout: 40s
     clientConnection:
       burst: 1000
       qps: 500

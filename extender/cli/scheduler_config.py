@@ -57,7 +57,7 @@ def command(
         "bindVerb": f"{prefix}bind",
         "nodeCacheCapable": True,
         "ignorable": False,
-        "httpTimeout": "10s",
+        "httpTimeout": "40s",  # a bind may spend 34 s in admission webhooks
     }
     if mode != "alongside":
         extender |= {"prioritizeVerb": f"{prefix}prioritize", "weight": WEIGHTS[mode]}

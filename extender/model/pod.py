@@ -87,6 +87,8 @@ class Pod(Struct, frozen=True, eq=False, gc=False, kw_only=True):
     """Its phase is Pending."""
     ready: bool
     terminating: bool
+    terminating_since: float | None
+    """When its deletion was asked for, by the API server's clock."""
     victim: bool
     """A scheduler has marked it for preemption."""
     finished: bool
@@ -156,7 +158,7 @@ def pod_from(raw: RawPod) -> Pod:
     conditions = {condition.type: condition for condition in status.conditions or ()}
     scheduled = conditions.get("PodScheduled", _NO_CONDITION)
     disruption = conditions.get("DisruptionTarget", _NO_CONDITION)
-    terminating = metadata.deletion_timestamp is not None
+    deadline = seconds(metadata.deletion_timestamp)
     ours = {k: v for k, v in (metadata.annotations or {}).items() if k.startswith(ANNOTATION_PREFIX)}
     demand = _resized(raw.spec, status, conditions.get("PodResizePending", _NO_CONDITION)) or spec
     return Pod(
@@ -182,7 +184,8 @@ def pod_from(raw: RawPod) -> Pod:
         unschedulable=scheduled.status == "False" and scheduled.reason == "Unschedulable",
         starting=status.phase == "Pending",
         ready=conditions.get("Ready", _NO_CONDITION).status == "True",
-        terminating=terminating,
+        terminating=deadline is not None,
+        terminating_since=deadline and deadline - (metadata.deletion_grace_period_seconds or 0),
         victim=disruption.status == "True" and disruption.reason == PREEMPTED,
         finished=status.phase in ("Succeeded", "Failed"),
     )

@@ -79,5 +79,5 @@ data:
         {{- end }}
         nodeCacheCapable: true
         ignorable: false
-        httpTimeout: 10s
+        httpTimeout: 40s
     {{- mergeOverwrite $rate (deepCopy .Values.scheduler.settings) | toYaml | nindent 4 }}
