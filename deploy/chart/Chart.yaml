@@ -2,5 +2,5 @@ apiVersion: v2
 name: kube-extender
 description: A second kube-scheduler with kube-extender as its sidecar
 type: application
-version: 0.1.0
-appVersion: 0.1.0
+version: 0.2.0
+appVersion: 0.2.0

@@ -249,7 +249,7 @@ spec:
       initContainers:
         - name: extender
           restartPolicy: Always
-          image: kube-extender:0.1.0
+          image: kube-extender:0.2.0
           imagePullPolicy: IfNotPresent
           args:
             - serve

@@ -8,6 +8,7 @@ from importlib import import_module
 import click
 from click.shell_completion import CompletionItem
 
+from extender import __version__
 from extender.kube.errors import KubeError
 from extender.util.errors import BadInput
 from extender.util.text import printable
@@ -65,7 +66,7 @@ class _Commands(click.Group):
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="kube-extender", prog_name="kube-extender")
+@click.version_option(__version__, prog_name="kube-extender")
 def main() -> None:
     """A kube-scheduler extender: indexed pod affinity, preemption with guarantees, and answers.
 

@@ -5,6 +5,8 @@ import time
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, metrics
 
+from extender import __version__
+
 metrics.disable_created_metrics()  # type: ignore[no-untyped-call]
 REGISTRY = CollectorRegistry()
 ProcessCollector(registry=REGISTRY)
@@ -25,6 +27,8 @@ def _histogram(name: str, meaning: str, *labels: str) -> Histogram:
     return Histogram(_PREFIX + name, meaning, labels, registry=REGISTRY, buckets=_SECONDS)
 
 
+BUILD_INFO = _gauge("build_info", "Always 1. The label is the release that runs.", "version")
+BUILD_INFO.labels(__version__).set(1)
 REQUEST_DURATION = _histogram("request_duration_seconds", "Time to answer a verb.", "verb")
 REQUESTS = _counter("requests_total", "Verb calls.", "verb", "outcome")
 REFUSALS = _counter(

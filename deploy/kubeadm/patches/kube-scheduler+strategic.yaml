@@ -17,7 +17,7 @@ spec:
   initContainers:
     - name: extender
       restartPolicy: Always
-      image: kube-extender:0.1.0  # no image is published: name yours here
+      image: kube-extender:0.2.0  # no image is published: name yours here
       args:
         - serve
         - --config=/etc/kube-extender/extender.yaml

@@ -1,13 +1,17 @@
-"""The lock files, the image and the chart keep in step with pyproject.toml."""
+"""The lock files, the image and the chart keep in step with pyproject.toml and the version."""
 
 import re
 import tomllib
 
 import pytest
 import yaml
+from click.testing import CliRunner
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from extender import __version__
+from extender.cli.main import main
+from extender.runtime import metrics
 from tests.lab import chart
 from tests.lab.chart import ROOT
 
@@ -62,8 +66,15 @@ def test_the_build_context_holds_just_what_the_image_copies():
     assert sorted(copied) == sorted(re.findall(r"(?m)^!(.*)", (ROOT / ".dockerignore").read_text()))
 
 
-def test_the_manifests_name_this_release():
-    patch = (chart.DEPLOY / "kubeadm" / "patches" / "kube-scheduler+strategic.yaml").read_text()
+def test_the_chart_the_manifests_and_the_recipe_name_this_release():
+    about = yaml.safe_load((chart.CHART / "Chart.yaml").read_text())
+    plain = chart.one(chart.documents(chart.PLAIN_MANIFESTS.read_text()), "Deployment")["spec"]["template"]
+    recipe = yaml.safe_load((chart.DEPLOY / "kubeadm/patches/kube-scheduler+strategic.yaml").read_text())
+    tags = [chart.containers(pod)["extender"]["image"].rpartition(":")[2] for pod in (plain, recipe)]
 
-    assert yaml.safe_load((chart.CHART / "Chart.yaml").read_text())["appVersion"] == PROJECT["version"]
-    assert chart.containers(yaml.safe_load(patch))["extender"]["image"].endswith(f":{PROJECT['version']}")
+    assert {about["version"], about["appVersion"], *tags} == {__version__}
+
+
+def test_the_program_reports_this_release():
+    assert CliRunner().invoke(main, ["--version"]).output == f"kube-extender, version {__version__}\n"
+    assert metrics.REGISTRY.get_sample_value("kube_extender_build_info", {"version": __version__}) == 1
