@@ -87,10 +87,10 @@ class Pod(Struct, frozen=True, eq=False, gc=False, kw_only=True):
     """Its phase is Pending."""
     ready: bool
     terminating: bool
-    terminating_since: float | None
-    """When its deletion was asked for, by the API server's clock."""
     victim: bool
     """A scheduler has marked it for preemption."""
+    disrupted_at: float | None
+    """When it was so marked, or marked for any other disruption."""
     finished: bool
 
     @property
@@ -158,7 +158,7 @@ def pod_from(raw: RawPod) -> Pod:
     conditions = {condition.type: condition for condition in status.conditions or ()}
     scheduled = conditions.get("PodScheduled", _NO_CONDITION)
     disruption = conditions.get("DisruptionTarget", _NO_CONDITION)
-    deadline = seconds(metadata.deletion_timestamp)
+    terminating = metadata.deletion_timestamp is not None
     ours = {k: v for k, v in (metadata.annotations or {}).items() if k.startswith(ANNOTATION_PREFIX)}
     demand = _resized(raw.spec, status, conditions.get("PodResizePending", _NO_CONDITION)) or spec
     return Pod(
@@ -184,9 +184,9 @@ def pod_from(raw: RawPod) -> Pod:
         unschedulable=scheduled.status == "False" and scheduled.reason == "Unschedulable",
         starting=status.phase == "Pending",
         ready=conditions.get("Ready", _NO_CONDITION).status == "True",
-        terminating=deadline is not None,
-        terminating_since=deadline and deadline - (metadata.deletion_grace_period_seconds or 0),
+        terminating=terminating,
         victim=disruption.status == "True" and disruption.reason == PREEMPTED,
+        disrupted_at=seconds(disruption.last_transition_time),
         finished=status.phase in ("Succeeded", "Failed"),
     )
 

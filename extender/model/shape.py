@@ -33,7 +33,6 @@ class RawMetadata(Shape):
     annotations: dict[str, str] | None = None
     creation_timestamp: datetime | None = None
     deletion_timestamp: datetime | None = None
-    deletion_grace_period_seconds: int | None = None
     owner_references: list[RawOwner] | None = None
 
     def controller(self) -> RawOwner | None:
