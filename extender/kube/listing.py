@@ -11,6 +11,7 @@ from extender.kube.client import REQUEST_TIMEOUT, Api, Params
 from extender.kube.errors import ApiError, Forbidden, NotFound, Unreachable
 from extender.model.kinds import FINISHED_PODS, PODS, AnyKind, Kind, R
 from extender.model.priority_class import PriorityClass
+from extender.model.salvage import salvage
 from extender.model.shape import Shape
 from extender.runtime import metrics
 from extender.util.codec import Raw, decode, read_shape
@@ -126,14 +127,12 @@ async def _read_page(api: Api, path: str, params: dict[str, str | int]) -> bytes
 
 
 def read_record(kind: Kind[R], document: object) -> R | None:
-    """An unreadable object is logged and counted. Of such a pod, the labels and node are kept."""
+    """An unreadable object is logged and counted. If the verbs need its kind, its other fields are kept."""
     try:
         record = kind.parse(document)
     except Exception as error:  # even a fault in our parser: a restart would meet the same object
         report_unreadable(kind, document, error)
-        with suppress(BadInput):
-            return kind.outline(document) if kind.outline else None
-        return None
+        return salvage(kind.parse, document) if kind.essential else None
     if isinstance(record, PriorityClass) and record.warning:
         log.warning("PriorityClass %s: %s", record.key, record.warning)
     return record

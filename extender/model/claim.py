@@ -96,4 +96,5 @@ def parse_claim(document: object) -> Claim:
 
 
 def storage_of(quantities: RawQuantities | None, path: str) -> int:
-    return parse_amounts(quantities, path).get("storage", 0)
+    """The API server does not check the other resources."""
+    return parse_amounts({"storage": (quantities or {}).get("storage", 0)}, path)["storage"]

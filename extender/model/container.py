@@ -1,16 +1,20 @@
 """What a pod's containers take from a node: resources and host ports."""
 
-from collections import Counter
 from collections.abc import Mapping
-from functools import reduce
-from operator import or_
 from typing import NamedTuple
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
 from extender.model.labels import shared_set
-from extender.model.quantity import UNIT, Amounts, RawQuantities, as_scheduled, parse_amounts
+from extender.model.quantity import (
+    UNIT,
+    Amounts,
+    RawQuantities,
+    as_scheduled,
+    parse_amounts,
+    without_overflows,
+)
 from extender.model.shape import Shape
 
 _NOTHING: Amounts = {}
@@ -113,38 +117,50 @@ def pod_requests(
     `statuses` are by container, with the pod's own under `WHOLE_POD`.
     """
 
-    def sizes(asked: Counter[str], status: RawContainerStatus | None, path: str) -> list[Counter[str]]:
+    def size(asked: Amounts, status: RawContainerStatus | None, path: str) -> Amounts:
         if status is None or status.resources is None:
-            return [asked]
-        allocated = Counter(parse_amounts(status.allocated_resources, f"{path}.allocatedResources"))
-        return [_requests(status.resources, path), allocated, *([] if resize_infeasible else [asked])]
+            return asked
+        largest = {} if resize_infeasible else dict(asked)
+        for field_name, reported in (
+            ("resources.requests", status.resources.requests),
+            ("allocatedResources", status.allocated_resources),
+        ):
+            for name, amount in parse_amounts(reported, f"{path}.{field_name}", validated=False).items():
+                largest[name] = max(largest.get(name, 0), amount)
+        return largest
 
-    def needs(container: RawContainer, path: str, *, resizable: bool = True) -> Counter[str]:
+    def needs(container: RawContainer, path: str, *, resizable: bool = True) -> Amounts:
         status = statuses.get(container.name) if resizable else None
-        sources = sizes(_requests(container.resources, path), status, "status.containerStatuses")
-        unsaid = (
-            {k: v for k, v in assumed.items() if not any(k in each for each in sources)} if assumed else {}
-        )
-        return reduce(or_, sources, Counter(unsaid))
+        own = size(_requests(container.resources, path), status, "status.containerStatuses")
+        return {**assumed, **own} if assumed else own
 
-    running: Counter[str] = Counter()
-    starting: Counter[str] = Counter()
+    # Each step visits only what one container asks for, or the cost would be containers times resources.
+    total: dict[str, int] = {}
+    starting: dict[str, int] = {}
     for index, container in enumerate(spec.init_containers or ()):
         path = f"spec.initContainers[{index}]"
         if _is_sidecar(container):
-            running += needs(container, path)
+            _add(total, needs(container, path))
         else:
-            starting |= running + needs(container, path, resizable=False)
+            for name, amount in needs(container, path, resizable=False).items():
+                starting[name] = max(starting.get(name, 0), total.get(name, 0) + amount)
     for index, container in enumerate(spec.containers or ()):
-        running += needs(container, f"spec.containers[{index}]")
-    total = running | starting
-    shared = _requests(spec.resources, "spec")
-    for name in shared:
-        if name in ("cpu", "memory") or name.startswith("hugepages-"):
-            total[name] = max(size[name] for size in sizes(shared, statuses.get(WHOLE_POD), "status"))
-    total += Counter(parse_amounts(spec.overhead, "spec.overhead"))
+        _add(total, needs(container, f"spec.containers[{index}]"))
+    for name, amount in starting.items():
+        total[name] = max(total.get(name, 0), amount)
+    if shared := _requests(spec.resources, "spec"):
+        whole = size(shared, statuses.get(WHOLE_POD), "status")
+        for name in shared:
+            if name in ("cpu", "memory") or name.startswith("hugepages-"):
+                total[name] = whole.get(name, 0)
+    _add(total, parse_amounts(spec.overhead, "spec.overhead"))
     total["pods"] = UNIT
-    return as_scheduled(total)
+    return as_scheduled({name: amount for name, amount in total.items() if amount})
+
+
+def _add(total: dict[str, int], amounts: Amounts) -> None:
+    for name, amount in amounts.items():
+        total[name] = total.get(name, 0) + amount
 
 
 def pod_limits(spec: RawContainers) -> Amounts:
@@ -181,19 +197,24 @@ class Demand(NamedTuple):
     requests: Amounts
     unrequested: Amounts
     """What `ASSUMED_REQUESTS` adds to them."""
+    overflows: bool
+    """Some request is beyond the scheduler's 64 bits, and is left out."""
 
 
 def demand_of(
     spec: RawContainers, statuses: Mapping[str | None, RawContainerStatus], *, resize_infeasible: bool = False
 ) -> Demand:
-    requests = pod_requests(spec, statuses, resize_infeasible=resize_infeasible)
+    asked = pod_requests(spec, statuses, resize_infeasible=resize_infeasible)
+    requests = without_overflows(asked)
+    overflows = len(requests) < len(asked)
     if all(_says_all(each) for each in spec.every_container()) and not statuses:
-        return Demand(requests, _NOTHING)
+        return Demand(requests, _NOTHING, overflows)
     assumed = ASSUMED_REQUESTS
     if spec.resources and spec.resources.requests:  # then only for what nobody in the pod asks for
-        assumed = {name: amount for name, amount in assumed.items() if name not in requests}
+        assumed = {name: amount for name, amount in assumed.items() if name not in asked}
     scored = pod_requests(spec, statuses, resize_infeasible=resize_infeasible, assumed=assumed)
-    return Demand(requests, dict(Counter(scored) - Counter(requests)))
+    added = {name: more for name in assumed if (more := scored.get(name, 0) - asked.get(name, 0)) > 0}
+    return Demand(requests, added, overflows)
 
 
 def _says_all(container: RawContainer) -> bool:
@@ -206,5 +227,5 @@ def _is_sidecar(container: RawContainer) -> bool:
     return container.restart_policy == "Always"
 
 
-def _requests(resources: RawResources | None, path: str) -> Counter[str]:
-    return Counter(parse_amounts(resources.requests if resources else None, f"{path}.resources.requests"))
+def _requests(resources: RawResources | None, path: str) -> Amounts:
+    return parse_amounts(resources.requests, f"{path}.resources.requests") if resources else _NOTHING

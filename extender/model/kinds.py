@@ -15,7 +15,7 @@ from extender.model.limit_range import LimitRange, RawLimitRange, parse_limit_ra
 from extender.model.membership import FinishedPod, RawFinishedPod, parse_finished_pod
 from extender.model.node import Namespace, Node, RawNamespace, RawNode, parse_namespace, parse_node
 from extender.model.owner import G
-from extender.model.pod import Pod, RawPod, parse_pod, parse_pod_outline
+from extender.model.pod import Pod, RawPod, parse_pod
 from extender.model.priority_class import PriorityClass, RawPriorityClass, parse_priority_class
 from extender.model.quota import Quota, RawQuota, parse_quota
 from extender.model.runtime_class import RawRuntimeClass, RuntimeClass, parse_runtime_class
@@ -45,8 +45,6 @@ class Kind(Generic[R]):
     """The cluster may not serve it."""
     serves: str = ""
     """If set, no verb waits for the kind, and without it this is unchecked."""
-    outline: Callable[[object], R] | None = None
-    """Reads what it can of an object that `parse` refuses."""
 
     @property
     def dispensable(self) -> bool:
@@ -60,7 +58,7 @@ class Kind(Generic[R]):
 
 AnyKind = Kind[Any]
 
-PODS = Kind("Pod", "pods", ("v1",), RawPod, Pod, parse_pod, outline=parse_pod_outline)
+PODS = Kind("Pod", "pods", ("v1",), RawPod, Pod, parse_pod)
 FINISHED_PODS = Kind(
     "FinishedPod", "pods", ("v1",), RawFinishedPod, FinishedPod, parse_finished_pod, serves="finished members"
 )

@@ -1,5 +1,7 @@
 """LimitRanges."""
 
+from functools import partial
+
 from msgspec import Struct, field
 
 from extender.model.quantity import Amounts, RawQuantities, parse_amounts
@@ -43,17 +45,20 @@ class LimitRange(Struct, frozen=True, gc=False):
     bounds: tuple[Bounds, ...]
 
 
+_amounts = partial(parse_amounts, validated=False)
+
+
 def parse_limit_range(document: object) -> LimitRange:
     raw = read_shape(document, RawLimitRange)
     requests, limits, bounds = dict[str, int](), dict[str, int](), list[Bounds]()
     for index, item in enumerate(raw.spec.limits or ()):
         path = f"spec.limits[{index}]"
-        least, most = parse_amounts(item.min, f"{path}.min"), parse_amounts(item.max, f"{path}.max")
-        ratio = parse_amounts(item.max_limit_request_ratio, f"{path}.maxLimitRequestRatio")
+        least, most = _amounts(item.min, f"{path}.min"), _amounts(item.max, f"{path}.max")
+        ratio = _amounts(item.max_limit_request_ratio, f"{path}.maxLimitRequestRatio")
         if item.type in (CONTAINER, POD):
             bounds.append(Bounds(item.type, least, most, ratio))
         if item.type == CONTAINER:  # the API server fills these in as it stores the object
-            default = most | parse_amounts(item.default, f"{path}.default")
-            requests |= least | default | parse_amounts(item.default_request, f"{path}.defaultRequest")
+            default = most | _amounts(item.default, f"{path}.default")
+            requests |= least | default | _amounts(item.default_request, f"{path}.defaultRequest")
             limits |= default
     return LimitRange(raw.metadata.namespaced_key(), requests, limits, tuple(bounds))

@@ -5,7 +5,7 @@ from sys import intern
 from msgspec import Struct
 
 from extender.model.labels import Labels, shared_text
-from extender.model.quantity import Amounts, RawQuantities, as_scheduled, parse_amounts
+from extender.model.quantity import Amounts, RawQuantities, as_scheduled, parse_amounts, without_overflows
 from extender.model.shape import RawMetadata, Shape
 from extender.model.toleration import RawTaint, Taint, parse_taints
 from extender.util.codec import read_shape
@@ -64,7 +64,7 @@ def parse_node(document: object) -> Node:
         {shared_text(key): name if value == name else shared_text(value) for key, value in labels.items()},
         parse_taints(spec.taints),
         bool(spec.unschedulable),
-        as_scheduled(parse_amounts(allocatable, "status.allocatable")),
+        without_overflows(as_scheduled(parse_amounts(allocatable, "status.allocatable"))),
     )
 
 

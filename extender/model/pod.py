@@ -154,7 +154,7 @@ def pod_from(raw: RawPod) -> Pod:
     namespace = shared_text(metadata.namespace or "default")
     key = f"{namespace}/{metadata.required_name()}"
     labels = shared_labels(metadata.labels)
-    spec = parse_spec(raw.spec, namespace, labels)
+    spec = parse_spec(raw.spec, namespace, labels, stored=bool(metadata.resource_version))
     conditions = {condition.type: condition for condition in status.conditions or ()}
     scheduled = conditions.get("PodScheduled", _NO_CONDITION)
     disruption = conditions.get("DisruptionTarget", _NO_CONDITION)
@@ -210,18 +210,3 @@ def _as_asked(status: RawContainerStatus, asked: RawResources | None) -> bool:
     requests = asked.requests if asked else None
     reported = status.resources.requests if status.resources else None
     return reported == requests and status.allocated_resources in (None, requests)
-
-
-class _RawPlace(Shape):
-    node_name: str | None = None
-
-
-class _RawOutline(Shape):
-    metadata: RawMetadata
-    spec: _RawPlace
-
-
-def parse_pod_outline(document: object) -> Pod:
-    """The labels and node of a pod that is otherwise unreadable, so that rules against it still hold."""
-    outline = read_shape(document, _RawOutline)
-    return pod_from(RawPod(outline.metadata, RawSpec(node_name=outline.spec.node_name)))

@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Mapping
-from fractions import Fraction
+from decimal import MAX_EMAX, MIN_EMIN, ROUND_UP, Context, Decimal
 from functools import lru_cache
-from math import ceil
 from typing import NamedTuple
 
 from extender.util.errors import BadInput
@@ -15,45 +14,70 @@ Amounts = Mapping[str, int]
 """Thousandths of a unit, by resource name."""
 
 UNIT = 1000
+MAX_INT64 = 2**63 - 1
+MAX_DIGITS = 40
+"""An amount is capped at this many, far beyond 64 bits: a valid exponent could take minutes to expand."""
 
-# The bounds keep out exponents that would take minutes to expand.
+# As for the API server, a missing number is zero.
 _GRAMMAR = re.compile(
-    r"(?P<number>[+-]?(\d{1,40}(\.\d{0,40})?|\.\d{1,40}))"
-    r"([eE](?P<exponent>[+-]?\d{1,2})|(?P<suffix>[KMGTPE]i|[numkMGTPE]))?",
+    r"(?P<sign>[+-]?)(?P<whole>\d*+)(\.(?P<fraction>\d*+))?"
+    r"([eE](?P<exponent_sign>[+-]?)(?P<exponent>\d++)|(?P<binary>[KMGTPE])i|(?P<decimal>[numkMGTPE]))?",
     re.ASCII,
 )
-_SCALES = {
-    **{suffix: Fraction(1000) ** power for power, suffix in enumerate([*"num", "", *"kMGTPE"], -3)},
-    **{f"{letter}i": Fraction(1024) ** power for power, letter in enumerate("KMGTPE", 1)},
-}
+_POWERS_OF_TEN = {suffix: 3 * power for power, suffix in enumerate([*"num", None, *"kMGTPE"], -3)}
+_BINARY_SCALES = {letter: 1024**power for power, letter in enumerate([None, *"KMGTPE"])}
+_ROUNDING_UP = Context(prec=2 * MAX_DIGITS, rounding=ROUND_UP, Emin=MIN_EMIN, Emax=MAX_EMAX)
+_LARGEST = Decimal(10**MAX_DIGITS)
 
 
-@lru_cache(maxsize=4096)
 def thousandths(quantity: str) -> int:
-    """Exact, and then rounded up, as the API server stores it."""
-    parts = _GRAMMAR.fullmatch(quantity)
-    if not parts:
+    """Exact, and then rounded away from zero, as the API server stores it."""
+    parts = _GRAMMAR.fullmatch(quantity) if quantity else None
+    exponent = parts and parse_integer(f"{parts['exponent_sign'] or ''}{_digits(parts['exponent'])}")
+    if parts is None or exponent is None:
         raise BadInput(f"{quoted(quantity)} is not a quantity such as 500m, 2 or 1Gi")
-    scale = _SCALES[parts["suffix"] or ""] * Fraction(10) ** int(parts["exponent"] or 0)
-    value = Fraction(parts["number"]) * scale * UNIT
-    if value < 0:
-        raise BadInput(f"{quoted(quantity)} is negative")
-    return ceil(value)
+    exponent = (exponent + 2**31) % 2**32 - 2**31  # the API server keeps 32 bits of it
+    exponent += _POWERS_OF_TEN[parts["decimal"]]
+    number = _ROUNDING_UP.create_decimal(f"0{parts['whole']}.{parts['fraction'] or ''}e{exponent}")
+    scaled = min(_ROUNDING_UP.multiply(number, _BINARY_SCALES[parts["binary"]] * UNIT), _LARGEST)
+    amount = int(scaled.to_integral_value(ROUND_UP, _ROUNDING_UP))
+    if parts["binary"]:
+        amount = min(amount, MAX_INT64 * UNIT)
+    return -amount if parts["sign"] == "-" else amount
 
 
-def parse_amounts(raw: RawQuantities | None, path: str) -> dict[str, int]:
+def _digits(number: str | None) -> str:
+    return (number or "").lstrip("0") or "0"
+
+
+_recent_thousandths = lru_cache(maxsize=4096)(thousandths)
+
+
+def parse_amounts(raw: RawQuantities | None, path: str, *, validated: bool = True) -> dict[str, int]:
+    """In a field that is not `validated` the API server accepts a negative amount, which counts as none."""
     amounts = {}
     for resource, quantity in (raw or {}).items():
+        text = str(quantity).strip()
         try:
-            amounts[resource] = thousandths(str(quantity).strip())
+            amount = _recent_thousandths(text) if len(text) <= MAX_DIGITS else thousandths(text)
         except BadInput as error:
             raise BadInput(f"{path}.{resource}: {error}") from error
+        if amount < 0 and validated:
+            raise BadInput(f"{path}.{resource}: {quoted(text)} is negative")
+        amounts[resource] = amount if amount > 0 else 0
     return amounts
 
 
 def as_scheduled(amounts: Amounts) -> dict[str, int]:
     """The scheduler counts CPU in thousandths and everything else in whole units."""
     return {name: value if name == "cpu" else -(-value // UNIT) * UNIT for name, value in amounts.items()}
+
+
+def without_overflows(amounts: Amounts) -> Amounts:
+    """The scheduler counts in 64 bits. Nearly every amount beyond them comes out as zero or less."""
+    if max(amounts.values(), default=0) <= MAX_INT64:
+        return amounts
+    return {name: n for name, n in amounts.items() if n <= MAX_INT64 * (1 if name == "cpu" else UNIT)}
 
 
 def format_amount(resource: str, amount: int) -> str:

@@ -142,10 +142,11 @@ class Spec(Struct, frozen=True, eq=False, weakref=True, kw_only=True):
 _shared: WeakValueDictionary[bytes, Spec] = WeakValueDictionary()
 
 
-def parse_spec(raw: RawSpec, namespace: str, labels: Labels) -> Spec:
+def parse_spec(raw: RawSpec, namespace: str, labels: Labels, *, stored: bool = False) -> Spec:
+    """The API server has merged the label keys of a `stored` pod's affinity, and never does so again."""
     # Left out: what differs between replicas and does not change the record.
     common = msgspec.structs.replace(raw, node_name=None, volumes=None, resource_claims=None)
-    own_values = [labels.get(key) for key in _label_keys(raw)]
+    own_values = [labels.get(key) for key in _label_keys(raw, stored=stored)]
     identity = (common, namespace, own_values, bool(raw.resource_claims))
     try:
         fingerprint = blake2b(dump_structs(identity), digest_size=16).digest()
@@ -153,12 +154,14 @@ def parse_spec(raw: RawSpec, namespace: str, labels: Labels) -> Spec:
         raise BadInput("spec: holds text that is not valid Unicode") from error
     spec = _shared.get(fingerprint)
     if spec is None:
-        spec = _shared[fingerprint] = _parse(raw, namespace, labels)
+        spec = _shared[fingerprint] = _parse(raw, namespace, labels, stored=stored)
     return spec
 
 
-def _label_keys(raw: RawSpec) -> Iterator[str]:
-    for side in (raw.affinity.pod_affinity, raw.affinity.pod_anti_affinity) if raw.affinity else ():
+def _label_keys(raw: RawSpec, *, stored: bool) -> Iterator[str]:
+    """Those that are yet to be merged."""
+    affinity = None if stored else raw.affinity
+    for side in (affinity.pod_affinity, affinity.pod_anti_affinity) if affinity else ():
         if side is not None:
             for term in (*(side.required or ()), *(item.pod_affinity_term for item in side.preferred or ())):
                 yield from term.match_label_keys or ()
@@ -167,15 +170,17 @@ def _label_keys(raw: RawSpec) -> Iterator[str]:
         yield from spread.match_label_keys or ()
 
 
-def _parse(raw: RawSpec, namespace: str, labels: Labels) -> Spec:
+def _parse(raw: RawSpec, namespace: str, labels: Labels, *, stored: bool) -> Spec:
+    unmerged = {} if stored else labels
+
     def terms(side: RawPodAffinity | None, name: str, sign: int) -> tuple[tuple[Term, ...], tuple[Term, ...]]:
         side, path = side or RawPodAffinity(), f"spec.affinity.{name}"
         required = tuple(
-            parse_term(term, namespace, labels, f"{path}.{REQUIRED}[{index}]")
+            parse_term(term, namespace, unmerged, f"{path}.{REQUIRED}[{index}]")
             for index, term in enumerate(side.required or ())
         )
         preferred = tuple(
-            parse_weighted_term(term, namespace, labels, f"{path}.{PREFERRED}[{index}]", sign)
+            parse_weighted_term(term, namespace, unmerged, f"{path}.{PREFERRED}[{index}]", sign)
             for index, term in enumerate(side.preferred or ())
         )
         return required, preferred
@@ -192,12 +197,13 @@ def _parse(raw: RawSpec, namespace: str, labels: Labels) -> Spec:
     attracting, liked = terms(affinity.pod_affinity, "podAffinity", 1)
     repelling, disliked = terms(affinity.pod_anti_affinity, "podAntiAffinity", -1)
     group = raw.scheduling_group or raw.workload_ref
+    requests, unrequested, overflows = demand_of(raw, {})
     unchecked = {
         "resourceClaims": raw.resource_claims,
         "declaredFeatures": restarts_all_containers(raw) or (raw.host_network and raw.host_users is False),
         "schedulingGroup": group,
+        "overflowingRequests": overflows,
     }
-    requests, unrequested = demand_of(raw, {})
     return Spec(
         affinity=attracting,
         anti_affinity=repelling,

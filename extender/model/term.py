@@ -94,13 +94,15 @@ class Spread(Struct, frozen=True, gc=False):
 
 
 def parse_term(raw: RawTerm, namespace: str, labels: Labels, path: str, weight: int = 0) -> Term:
+    """`labels` are those that its label keys have yet to be merged with."""
     namespace_selector = parse_selector(raw.namespace_selector, f"{path}.namespaceSelector")
     namespaces = tuple(sorted(set(raw.namespaces or ())))
     if not namespaces and namespace_selector is None:
         namespaces = (namespace,)
-    selector = _with_label_keys(
-        raw.label_selector, raw.match_label_keys, raw.mismatch_label_keys, labels, path
-    )
+    selector = parse_selector(raw.label_selector, f"{path}.labelSelector")
+    if labels:
+        selector = _with_label_keys(selector, _unmerged(raw, raw.match_label_keys, IN), IN, labels)
+        selector = _with_label_keys(selector, _unmerged(raw, raw.mismatch_label_keys, NOT_IN), NOT_IN, labels)
     return Term(PodSelector(selector, namespaces, namespace_selector), _topology_key(raw, path), weight)
 
 
@@ -113,7 +115,9 @@ def parse_weighted_term(raw: RawWeightedTerm, namespace: str, labels: Labels, pa
 def parse_spread(raw: RawSpread, namespace: str, labels: Labels, path: str) -> Spread:
     if raw.max_skew < 1:
         raise BadInput(f"{path}.maxSkew: must be at least 1")
-    selector = _with_label_keys(raw.label_selector, raw.match_label_keys, None, labels, path)
+    # The scheduler merges the pod's labels as they are now, even where the API server (from 1.34) has too.
+    selector = parse_selector(raw.label_selector, f"{path}.labelSelector")
+    selector = _with_label_keys(selector, raw.match_label_keys, IN, labels)
     return Spread(
         PodSelector(selector, (namespace,), skips_terminating=True),
         _topology_key(raw, path),
@@ -131,24 +135,18 @@ def _topology_key(raw: RawTerm | RawSpread, path: str) -> str:
 
 
 def _with_label_keys(
-    raw: RawSelector | None, match: list[str] | None, mismatch: list[str] | None, labels: Labels, path: str
+    selector: Selector | None, keys: list[str] | None, operator: Operator, labels: Labels
 ) -> Selector | None:
-    selector = parse_selector(raw, f"{path}.labelSelector")
-    if raw is None or selector is None or not (match or mismatch):
+    if selector is None or not keys:
         return selector
-    merged = [
-        Requirement(key, operator, (labels[key],))
-        for keys, operator in ((match, IN), (mismatch, NOT_IN))
-        for key in keys or ()
-        if key in labels and not _was_merged(raw, key, operator)
-    ]
+    merged = [Requirement(key, operator, (labels[key],)) for key in keys if key in labels]
     return Selector.of([*selector.requirements, *merged])
 
 
-def _was_merged(raw: RawSelector, key: str, operator: Operator) -> bool:
-    # The API server merges once, at creation. Merging again after a relabel would give
-    # `rev=1 AND rev=2`, which matches nothing and so turns the rule off.
-    return any(
-        item.key == key and item.operator == operator and len(item.values or ()) == 1
-        for item in raw.match_expressions or ()
-    )
+def _unmerged(raw: RawTerm, keys: list[str] | None, operator: Operator) -> list[str]:
+    """A pod may be a copy of a stored one. Merging it again after a relabel would give `rev=1 AND rev=2`."""
+    if not (keys and raw.label_selector):
+        return []
+    expressions = raw.label_selector.match_expressions or ()
+    merged = {each.key for each in expressions if each.operator == operator and len(each.values or ()) == 1}
+    return [key for key in keys if key not in merged]

@@ -173,10 +173,7 @@ def add_running_pods(api, dice):
         if fate < 0.1:
             api.delete("Pod", name, namespace, gracePeriodSeconds=3600)
         elif fate < 0.2:
-            # No new keys: we would merge one that matchLabelKeys names, and stock never looks again.
-            had = stored["metadata"].get("labels", {})
-            labels = {key: value for key, value in dice.labels(POD_LABELS).items() if key in had}
-            api.patch("Pod", name, {"metadata": {"labels": labels}}, namespace)
+            api.patch("Pod", name, {"metadata": {"labels": dice.labels(POD_LABELS)}}, namespace)
         elif fate < 0.45:
             status = (
                 {"phase": dice.choice(["Succeeded", "Failed"])} if fate < 0.25 else resizing(stored, dice)

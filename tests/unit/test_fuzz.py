@@ -10,7 +10,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from extender.cli.main import main
-from extender.model.quantity import thousandths
+from extender.model.quantity import MAX_DIGITS, thousandths
 from extender.model.selector import RawSelector, parse_selector
 from extender.util.codec import read_shape
 from extender.util.errors import BadInput
@@ -70,7 +70,7 @@ def or_refused(function, *arguments):
 @example("9" * 40 + "e99")
 def test_quantities(text):
     amount = or_refused(thousandths, text)
-    assert amount is None or amount >= 0
+    assert amount is None or abs(amount) <= 10**MAX_DIGITS
 
 
 @given(st.data())

@@ -203,12 +203,12 @@ async def test_an_unreadable_pod_is_counted_and_keeps_its_place(api, cluster, pr
 async def test_a_fault_in_our_parser_does_not_stop_the_informer(api, cluster, watch_pods):
     def parse(document):
         parsed = PODS.parse(document)
-        return 1 / 0 if parsed.name == "a" else parsed
+        return 1 / 0 if parsed.labels else parsed
 
     await watch_pods(dataclasses.replace(PODS, parse=parse))
-    api.create(pod("a"))
+    api.create(pod("a", {"app": "web"}))
     api.create(pod("b"))
-    await eventually(lambda: names(cluster) == "ab")  # the first by its outline
+    await eventually(lambda: names(cluster) == "ab")  # the first without its labels
 
 
 async def test_a_garbled_event_is_made_good_by_a_list(proxy, watch_pods):

@@ -4,7 +4,6 @@ import pytest
 
 from extender.model.container import HostPort
 from extender.model.labels import FLAVOR
-from extender.model.pod import parse_pod_outline
 from extender.util.errors import BadInput
 from tests.lab.objects import pod, term
 from tests.lab.records import record
@@ -129,8 +128,3 @@ def test_versions_compare_as_numbers():
 def test_half_a_surrogate_pair_is_bad_input():
     with pytest.raises(BadInput, match="not valid Unicode"):
         record(pod("p", nodeSelector={"pool": "\ud800"}))
-
-
-def test_an_unreadable_pod_still_has_labels_and_a_node():
-    outline = parse_pod_outline(pod("p", {"app": "web"}, node="n1", cpu="lots"))
-    assert (outline.labels, outline.node) == ({"app": "web"}, "n1")

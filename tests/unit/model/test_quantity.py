@@ -17,11 +17,29 @@ SUFFIXES |= {f"{letter}i": 1024**power for power, letter in enumerate("KMGTPE", 
     st.from_regex(r"[0-9]{1,4}(\.[0-9]{0,3})?|\.[0-9]{1,3}", fullmatch=True), st.sampled_from(list(SUFFIXES))
 )
 def test_every_suffix_is_exact_and_rounds_up(number, suffix):
-    assert thousandths(number + suffix) == ceil(Fraction(number) * SUFFIXES[suffix] * 1000)
+    exact = ceil(Fraction(number) * SUFFIXES[suffix] * 1000)
+    assert thousandths(number + suffix) == (min(exact, (2**63 - 1) * 1000) if "i" in suffix else exact)
 
 
 @pytest.mark.parametrize(
-    "text", ["", "1K", "1ki", "1 Gi", "1GB", "NaN", "1_000", "1e999999", "٣", "-1", "1,5"]
+    ("text", "amount"),
+    [
+        ("1e102", 10**40),
+        ("1e2147483647", 10**40),
+        ("7" * 100_000, 10**40),
+        ("1e-2147483648", 1),
+        ("1." + "0" * 100_000 + "1", 1001),
+        ("0" * 100_000 + "2e" + "0" * 100_000 + "1", 20_000),
+        ("0e999", 0),
+    ],
+    ids=lambda value: str(value)[:16],
+)
+def test_no_quantity_is_too_long_or_too_large_to_read(text, amount):
+    assert parse_amounts({"cpu": text}, "") == {"cpu": amount}
+
+
+@pytest.mark.parametrize(
+    "text", ["", "1K", "1ki", "1 Gi", "1GB", "NaN", "1_000", "1e" + "9" * 20, "٣", "-1", "1,5"]
 )
 def test_what_is_no_quantity_is_named_with_its_field(text):
     with pytest.raises(BadInput, match=r"^requests\.cpu: '.*' is (not a quantity|negative)"):

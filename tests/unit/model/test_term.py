@@ -19,6 +19,19 @@ def test_a_relabelled_pod_is_not_merged_a_second_time():
     assert str(selector_of({"rev": "2"}, stored).labels) == "rev=1"
 
 
+def test_a_stored_pod_is_never_merged_although_a_manifest_of_the_same_spec_is():
+    keyed = term({"app": "web"}, matchLabelKeys=["rev"], mismatchLabelKeys=["tenant"])
+    manifest, stored = (
+        pod(name, {"rev": "1", "tenant": "a"}, apart=[keyed, preferred(keyed)]) for name in "ab"
+    )
+    stored["metadata"]["resourceVersion"] = "7"
+    specs = [record(each).spec for each in (manifest, stored)]
+    assert [{str(t.selector.labels) for t in spec.anti_affinity + spec.preferences} for spec in specs] == [
+        {"app=web, rev=1, tenant NotIn (a)"},
+        {"app=web"},
+    ]
+
+
 @pytest.mark.parametrize(
     ("affinity_term", "words"),
     [
