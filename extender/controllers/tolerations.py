@@ -10,7 +10,7 @@ from extender.kube.errors import Conflict, KubeError, NotFound
 from extender.model.kinds import PODS, RUNTIME_CLASSES
 from extender.model.pod import Pod
 from extender.model.runtime_class import RuntimeClass
-from extender.scheduling.live_class import caught_up_tolerations, selector_conflict
+from extender.scheduling.live_class import caught_up_tolerations, runtime_of
 from extender.util.pacing import paced
 from extender.util.workqueue import WorkQueue
 
@@ -67,8 +67,10 @@ class TolerationsController:
         )
         if pod is None or live is None:
             return
-        if conflict := selector_conflict(pod.spec.node_selector, live):
-            message = f"{conflict}. A node selector cannot be changed: the pod must be recreated."
+        if conflict := runtime_of(pod, store, self._context.settings.runtime_classes).conflict:
+            message = (
+                f"{conflict}. The pod keeps its own selector. To follow the class, it must be recreated."
+            )
             self._context.events.record(pod, "RuntimeClassConflict", message, warning=True)
             return
         tolerations = caught_up_tolerations(pod.spec.tolerations, live)

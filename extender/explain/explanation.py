@@ -10,6 +10,7 @@ from extender.explain.verdict import Verdict, judge
 from extender.explain.waiting import why_not_running, why_waiting
 from extender.model.pod import Pod
 from extender.scheduling.flavors.choice import awaits_flavor
+from extender.scheduling.live_class import runtime_of
 from extender.simulate.release import Release
 from extender.simulate.rollout import Play, play
 from extender.simulate.scheduler import Outcome, Witness
@@ -65,6 +66,8 @@ def warnings_about(release: Release, view: View, settings: Settings) -> list[str
         warnings += idle_terms(workload.pods[0], view)
         if not workload.stored:
             warnings += [_skips_scheduler(pod, view)] if pod.node else unknown_scheduler(pod, view)
+        if conflict := runtime_of(pod, view, settings.runtime_classes).conflict:
+            warnings.append(f"{conflict}. The pod keeps its own selector")
         if awaits_flavor(pod) and not settings.flavors:
             warnings.append("it waits for a flavor, and none are configured: pass the extender's --config")
     return warnings

@@ -8,6 +8,7 @@ from extender.cluster.store import Store
 from extender.files.documents import Entry
 from extender.files.dumps import Empty, read_dump
 from extender.model.kinds import ALL_KINDS, ATTACHMENTS, CAPACITIES, CSI_DRIVERS, CSI_NODES, KINDS, AnyKind
+from extender.model.node import Namespace
 from extender.model.pod import RawPod
 from extender.model.shape import RawMetadata
 from extender.util.errors import BadInput
@@ -82,6 +83,9 @@ def load_snapshot(
         raise BadInput(skipped[0] if skipped else f"{names}: is empty of nodes and pods. {_TAKE_ONE}")
     for kind in KINDS:
         cluster.set_read(kind, kind.name in counts or _is_likely_empty(kind, counts))
+    if "kube-system" in cluster.namespaces:  # so all were asked for, and any other has been deleted
+        for name in cluster.namespaces.lacking(pod for pod in cluster.pods.values() if pod.version):
+            cluster.put(Namespace.gone(name))
     return [f"skipped {each}" for each in skipped] + _of_two_namespaces(lists, counts)
 
 

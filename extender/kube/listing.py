@@ -2,14 +2,15 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
 
 from extender.cluster.store import Store
 from extender.kube.client import REQUEST_TIMEOUT, Api, Params
 from extender.kube.errors import ApiError, Forbidden, NotFound, Unreachable
-from extender.model.kinds import FINISHED_PODS, PODS, AnyKind, Kind, R
+from extender.model.kinds import FINISHED_PODS, NAMESPACES, PODS, AnyKind, Kind, R
+from extender.model.node import Namespace
 from extender.model.priority_class import PriorityClass
 from extender.model.salvage import salvage
 from extender.model.shape import Shape
@@ -146,10 +147,20 @@ def report_unreadable(kind: AnyKind, document: object, error: Exception) -> None
     metrics.UNREADABLE_OBJECTS.labels(kind.name).inc()
 
 
+async def read_namespace(api: Api, name: str) -> Namespace:
+    """As it is now, or as gone. It is listed, since a role may not allow `get`."""
+    found = [
+        item
+        async for page in pages(api, NAMESPACES, {"fieldSelector": f"metadata.name={name}"})
+        for item in page.items
+    ]
+    return (read_record(NAMESPACES, found[0]) or Namespace.bare(name)) if found else Namespace.gone(name)
+
+
 async def load_once(
     api: Api,
     store: Store,
-    kinds: Iterable[AnyKind],
+    kinds: Collection[AnyKind],
     on_progress: Callable[[AnyKind, int], None] | None = None,
 ) -> None:
     """Fill the cluster without watching it. `on_progress` gets the count so far of the kind being read."""
@@ -165,3 +176,6 @@ async def load_once(
             if kind.essential:
                 raise
             store.set_read(kind, False)
+    if NAMESPACES in kinds:
+        for name in store.namespaces.lacking(store.pods.values()):
+            store.put(await read_namespace(api, name))

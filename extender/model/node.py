@@ -53,6 +53,15 @@ class Namespace(Struct, frozen=True, gc=False):
         """With the one label that every namespace has."""
         return cls(name, {NAMESPACE_NAME_LABEL: name})
 
+    @classmethod
+    def gone(cls, name: str) -> "Namespace":
+        """Stands in for one that was deleted and left pods behind. To the scheduler it has no labels."""
+        return cls(name, {})
+
+    @property
+    def is_gone(self) -> bool:
+        return not self.labels
+
 
 def parse_node(document: object) -> Node:
     raw = read_shape(document, RawNode)

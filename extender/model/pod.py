@@ -71,6 +71,8 @@ class Pod(Struct, frozen=True, eq=False, gc=False, kw_only=True):
     """The spec's, unless the pod is being resized."""
     unrequested: Amounts
     """Likewise."""
+    as_created: bool
+    """Its spec has never changed. API servers say so from 1.33."""
     node: str
     nominated_node: str
     created_at: float
@@ -116,7 +118,7 @@ class Pod(Struct, frozen=True, eq=False, gc=False, kw_only=True):
 
     @property
     def flavor(self) -> str:
-        """The one that it was released into."""
+        """The one that its annotation says it was released into. Anyone can write that."""
         return self.annotations.get(FLAVOR, "") if FLAVOR not in self.spec.gates else ""
 
     @property
@@ -174,6 +176,7 @@ def pod_from(raw: RawPod) -> Pod:
         mounts=parse_mounts(raw.spec.volumes, key),
         requests=demand.requests,
         unrequested=demand.unrequested,
+        as_created=metadata.generation == 1,
         node=intern(raw.spec.node_name or ""),
         nominated_node=status.nominated_node_name or "",
         created_at=seconds(metadata.creation_timestamp) or 0.0,

@@ -16,6 +16,7 @@ from extender.controllers.pending.controller import PendingController
 from extender.controllers.tolerations import TolerationsController
 from extender.kube.client import connect
 from extender.kube.events import Events
+from extender.kube.gone_namespaces import GoneNamespaces
 from extender.kube.handover import Handover
 from extender.kube.informers import Informers
 from extender.kube.kubeconfig import Access
@@ -68,6 +69,7 @@ async def serve_live(
         jobs: list[Job] = [
             PendingController(context, service.pending).run(),
             FlavorController(context).run(),
+            GoneNamespaces(api, store, informers, clock).run(),
             informers.run(),
             api.keep_credentials_fresh(),
         ]

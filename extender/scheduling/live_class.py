@@ -1,16 +1,19 @@
 """A pod's RuntimeClass as it is now, merged with what the pod already says."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from math import inf
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from extender.cluster.index.node_sets import NodeFilter
 from extender.cluster.view import View
 from extender.config import RuntimeClassSettings
 from extender.model.kinds import RUNTIME_CLASSES
 from extender.model.labels import Labels
 from extender.model.pod import Pod
 from extender.model.runtime_class import RuntimeClass
+from extender.model.selector import NodeSelector, has_labels
 from extender.model.toleration import Toleration
 
 
@@ -21,7 +24,14 @@ class Runtime(NamedTuple):
     node_selector: Labels
     tolerations: tuple[Toleration, ...]
     problem: str = ""
-    """The class is missing or conflicts with the pod."""
+    """The class is missing. No kubelet would start the pod."""
+    conflict: str = ""
+    """Why the class's edits are left out. The pod is then judged as it was created, as stock judges it."""
+
+    @property
+    def whose(self) -> str:
+        """Whom the node selector comes from, for a message."""
+        return f"the pod and its RuntimeClass {self.name}" if self.name and not self.conflict else "the pod"
 
 
 def runtime_of(pod: Pod, view: View, settings: RuntimeClassSettings) -> Runtime:
@@ -32,11 +42,27 @@ def runtime_of(pod: Pod, view: View, settings: RuntimeClassSettings) -> Runtime:
     live = view.table(RUNTIME_CLASSES).get(spec.runtime_class)
     if live is None:
         return stored._replace(problem=f"the pod's RuntimeClass {spec.runtime_class} does not exist")
-    if conflict := selector_conflict(spec.node_selector, live):
-        return stored._replace(problem=conflict)
+    if conflict := selector_conflict(spec.node_selector, live) or _moved_away(pod, live, view):
+        return stored._replace(conflict=conflict)
     return Runtime(
         live.key, {**spec.node_selector, **live.node_selector}, spec.tolerations + live.tolerations
     )
+
+
+def _moved_away(pod: Pod, live: RuntimeClass, view: View) -> str | None:
+    """After an edit, such as a renamed key, the class and the pod each have nodes, but none in common."""
+    if not pod.version or has_labels(pod.spec.node_selector, live.node_selector):
+        return None
+
+    def any_node(labels: Labels, affinity: NodeSelector | None) -> bool:
+        return bool(view.node_sets.get(NodeFilter(frozenset(labels.items()), affinity=affinity)).nodes)
+
+    own, affinity = pod.spec.node_selector, pod.spec.node_affinity
+    if any_node({**own, **live.node_selector}, affinity):
+        return None
+    if any_node(live.node_selector, None) and any_node(own, affinity):
+        return f"RuntimeClass {live.key} now selects only nodes that the pod itself rules out"
+    return None
 
 
 def selector_conflict(node_selector: Labels, runtime_class: RuntimeClass) -> str | None:
@@ -65,21 +91,55 @@ def covers(wide: Toleration, narrow: Toleration) -> bool:
     return wide.operator == "Exists"
 
 
+class _Covering:
+    """Finds the few of many tolerations that may cover another, so that two long lists are not multiplied."""
+
+    def __init__(self, tolerations: Iterable[Toleration] = ()) -> None:
+        self._all: set[Toleration] = set()
+        self._longest: dict[tuple[str, str | None], dict[tuple[str, str], Toleration]] = {}
+        """By key and value, where None is any; then by operator and effect."""
+        for toleration in tolerations:
+            self.add(toleration)
+
+    def add(self, new: Toleration) -> None:
+        self._all.add(new)
+        alike = self._longest.setdefault((new.key, None if new.operator == "Exists" else new.value), {})
+        known = alike.get((new.operator, new.effect), new)
+        alike[new.operator, new.effect] = max(known, new, key=_duration)
+
+    def candidates(self, narrow: Toleration) -> Iterator[Toleration]:
+        if narrow in self._all:
+            yield narrow
+        for place in ((narrow.key, narrow.value), (narrow.key, None), ("", None)):
+            yield from self._longest.get(place, {}).values()
+
+
+def _duration(toleration: Toleration) -> float:
+    return inf if toleration.seconds is None else toleration.seconds
+
+
 def merge_tolerations(*lists: Iterable[Toleration]) -> tuple[Toleration, ...]:
     """What the API server stores at creation: all of them, less those that another covers."""
-    every = [toleration for tolerations in lists for toleration in tolerations]
-    kept: list[Toleration] = []
-    for index, toleration in enumerate(every):
-        later = (other for other in every[index + 1 :] if other != toleration)
-        if not any(covers(other, toleration) for other in (*kept, *later)):
+    later, uncovered = _Covering(), []
+    for toleration in reversed([each for tolerations in lists for each in tolerations]):
+        if not any(
+            other != toleration and covers(other, toleration) for other in later.candidates(toleration)
+        ):
+            uncovered.append(toleration)
+        later.add(toleration)
+    earlier, kept = _Covering(), []
+    for toleration in reversed(uncovered):
+        if not any(covers(other, toleration) for other in earlier.candidates(toleration)):
             kept.append(toleration)
+            earlier.add(toleration)
     return tuple(kept)
 
 
 def missing_tolerations(own: Iterable[Toleration], wanted: Iterable[Toleration]) -> tuple[Toleration, ...]:
     """Those of `wanted` that add something to `own` and to each other."""
-    own = tuple(own)
-    return tuple(new for new in merge_tolerations(wanted) if not any(_implies(old, new) for old in own))
+    merged = merge_tolerations(wanted)
+    present = _Covering(own if merged else ())
+    return tuple(new for new in merged if not any(_implies(old, new) for old in present.candidates(new)))
 
 
 def caught_up_tolerations(own: tuple[Toleration, ...], live: RuntimeClass) -> tuple[Toleration, ...]:
@@ -90,11 +150,13 @@ def caught_up_tolerations(own: tuple[Toleration, ...], live: RuntimeClass) -> tu
     removed, and would hide it: that one takes over the longer time.
     """
     missing = missing_tolerations(own, live.tolerations)
-    kept = list(own)
-    for new in missing:
-        for index, old in enumerate(kept):
-            if old.seconds is not None and _implies(new, old):
-                kept[index] = replace(old, seconds=new.seconds)
+    added = _Covering(missing)
+
+    def lengthened(old: Toleration) -> Toleration:
+        wider = (new for new in added.candidates(old) if _implies(new, old))
+        return replace(old, seconds=max([old, *wider], key=_duration).seconds)
+
+    kept = list(map(lengthened, own))
     return (*kept, *missing_tolerations(kept, missing))
 
 

@@ -10,6 +10,7 @@ from aiohttp import web
 from extender.config import Settings, kinds_needed
 from extender.kube.client import connect
 from extender.kube.freshness import WATCH_SECONDS
+from extender.kube.gone_namespaces import GoneNamespaces
 from extender.kube.informers import Informers
 from extender.kube.kubeconfig import Access
 from extender.kube.listing import try_watching
@@ -73,6 +74,7 @@ async def follow(
             app.add_routes([web.get("/metrics", scrape)])
             await stack.enter_async_context(listening(app, metrics_address))
         jobs = [
+            GoneNamespaces(api, store, informers, clock).run(),
             informers.run(),
             api.keep_credentials_fresh(),
             memory.collect_garbage(),

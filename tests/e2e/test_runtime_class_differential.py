@@ -44,10 +44,10 @@ def test_our_merge_equals_what_the_api_server_stores(api):
                 theirs = error
             if isinstance(theirs, ApiError):
                 assert "conflict" in theirs.message
-                assert ours.problem, (manifest, stored)
+                assert ours.conflict, (manifest, stored)
                 outcomes["conflict"] += 1
                 continue
-            assert (ours.problem, ours.node_selector) == ("", theirs.node_selector), (manifest, stored)
+            assert (ours.conflict, ours.node_selector) == ("", theirs.node_selector), (manifest, stored)
             assert merge_tolerations(own.spec.tolerations, live.tolerations) == theirs.tolerations
             assert caught_up_tolerations(theirs.tolerations, live) == theirs.tolerations
             outcomes["dropped" if len(theirs.tolerations) < len(ours.tolerations) else "kept"] += 1

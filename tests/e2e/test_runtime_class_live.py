@@ -23,7 +23,10 @@ def test_pending_pods_are_freed_by_edits_to_their_class(lab, api):
             runtime_class("vm", nodeSelector={"runtime": "vm"}),
         ]
     )
-    api.create_all([pod("boxed", runtimeClassName="box"), pod("virtual", runtimeClassName="vm")])
+    api.create(pod("boxed", runtimeClassName="box"))
+    api.create_all(
+        [pod("virtual", runtimeClassName="vm"), pod("later", runtimeClassName="vm", gates=["a.io/b"])]
+    )
     edit(api, "vm", nodeSelector={"generation": "2"})
     lab.start()
     wait_for(lambda: "RuntimeClass vm" in api.why_pending("virtual") and api.why_pending("boxed"))
@@ -31,10 +34,14 @@ def test_pending_pods_are_freed_by_edits_to_their_class(lab, api):
     edit(api, "vm", nodeSelector={"runtime": "metal"})
     [message] = wait_for(lambda: told(api, "virtual", "RuntimeClassConflict"))
     assert "runtime=metal" in message
-    assert "must be recreated" in message
-
-    edit(api, "vm", nodeSelector={"runtime": "vm", "generation": None})
+    assert "keeps its own selector" in message
     assert wait_for(lambda: api.node_of("virtual")) == "plain"
+
+    edit(api, "vm", nodeSelector={"runtime": "vm"})
+    api.patch("Pod", "later", {"spec": {"schedulingGates": None}})
+    wait_for(lambda: api.node_of("later") or "RuntimeClass vm" in (api.why_pending("later") or ""))
+    edit(api, "vm", nodeSelector={"runtime": "vm", "generation": None})
+    assert wait_for(lambda: api.node_of("later")) == "plain"
 
     for_a_while = toleration("box", effect="NoExecute", tolerationSeconds=600)
     edit(api, "box", tolerations=[for_a_while])

@@ -58,6 +58,10 @@ class Oracle:
         wait_for(lambda: self._lab.api.why_pending(metadata["name"], metadata["namespace"]))
         return sorted(self._offered.get(metadata["name"], ()))
 
+    def offered(self, name):
+        """The same for a pod that fits somewhere, but whose status cannot be written."""
+        return sorted(wait_for(lambda: self._offered.get(name)))
+
     def scores(self, manifest):
         """Weighted, by plugin and node. Creates the pod, then deletes it."""
         name, namespace = manifest["metadata"]["name"], manifest["metadata"]["namespace"]

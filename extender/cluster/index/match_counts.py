@@ -15,7 +15,16 @@ from msgspec.structs import replace
 from extender.cluster.index.counts import bump, summed
 from extender.cluster.index.namespaces import Namespaces
 from extender.cluster.index.pod_index import PodIndex
-from extender.cluster.index.query import REMEMBER_FROM, Query, Sum, Weigh, cost_of, selectors_of, weigher
+from extender.cluster.index.query import (
+    MERGE_FROM,
+    REMEMBER_FROM,
+    Query,
+    Sum,
+    Weigh,
+    cost_of,
+    selectors_of,
+    weigher,
+)
 from extender.cluster.index.selector_index import SelectorIndex
 from extender.cluster.index.topology import Topology
 from extender.model.labels import Labels
@@ -106,7 +115,7 @@ class MatchCounts(Matches):
                 self._on_the_spot.clear()  # huge queries must not pile up
             by_node = self._on_the_spot[query] = {}
             _count_into(by_node, weigher(query, self._namespaces), candidates)
-        return by_node if topology_key is None else self._by_domain(by_node, topology_key)
+        return by_node if topology_key is None else self._topology.by_domain(by_node, topology_key)
 
     def _tallied(
         self, query: Query, topology_key: str | None, candidates: Iterable[Pod]
@@ -119,7 +128,7 @@ class MatchCounts(Matches):
         if topology_key is None:
             return tally.by_node
         if topology_key not in tally.by_domain:
-            tally.by_domain[topology_key] = self._by_domain(tally.by_node, topology_key)
+            tally.by_domain[topology_key] = self._topology.by_domain(tally.by_node, topology_key)
         return tally.by_domain[topology_key]
 
     def warm(self, query: Query) -> Steps[None]:
@@ -169,14 +178,6 @@ class MatchCounts(Matches):
             return self._pods.candidates(query[0])
         return min(map(self._pods.candidates, query), key=lambda found: found[0])
 
-    def _by_domain(self, by_node: Mapping[str, int], topology_key: str) -> dict[str, int]:
-        domains = self._topology.domains(topology_key)
-        counts: dict[str, int] = {}
-        for node, amount in by_node.items():
-            if (domain := domains.get(node)) is not None:
-                bump(counts, domain, amount)
-        return counts
-
     def _on_few_nodes(self, query: Query) -> bool:
         return self.at_most(query) <= SUBTRACT_UP_TO or len(self.count(query, None)) <= SUBTRACT_UP_TO
 
@@ -197,6 +198,16 @@ class MatchCounts(Matches):
         for tally in set(tallies):
             del self._tallies[tally.query]
             self._tallies_by_pod.remove(tally)
+
+
+def count_by_keys(
+    matches: Matches, topology: Topology, query: Query, keys: Collection[str]
+) -> dict[str, Mapping[str, int]]:
+    """By topology key and domain. For many keys the query, which is then long too, is asked only once."""
+    if len(keys) < MERGE_FROM:
+        return {key: matches.count(query, key) for key in keys}
+    by_node = matches.count(query, None)
+    return {key: topology.by_domain(by_node, key) for key in keys}
 
 
 def _count_into(by_node: dict[str, int], weigh: Weigh, pods: Iterable[Pod]) -> None:

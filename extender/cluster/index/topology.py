@@ -55,6 +55,15 @@ class Topology:
             return names
         return look_up(domain_of, names, None)
 
+    def by_domain(self, by_node: Mapping[str, int], key: str) -> dict[str, int]:
+        """Counts by node, added up for each domain."""
+        domains = self.domains(key)
+        counts: dict[str, int] = {}
+        for node, amount in by_node.items() if domains else ():
+            if (domain := domains.get(node)) is not None:
+                bump(counts, domain, amount)
+        return counts
+
     def within(self, names: Sequence[str], key: str, domains: Mapping[str, object]) -> set[str]:
         """Those of the nodes, all known, that are in one of the domains.
 

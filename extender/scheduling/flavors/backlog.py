@@ -162,7 +162,7 @@ class Backlog:
             elif assumed:
                 self._free_room(assumed.uid)
                 pod = self.tracked[assumed.uid]
-                self.queue.put(pod if was_released(pod) else assumed.on(""))  # its patch is on the way
+                self.queue.put(assumed.on("") if awaits_flavor(pod) else pod)  # its patch is on the way
             yield
 
     def _triggers_of(self, pod: Pod) -> Collection[Trigger]:
@@ -170,8 +170,9 @@ class Backlog:
         return triggers_of(pod, self._view, self._settings) | {Edit(kind) for kind in READS if preempts}
 
     def _concerns_us(self, pod: Pod) -> bool:
-        ours = awaits_flavor(pod) and not pod.node and pod.spec.scheduler in self._settings.scheduler_names
-        return ours or was_released(pod)
+        if pod.node or pod.terminating or pod.spec.scheduler not in self._settings.scheduler_names:
+            return False
+        return awaits_flavor(pod) or was_released(pod, self._view, self._settings)
 
     def _pod_changed(self, before: Pod | None, after: Pod | None) -> None:
         if (before and before.annotations) or (after and after.annotations):
@@ -189,16 +190,20 @@ class Backlog:
         if concerned:
             self.tracked[concerned.uid] = concerned
             self.track(concerned)
-        elif before and self.tracked.pop(before.uid, None):
-            self.queue.forget(before.uid)
-            self._free_room(before.uid)
-            self.untold.discard(before.uid)
-            self._written_off.discard(before.uid)
-            if not self.tracked:
-                self.room.chooser.verdicts.clear()
+        elif before and before.uid in self.tracked:
+            self._untrack(before)
         if before and before.membership and awaits_flavor(before):
             self._look_again_at(before.membership.group)
         self.on_note()
+
+    def _untrack(self, pod: Pod) -> None:
+        del self.tracked[pod.uid]
+        self.queue.forget(pod.uid)
+        self._free_room(pod.uid)
+        self.untold.discard(pod.uid)
+        self._written_off.discard(pod.uid)
+        if not self.tracked:
+            self.room.chooser.verdicts.clear()
 
     def _look_again_at(self, group: str) -> None:
         if line := self.queue.lines.get(group):
@@ -224,6 +229,9 @@ class Backlog:
         if not self.tracked:
             return
         record = after or before
+        if kind is FLAVORS and after:  # its labels may show that a pod was never released into it
+            for pod in [each for each in self.tracked.values() if not self._concerns_us(each)]:
+                self._untrack(pod)
         if kind is FLAVORS or record is None:
             self.rules_changed = True
         elif Edit(kind, record.key) in self.queue.awaited:

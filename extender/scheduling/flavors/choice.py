@@ -15,7 +15,7 @@ from extender.model.selector import NodeTerm
 from extender.model.toleration import untolerated
 from extender.scheduling.claims import PodClaims
 from extender.scheduling.flavors.groups import GroupProblem
-from extender.scheduling.live_class import missing_tolerations
+from extender.scheduling.live_class import missing_tolerations, runtime_of
 from extender.scheduling.rule import Cycle
 from extender.util.steps import Steps
 
@@ -47,9 +47,17 @@ def awaits_flavor(pod: Pod) -> bool:
     return FLAVOR in pod.spec.gates and not pod.terminating
 
 
-def was_released(pod: Pod) -> bool:
-    """It has its flavor and no node yet, so it counts against room."""
-    return bool(pod.flavor) and not (pod.node or pod.terminating)
+def was_released(pod: Pod, view: View, settings: Settings) -> bool:
+    """Anyone can write the annotation, so the pod must also show what our patch leaves behind."""
+    if not pod.flavor or pod.as_created or pod.spec.scheduler not in settings.scheduler_names:
+        return False
+    configured = next((each for each in settings.flavors if each.name == pod.flavor), None)
+    if configured is None:
+        return False
+    flavor = look_up_flavor(configured, view)
+    labels = dict(flavor.node_labels if flavor else {})
+    # One label is enough, as the flavor may have been edited since.
+    return not labels or not labels.items().isdisjoint(pod.spec.node_selector.items())
 
 
 def look_up_flavor(configured: FlavorSettings, view: View) -> Flavor | None:
@@ -64,6 +72,8 @@ class Narrowed(NamedTuple):
     objection: str = ""
     can_grow: bool = False
     """It is autoscaled, and new nodes could take them."""
+    outside_class: str = ""
+    """Set if the flavor has no node that a pod's RuntimeClass now selects."""
 
 
 def narrow(
@@ -72,15 +82,18 @@ def narrow(
     flavor = look_up_flavor(configured, view)
     if flavor is None:
         return Narrowed(objection="there is no ResourceFlavor of this name")
-    released, can_grow = [], configured.autoscaled
+    released, can_grow, outside_class = [], configured.autoscaled, ""
     for pod in pods:
-        if objection := _objection(Cycle(pod, view, settings), flavor):
+        cycle = Cycle(pod, view, settings)
+        if objection := _objection(cycle, flavor):
             return Narrowed(objection=f"for {pod.name}, {objection}" if len(pods) > 1 else objection)
         can_grow = can_grow and _new_node_could_help(pod, view, flavor)
         released.append(_released(pod, flavor))
+        if not cycle.runtime.conflict and runtime_of(released[-1], view, settings.runtime_classes).conflict:
+            outside_class = f"none of its nodes matches the node selector of {cycle.runtime.whose}"
         if len(released) % PODS_PER_STEP == 0:
             yield
-    return Narrowed(released, can_grow=can_grow)
+    return Narrowed(released, can_grow=can_grow, outside_class=outside_class)
 
 
 def _objection(cycle: Cycle, flavor: Flavor) -> str | None:
@@ -90,7 +103,7 @@ def _objection(cycle: Cycle, flavor: Flavor) -> str | None:
         return f"node(s) were refused: {runtime.problem}"
     for key, value in flavor.node_labels.items():
         if (wanted := runtime.node_selector.get(key, value)) != value:
-            whose = f"the pod and its RuntimeClass {runtime.name}" if runtime.name else "the pod"
+            whose = runtime.whose
             return f"its label {key}={value} conflicts with {key}={wanted} in the node selector of {whose}"
     for affinity, whose in (
         (pod.spec.node_affinity, "the pod's required node affinity"),
@@ -128,4 +141,4 @@ def _released(pod: Pod, flavor: Flavor) -> Pod:
         tolerations=spec.tolerations + missing_tolerations(spec.tolerations, flavor.tolerations),
         gates=tuple(gate for gate in spec.gates if gate != FLAVOR),
     )
-    return replace(pod, spec=narrowed, annotations={**pod.annotations, FLAVOR: flavor.key})
+    return replace(pod, spec=narrowed, annotations={**pod.annotations, FLAVOR: flavor.key}, as_created=False)

@@ -39,6 +39,9 @@ class FlavorChooser:
                 if narrowed.objection == UNREADABLE:
                     break  # passing over a flavor that we merely cannot see could not be undone
                 continue
+            if narrowed.outside_class and not narrowed.can_grow:
+                passed_over[name] = narrowed.outside_class
+                continue
             reason = yield from self._room.try_together(narrowed.pods)
             if not reason or narrowed.can_grow:
                 placed = {**self._room.trial, **{pod.uid: pod for pod in narrowed.pods}}

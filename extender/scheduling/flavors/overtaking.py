@@ -12,7 +12,7 @@ from extender.cluster.view import View
 from extender.config import Settings
 from extender.model.pod import Pod
 from extender.model.quantity import parse_integer
-from extender.scheduling.flavors.choice import PODS_PER_STEP
+from extender.scheduling.flavors.choice import PODS_PER_STEP, was_released
 from extender.scheduling.flavors.queue import Rank
 from extender.scheduling.flavors.room import Room
 from extender.util.steps import Steps
@@ -45,13 +45,13 @@ class Overtaking:
 
     def pod_changed(self, before: Pod | None, after: Pod | None) -> None:
         version = parse_integer(after.version) if before and after else None
-        if before and before.flavor:
+        if before and before.uid in self._released.get(before.flavor, ()):
             version = self._released[before.flavor].pop(before.uid).version
             if not self._released[before.flavor]:
                 del self._released[before.flavor]
             if self._absent.pop(before.uid, None):
                 self._what_if.view.restore(before)
-        if after and after.flavor:
+        if after and was_released(after, self._assumed, self._settings):
             self._released.setdefault(after.flavor, {})[after.uid] = _Released(after, version)
 
     def closed_to(self, rank: Rank) -> dict[str, str]:

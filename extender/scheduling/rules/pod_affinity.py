@@ -1,15 +1,19 @@
 """Required pod affinity, and required anti-affinity in both directions."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
+from itertools import islice
 from typing import Self
 
 from extender.cluster.index.counts import summed
+from extender.cluster.index.match_counts import count_by_keys
 from extender.cluster.index.query import AllOf, Query, Sum, Weigh, grouped, weigher
 from extender.cluster.view import View
-from extender.model.kinds import NAMESPACES, AnyKind
+from extender.model.kinds import NAMESPACES, PODS, AnyKind
 from extender.model.node import Node
 from extender.model.pod import Pod
+from extender.model.spec import Spec
 from extender.model.term import PodSelector, Term
 from extender.scheduling.ceilings import Ceiling, CeilingRule
 from extender.scheduling.neighbours import MAX_NAMED, by_domain, domain_of
@@ -20,7 +24,7 @@ AFFINITY, ANTI_AFFINITY = "podAffinity", "podAntiAffinity"
 NO_COMPANION = Refusal(AFFINITY, "node(s) didn't match pod affinity rules")
 REPELS = Refusal(ANTI_AFFINITY, "node(s) didn't match pod anti-affinity rules", resolvable=True)
 REPELLED = Refusal(ANTI_AFFINITY, "node(s) didn't satisfy existing pods anti-affinity rules", resolvable=True)
-_UNCHECKABLE = "couldn't be checked for pod anti-affinity: a namespace is not in the extender's cache"
+_UNCHECKABLE = "couldn't be checked for pod affinity rules: a namespace is not in the extender's cache"
 UNKNOWN_NAMESPACE = Refusal("unknownNamespace", f"node(s) {_UNCHECKABLE}")
 
 _Repellers = dict[str, dict[str | None, list[tuple[Term, list[Pod]]]]]
@@ -38,15 +42,15 @@ class PodAffinity(CeilingRule):
         for query, terms in grouped(self.pod.spec.anti_affinity, self.view.topology.label_keys()):
             self.limit(REPELS, query, terms, 0)
         self.ceilings += self._others_ceilings()
-        if self._rests_on_unknown_namespace():
-            self.everywhere = UNKNOWN_NAMESPACE
         self._query = companions_query(self.pod)
         self.cost += len(self._query) // 16
         self._companions: dict[str, Mapping[str, int]] = {}
         """By topology key, the matching pods in each domain."""
-        for term in self.pod.spec.affinity:
-            if term.topology_key not in self._companions:
-                self._companions[term.topology_key] = self.view.matches.count(self._query, term.topology_key)
+        if self._query:
+            keys = dict.fromkeys(term.topology_key for term in self.pod.spec.affinity)
+            self._companions = count_by_keys(self.view.matches, self.view.topology, self._query, keys)
+        if self._rests_on_unknown_namespace():
+            self.everywhere = UNKNOWN_NAMESPACE
 
     @classmethod
     def prepare(cls, cycle: Cycle) -> Self | None:
@@ -84,9 +88,7 @@ class PodAffinity(CeilingRule):
         return {*super().topology_keys, *self._companions}
 
     def refused(self, names: Sequence[str]) -> Refused:
-        topology = self.view.topology
-        # The first pod of a group that matches its own terms may start it anywhere.
-        first = self._companions and not any(self._companions.values()) and self._is_companion(self.pod)
+        topology, first = self.view.topology, self._companions and self._is_first()
         for key, counts in self._companions.items():
             if first:
                 yield NO_COMPANION, set(names).difference(topology.domains(key))
@@ -112,13 +114,17 @@ class PodAffinity(CeilingRule):
             yield Reason(UNKNOWN_NAMESPACE.rule, _UNCHECKABLE)
             return
         if not self.survives(node, ()):
-            yield from self._no_companion(node)
+            yield from islice(self._no_companion(node), MAX_NAMED)
         yield from self.own_reasons(node, "its own anti-affinity to")
         yield from self._repelled(node)
 
     @cached_property
     def _is_companion(self) -> Weigh:
         return weigher(self._query, self.view.namespaces)
+
+    def _is_first(self) -> bool:
+        """The first pod of a group that matches its own terms may start it anywhere."""
+        return not any(self._companions.values()) and bool(self._is_companion(self.pod))
 
     def _others_ceilings(self) -> list[Ceiling]:
         """A pending pod's terms count nobody, but make the rule apply: the pod may be nominated."""
@@ -134,23 +140,46 @@ class PodAffinity(CeilingRule):
     def _terms_against_us(self, topology_key: str, other: Pod) -> int:
         if not other.spec.anti_affinity:
             return 0
-        return sum(term.topology_key == topology_key for term in self._selecting_us(other))
+        if other.spec not in self._against_us:
+            self._against_us[other.spec] = Counter(term.topology_key for term in self._selecting_us(other))
+        return self._against_us[other.spec][topology_key]
+
+    @cached_property
+    def _against_us(self) -> dict[Spec, Counter[str]]:
+        """For each other pod asked about, how many of its terms select this one, by topology key."""
+        return {}
 
     def _selecting_us(self, other: Pod) -> Iterator[Term]:
         selects = self.view.namespaces.selects
         return (term for term in other.spec.anti_affinity if selects(term.selector, self.pod))
 
     def _rests_on_unknown_namespace(self) -> bool:
+        """Whether a node might pass only because the cache has yet to see some namespace's labels."""
         pod, view = self.pod, self.view
-        labels = [t.selector.labels for t in pod.spec.anti_affinity if t.selector.reads_namespace_labels]
-        if labels and (unknown := tuple(sorted(set(view.matches.namespaces()).difference(view.namespaces)))):
-            strangers = Sum(tuple(PodSelector(each, unknown) for each in labels), (1,) * len(labels))
+        attracting = [each for each in self._query if each.reads_namespace_labels]
+        first = bool(attracting) and self._is_first()
+        # Missing a companion only refuses nodes, unless the pod then seems to be the first.
+        doubtful = [each for each in attracting if first or _selects_by_absence(each)]
+        doubtful += [t.selector for t in pod.spec.anti_affinity if t.selector.reads_namespace_labels]
+        if doubtful and (unknown := set(view.matches.namespaces()).difference(view.namespaces)):
+            names = tuple(sorted(unknown))
+            strangers = Sum(tuple(PodSelector(each.labels, names) for each in doubtful), (1,) * len(doubtful))
             if view.matches.count(strangers, None):
                 return True
-        return pod.namespace not in view.namespaces and any(
+        if self._own_namespace_is_known():
+            return False
+        return first or any(
             selector.reads_namespace_labels and selector.labels and selector.labels.matches(pod.labels)
             for selector in (term.selector for term in view.repelling.candidates(pod))
         )
+
+    def _own_namespace_is_known(self) -> bool:
+        """A new pod in a namespace that was gone means that the namespace is back."""
+        namespace = self.view.namespaces.get(self.pod.namespace)
+        if namespace is None or not namespace.is_gone:
+            return namespace is not None
+        cached = self.view.table(PODS).get(self.pod.key)
+        return cached is not None and cached.uid == self.pod.uid
 
     def _no_companion(self, node: Node) -> Iterator[Reason]:
         wanted = " and ".join(selector.describe(self.pod.namespace) for selector in self._query)
@@ -189,6 +218,12 @@ class PodAffinity(CeilingRule):
                 if len(terms) < MAX_NAMED:
                     terms.append((term, pods[:MAX_NAMED]))
         return found
+
+
+def _selects_by_absence(selector: PodSelector) -> bool:
+    """It may pick a namespace just because we lack its labels."""
+    requirements = selector.namespace_selector.requirements if selector.namespace_selector else ()
+    return any(each.holds({}) for each in requirements)
 
 
 def companions_query(pod: Pod) -> AllOf:

@@ -21,8 +21,8 @@ class LiveRuntimeClass(Rule):
     def __init__(self, cycle: Cycle) -> None:
         super().__init__(cycle)
         self._runtime = runtime = cycle.runtime
-        self._mismatch = f"didn't match the node selector of the pod and its RuntimeClass {runtime.name}"
-        self.needs = runtime.name, frozenset(runtime.node_selector.items())
+        self._mismatch = f"didn't match the node selector of {runtime.whose}"
+        self.needs = self._mismatch, frozenset(runtime.node_selector.items())
         if runtime.problem:
             self.everywhere = Refusal(NAME, f"node(s) were refused: {runtime.problem}")
 

@@ -94,6 +94,34 @@ def test_released_pods_count_against_room_and_other_pending_pods_do_not():
     assert choose(None, pod("earlier", **placement), cpu=1).flavor == "a"
 
 
+@pytest.mark.parametrize(
+    ("name", "generation", "spec", "left"),
+    [
+        ("a", 2, {}, "b"),
+        ("a", None, {}, "b"),
+        ("a", 1, {}, "a"),
+        ("a", 2, {"schedulerName": "nobody"}, "a"),
+        ("a", 2, {"nodeSelector": {"kubernetes.io/hostname": "a1"}}, "a"),
+        ("b", 2, {}, "a"),
+        ("unheard-of", 2, {}, "a"),
+    ],
+    ids=[
+        "ours",
+        "ours before 1.33",
+        "copied",
+        "other scheduler",
+        "not narrowed",
+        "other flavor",
+        "no flavor",
+    ],
+)
+def test_only_a_pod_that_we_could_have_released_takes_a_pools_room(name, generation, spec, left):
+    spec = {"nodeSelector": {"pool": "a"}} | spec
+    held = pod("held", annotations={GATE: name}, gates=["example.com/never"], cpu=2, **spec)
+    held["metadata"]["generation"] = generation
+    assert choose(None, held, cpu=1).flavor == left
+
+
 def test_an_unknown_effect_is_an_error_that_names_the_field():
     with pytest.raises(BadInput, match=r"flavors\[0\].nodeTaints\[0\].effect"):
         choose(flavor("a", nodeTaints=[taint("t", effect="Sometimes")]))

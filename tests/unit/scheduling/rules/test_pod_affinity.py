@@ -1,6 +1,7 @@
 import pytest
 
 from extender.config import Settings
+from extender.model.node import Namespace
 from extender.scheduling.placement import UNKNOWN_NODE, Placement
 from extender.scheduling.rules.pod_affinity import (
     NO_COMPANION,
@@ -8,7 +9,7 @@ from extender.scheduling.rules.pod_affinity import (
     REPELS,
     UNKNOWN_NAMESPACE,
 )
-from tests.lab.objects import ZONE, expression, namespace, node, pod, term
+from tests.lab.objects import ZONE, expression, namespace, node, pod, selector, term
 from tests.lab.records import cluster_of, record, refused_by_filter
 
 NODES = [node("a1", zone="a"), node("a2", zone="a"), node("blank", zone=""), node("bare")]
@@ -68,6 +69,27 @@ def test_what_is_not_known_cannot_pass_a_required_rule():
     assert refusals(pod("new", apart=[in_prod]), stranger) == dict.fromkeys(NAMES, UNKNOWN_NAMESPACE)
     assert refusals(pod("new", apart=[term(WEB)]), names=["new-node"]) == {"new-node": UNKNOWN_NODE}
     assert refusals(pod("new"), names=["new-node"]) == {}
+
+
+def test_a_lagging_namespace_cannot_pass_required_affinity_either():
+    known, stranger = namespace("default", {"env": "prod"}), pod("x", WEB, namespace="unseen", node="a1")
+    in_prod = term(WEB, ZONE, namespaceSelector=selector({"env": "prod"}))
+    outside_test = term(WEB, ZONE, namespaceSelector=selector(None, expression("env", "NotIn", "test")))
+    unknown = dict.fromkeys(NAMES, UNKNOWN_NAMESPACE)
+    assert refusals(pod("seems-first", WEB, near=[in_prod]), known, stranger) == unknown
+    assert refusals(pod("new", near=[outside_test]), known, stranger) == unknown
+    sure = pod("y", WEB, node="blank")
+    assert refusals(pod("new", near=[in_prod]), known, stranger, sure).keys() == {"a1", "a2", "bare"}
+
+
+def test_a_gone_namespace_has_no_labels_but_only_for_the_pods_that_it_left():
+    in_prod = term(WEB, namespaceSelector=selector({"env": "prod"}))
+    left = pod("left", WEB, namespace="gone", uid="old")
+    cluster = cluster_of(*NODES, left, pod("loner", node="a1", apart=[in_prod]))
+    cluster.put(Namespace.gone("gone"))
+    assert refused_by_filter(left, cluster, NAMES) == {}
+    recreated = pod("left", WEB, namespace="gone", uid="new")
+    assert refused_by_filter(recreated, cluster, NAMES) == dict.fromkeys(NAMES, UNKNOWN_NAMESPACE)
 
 
 def test_evicting_the_only_companion_breaks_affinity():

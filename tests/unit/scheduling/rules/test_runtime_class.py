@@ -33,12 +33,29 @@ def test_a_pod_without_a_class_is_left_to_the_scheduler():
     assert refusals(nodeSelector={"kata": "no"}) == {}
 
 
+def test_a_missing_class_refuses_every_node():
+    messages = [refusal.message for refusal in refusals(runtimeClassName="gone").values()]
+    assert ["RuntimeClass gone does not exist" in each for each in messages] == [True] * 3
+
+
 @pytest.mark.parametrize(
-    ("spec", "words"),
+    ("edited", "passing"),
     [
-        ({"runtimeClassName": "gone"}, "RuntimeClass gone does not exist"),
-        ({"runtimeClassName": "kata", "nodeSelector": {"kata": "no"}}, "selects kata=yes, which conflicts"),
+        ({"pool": "new"}, {"old-1", "old-2"}),
+        ({"pool": "new", "fast": "yes"}, {"old-1", "old-2"}),
+        ({"tier": "new"}, {"old-1", "old-2"}),
+        ({"pool": "old", "fast": "yes"}, {"old-2"}),
+        ({"pool": "old", "awaited": "yes"}, set()),
     ],
+    ids=["value", "value and key", "renamed key", "narrower", "no node yet"],
 )
-def test_a_missing_or_conflicting_class_refuses_every_node(spec, words):
-    assert [words in refusal.message for refusal in refusals(**spec).values()] == [True] * 3
+def test_the_pods_own_selector_stands_against_an_edit_that_contradicts_it(edited, passing):
+    cluster = cluster_of(
+        node("old-1", {"pool": "old"}),
+        node("old-2", {"pool": "old", "fast": "yes"}),
+        node("new", {"pool": "new", "tier": "new", "fast": "yes"}),
+        runtime_class("kata", nodeSelector=edited),
+    )
+    stored = pod("p", runtimeClassName="kata", nodeSelector={"pool": "old"})
+    stored["metadata"]["resourceVersion"] = "1"
+    assert cluster.nodes.keys() - refused_by_filter(stored, cluster, list(cluster.nodes)).keys() == passing

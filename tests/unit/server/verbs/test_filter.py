@@ -69,8 +69,9 @@ async def test_the_live_runtime_class_selects_and_tolerates(serve):
     verbs = await serve(kata, node("plain"), *tainted)
     assert await verbs.passing(pod("new", runtimeClassName="kata")) == ["sandbox"]
     conflicting = await verbs.filter(pod("new", runtimeClassName="kata", nodeSelector={"pool": "other"}))
-    (message,) = set(messages(conflicting).values())
-    assert "RuntimeClass kata selects pool=kata, which conflicts with the pod's pool=other" in message
+    assert set(messages(conflicting).values()) == {
+        "node(s) didn't match the node selector of the pod (kube-extender)"
+    }
     missing = await verbs.filter(pod("new", runtimeClassName="gone"))
     assert missing["NodeNames"] == []
     assert "RuntimeClass gone does not exist" in messages(missing)["plain"]
