@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import ssl
 import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
@@ -10,10 +11,13 @@ from typing import Any
 from urllib.parse import quote
 
 import aiohttp
+from aiohttp_socks import ProxyConnectionError, ProxyConnector, ProxyError, ProxyTimeoutError
+from yarl import URL
 
 from extender.kube.credentials import Credentials, load_credentials
 from extender.kube.errors import KubeError, Unreachable, api_error
 from extender.kube.kubeconfig import Access
+from extender.kube.proxy import SOCKS
 from extender.model.pod import Pod
 from extender.model.quantity import parse_integer
 from extender.util.codec import NotJson, dumps, loads
@@ -34,6 +38,7 @@ STRATEGIC_PATCH = "application/strategic-merge-patch+json"
 
 # Compressing a list costs both ends more than it saves next to a control plane.
 _HEADERS = {"Accept": "application/json", "Accept-Encoding": "identity", "User-Agent": "kube-extender"}
+_NO_ANSWER = (aiohttp.ClientError, OSError, ProxyConnectionError, ProxyError, ProxyTimeoutError)
 
 
 def pod_path(pod: Pod, subresource: str = "") -> str:
@@ -49,8 +54,7 @@ class Api:
         # A `kubectl config use-context` in another terminal must not make us somebody else.
         self._access = replace(access, context=credentials.context)
         self._credentials = credentials
-        connector = aiohttp.TCPConnector(limit=0)  # a bind never queues behind other requests
-        self._session = aiohttp.ClientSession(connector=connector)
+        self._session = _session_through(credentials.proxy)
         self._loaded_at = time.monotonic()
         self._reloading = asyncio.Lock()
         self.namespace = credentials.namespace
@@ -100,7 +104,6 @@ class Api:
         content_type: str,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         async def request() -> aiohttp.ClientResponse:
-            configuration = self._credentials.configuration
             headers = [*_HEADERS.items(), *self._credentials.headers]
             if data is not None:
                 headers.append(("Content-Type", content_type))
@@ -112,8 +115,6 @@ class Api:
                 headers=headers,
                 timeout=limits,
                 ssl=self._credentials.tls,
-                proxy=configuration.proxy,
-                server_hostname=configuration.tls_server_name,
                 allow_redirects=False,
                 read_bufsize=2**16,
             )
@@ -128,11 +129,10 @@ class Api:
                 if response.status >= 300:
                     raise await _failure(f"{method} {path}", response)
                 yield response
-        except (aiohttp.ClientError, TimeoutError, OSError) as error:
-            if isinstance(error, aiohttp.ClientConnectorCertificateError):
+        except _NO_ANSWER as error:
+            if isinstance(error.__cause__ or error, ssl.SSLCertVerificationError):
                 await self.reload_credentials()
-            cause = str(error) or "timed out"
-            raise Unreachable(f"cannot reach the API server at {self.host}: {cause}") from error
+            raise Unreachable(f"cannot reach the API server at {self.host}: {_cause(error)}") from error
 
     async def reload_credentials(self, *, rejected: bool = False) -> None:
         async with self._reloading:
@@ -142,6 +142,8 @@ class Api:
                 fresh = await load_credentials(self._access, None if rejected else self._credentials.issued)
                 if fresh.host != self.host:
                     raise KubeError(f"the kubeconfig now names another cluster, {fresh.host}")
+                if fresh.proxy != self._credentials.proxy:
+                    raise KubeError("the kubeconfig now names another proxy, which takes a restart")
                 self._credentials = fresh
             except KubeError as error:
                 # A file that is half rotated must not end us: the old credentials may still work.
@@ -152,6 +154,21 @@ class Api:
         while True:
             await asyncio.sleep(RELOAD_EVERY)
             await self.reload_credentials()
+
+
+def _session_through(proxy: URL | None) -> aiohttp.ClientSession:
+    """It has no limit on connections, so that a bind never queues behind other requests."""
+    if proxy and proxy.scheme == SOCKS:
+        return aiohttp.ClientSession(connector=ProxyConnector.from_url(str(proxy), rdns=True, limit=0))
+    return aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), proxy=proxy)
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, aiohttp.ClientHttpProxyError):  # its own text has the proxy's password
+        return f"the proxy answered {error.status} {error.message}"
+    if isinstance(error, aiohttp.ClientResponseError):  # so may this one's
+        return f"the answer is not HTTP: {error.message}"
+    return str(error) or "timed out"
 
 
 async def _failure(action: str, response: aiohttp.ClientResponse) -> KubeError:

@@ -1,109 +1,117 @@
 """Finds the cluster and our credentials as kubectl does, then in the pod's service account."""
 
-import asyncio
-import ipaddress
-import logging
 import re
 import ssl
-from base64 import b64encode
+from base64 import b64decode, b64encode
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
-from urllib.parse import quote, urlsplit
-from urllib.request import getproxies, proxy_bypass
+from urllib.parse import quote
 
-import aiohttp
 from kubernetes_asyncio.client import Configuration
-from kubernetes_asyncio.config import ConfigException, load_incluster_config, load_kube_config_from_dict
-from msgspec import to_builtins
+from kubernetes_asyncio.config import ConfigException, load_incluster_config
 from msgspec.structs import replace
+from yarl import URL
 
-from extender.kube.credential_plugin import TIMEOUT, Issued, run_plugin
+from extender.kube.auth_provider import stored_token
+from extender.kube.client_tls import client_context
+from extender.kube.credential_plugin import Issued, run_plugin
 from extender.kube.errors import KubeError
-from extender.kube.kubeconfig import Access, Cluster, User, choose, unusable
+from extender.kube.kubeconfig import Access, Chosen, Cluster, User, choose, unusable
+from extender.kube.proxy import proxy_for
+from extender.util.errors import BadInput
 
-_SERVER = re.compile(r"https?://([\w.-]+|\[[0-9a-fA-F:.]+\])(:\d{1,5})?(/.*)?", re.ASCII)
+_HOST = r"(?:[\w.-]+|\[[0-9a-f:.]+\])(?::\d{1,5})?"
+_SERVER = re.compile(rf"(https?)://({_HOST}(?:/.*)?)|({_HOST})/?", re.ASCII | re.IGNORECASE)
 _OWN_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
-
-# It logs each error that it raises, with the kubeconfig's secrets in it.
-logging.getLogger("kubernetes_asyncio").setLevel(logging.CRITICAL)
 
 
 @dataclass(frozen=True, repr=False)
 class Credentials:
-    configuration: Configuration
+    host: str
+    proxy: URL | None
     namespace: str
     tls: ssl.SSLContext
     headers: list[tuple[str, str]]
     context: str | None
     issued: Issued | None
 
-    @property
-    def host(self) -> str:
-        return (self.configuration.host or "").rstrip("/")
-
 
 async def load_credentials(access: Access, issued: Issued | None = None) -> Credentials:
     """`issued` is what a credential plugin gave earlier, which serves for as long as it lasts."""
-    configuration, chosen = Configuration(host=""), choose(access)
-    if chosen:
-        user, issued = await _logged_in(chosen.user, chosen.cluster, issued)
-        await _from_kubeconfig(access, chosen.cluster, user, configuration)
-        namespace = chosen.namespace
-    else:
-        user, namespace = User(), _from_service_account(access.paths, configuration)
-    headers = list(_impersonation(user, access))
-    if token := configuration.api_key.get("BearerToken", "").strip():
-        if not (token.isascii() and token.isprintable()):
-            raise KubeError("cannot use the cluster's token: it is not one line of ASCII")
-        headers.append(("Authorization", token))
+    chosen = choose(access)
+    try:
+        return await _load(chosen or _service_account(access.paths), access, issued)
+    except (BadInput, OSError) as error:
+        if chosen:
+            raise unusable(access, error) from None
+        raise KubeError(f"cannot use the service account: {error}") from None
+
+
+async def _load(chosen: Chosen, access: Access, issued: Issued | None) -> Credentials:
+    context, cluster, user, namespace = chosen
+    host, headers = _host(cluster), list(_impersonation(user, access))
     if not all(value.isprintable() for _, value in headers):
         raise KubeError("cannot impersonate: a name has a control character")
-    context = chosen.context if chosen else None
-    credentials = Credentials(configuration, namespace, _tls(configuration), headers, context, issued)
-    if not _SERVER.fullmatch(credentials.host):
-        raise unusable(access, "server must be like https://HOST:PORT")
-    configuration.proxy = configuration.proxy or _proxy_for(credentials.host)
-    return credentials
+    proxy = proxy_for(host, cluster.proxy_url)
+    if host.startswith("https:"):
+        _refuse_conflicts(cluster, user)
+        user, issued = await _logged_in(user, cluster, issued)
+    else:  # anybody on the way could read a credential
+        cluster, user = Cluster(), User()
+    headers += _authorization(user)
+    return Credentials(host, proxy, namespace, _tls(cluster, user), headers, context or None, issued)
+
+
+def _host(cluster: Cluster) -> str:
+    """A server with no scheme is plain HTTP to kubectl, even if the cluster has a CA."""
+    if not (match := _SERVER.fullmatch(cluster.server or "")):
+        raise BadInput("server must be like https://HOST:PORT")
+    return f"{(match[1] or 'http').lower()}://{match[2] or match[3]}".rstrip("/")
+
+
+def _refuse_conflicts(cluster: Cluster, user: User) -> None:
+    """kubectl refuses these pairs, and a guess might trust the wrong server or act as the wrong user."""
+    has_ca = cluster.certificate_authority or cluster.certificate_authority_data
+    pairs = {
+        "a CA and insecure-skip-tls-verify": (has_ca, cluster.insecure_skip_tls_verify),
+        "a token and a username": (user.token or user.token_file, user.username or user.password),
+        "exec and an auth-provider": (user.plugin, user.auth_provider),
+    }
+    for names, pair in pairs.items():
+        if all(pair):
+            raise BadInput(f"it has both {names}; remove one")
 
 
 async def _logged_in(user: User, cluster: Cluster, issued: Issued | None) -> tuple[User, Issued | None]:
     """The user with the one set of credentials that kubectl would send."""
-    plugin, user = user.plugin, replace(user, plugin=None)
-    own = (user.token, user.token_file, user.username, user.client_certificate, user.client_certificate_data)
-    if plugin is None or any(own):
+    if user.token or user.token_file or user.username:
         return user, None
-    if not (issued and issued.by == plugin and issued.lasts):
-        issued = await run_plugin(plugin, cluster)
+    if user.auth_provider:
+        return replace(user, token=stored_token(user.auth_provider)), None
+    if user.plugin is None or user.client_certificate or user.client_certificate_data:
+        return user, None
+    if not (issued and issued.by == user.plugin and issued.lasts):
+        issued = await run_plugin(user.plugin, cluster)
     status = issued.status
     cert, key = (
         b64encode((pem or "").encode()).decode()
         for pem in (status.client_certificate_data, status.client_key_data)
     )
-    return replace(user, token=status.token, client_certificate_data=cert, client_key_data=key), issued
+    return User(token=status.token, client_certificate_data=cert, client_key_data=key), issued
 
 
-async def _from_kubeconfig(
-    access: Access, cluster: Cluster, user: User, configuration: Configuration
-) -> None:
-    def entry(section: str, fields: dict[str, object]) -> list[object]:
-        return [{"name": "only", section: {key: value for key, value in fields.items() if value}}]
-
-    merged = {
-        "clusters": entry("cluster", to_builtins(cluster)),
-        "users": entry("user", to_builtins(user)),
-        "contexts": entry("context", {"cluster": "only", "user": "only"}),
-    }
-    try:
-        async with asyncio.timeout(TIMEOUT):
-            await load_kube_config_from_dict(merged, "only", configuration)
-    except (ConfigException, OSError, aiohttp.ClientError) as error:
-        # The library appends the offending section, which can hold a token.
-        raise unusable(access, str(error).partition("{")[0] or "its auth-provider timed out") from None
-    except (AssertionError, AttributeError, KeyError, TypeError, ValueError):
-        raise unusable(access, "its certificate data or its auth-provider is malformed") from None
+def _authorization(user: User) -> Iterator[tuple[str, str]]:
+    stored = Path(user.token_file).read_text("latin-1") if user.token_file and not user.token else ""
+    if token := (user.token or stored).strip():
+        if not (token.isascii() and token.isprintable()):
+            raise BadInput("its token is not one line of ASCII")
+        yield "Authorization", f"Bearer {token}"
+    elif user.token_file:
+        raise BadInput(f"its tokenFile {user.token_file} is empty")
+    elif user.username:
+        pair = f"{user.username}:{user.password or ''}"
+        yield "Authorization", f"Basic {b64encode(pair.encode()).decode()}"
 
 
 def _impersonation(user: User, access: Access) -> Iterator[tuple[str, str]]:
@@ -121,58 +129,35 @@ def _impersonation(user: User, access: Access) -> Iterator[tuple[str, str]]:
         yield from ((f"Impersonate-Extra-{quote(key, safe='')}", value) for value in values)
 
 
-def _from_service_account(looked_at: str, configuration: Configuration) -> str:
+def _service_account(looked_at: str) -> Chosen:
+    found = Configuration(host="")
     try:
-        load_incluster_config(configuration, try_refresh_token=False)
-        return _OWN_NAMESPACE.read_text().strip() if _OWN_NAMESPACE.exists() else "default"
+        load_incluster_config(found, try_refresh_token=False)
     except ConfigException as error:
         raise KubeError(
             f"no cluster: there is no kubeconfig with a current-context at {looked_at} and no "
-            "service account; "
-            "pass --kubeconfig, --context or --snapshot"
+            "service account; pass --kubeconfig, --context or --snapshot"
         ) from error
-    except OSError as error:
-        raise KubeError(f"cannot read the service account: {error}") from error
+    cluster = Cluster(server=found.host, certificate_authority=found.ssl_ca_cert)
+    user = User(token=found.api_key["BearerToken"].removeprefix("Bearer "))
+    namespace = _OWN_NAMESPACE.read_text().strip() if _OWN_NAMESPACE.exists() else "default"
+    return Chosen("", cluster, user, namespace)
 
 
-def _proxy_for(server: str) -> str | None:
-    """From the environment, as in Go. aiohttp would look on a thread for each request, and send ~/.netrc."""
-    url, proxies = urlsplit(server), getproxies()
-    if url.hostname == "localhost" or proxy_bypass(url.netloc):
-        return None
-    with suppress(ValueError):
-        address = ipaddress.ip_address(url.hostname or "")
-        if address.is_loopback or any(_holds(each, address) for each in proxies.get("no", "").split(",")):
-            return None
-    return proxies.get(url.scheme)
+def _tls(cluster: Cluster, user: User) -> ssl.SSLContext:
+    return client_context(
+        _pem("certificate-authority", cluster.certificate_authority, cluster.certificate_authority_data),
+        _pem("client-certificate", user.client_certificate, user.client_certificate_data),
+        _pem("client-key", user.client_key, user.client_key_data),
+        server_name=cluster.tls_server_name,
+        verify=not cluster.insecure_skip_tls_verify,
+    )
 
 
-def _holds(network: str, address: ipaddress.IPv4Address | ipaddress.IPv6Address) -> bool:
-    try:
-        return address in ipaddress.ip_network(network.strip(), strict=False)
-    except ValueError:
-        return False
-
-
-def _tls(configuration: Configuration) -> ssl.SSLContext:
-    files = (configuration.ssl_ca_cert, configuration.cert_file, configuration.key_file)
-    try:
-        contents = tuple(Path(file).read_bytes() for file in files if file)
-        return _tls_context(*files, configuration.verify_ssl, contents)
-    except OSError as error:
-        raise KubeError(f"cannot load the cluster's certificates: {error}") from error
-
-
-@lru_cache(maxsize=1)
-def _tls_context(
-    ca: str | None, cert: str | None, key: str | None, verify: bool, _contents: tuple[bytes, ...]
-) -> ssl.SSLContext:
-    """The same object until a file changes, because connections are pooled by context."""
-    context = ssl.create_default_context(cafile=ca)
-    # Python 3.13 would refuse the CAs of older clusters, which kubectl accepts.
-    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
-    if cert:
-        context.load_cert_chain(cert, key, password="")  # fail rather than prompt
-    if not verify:
-        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    return context
+def _pem(field: str, path: str | None, embedded: str | None) -> bytes | None:
+    if embedded:
+        try:
+            return b64decode(embedded)
+        except ValueError:
+            raise BadInput(f"its {field}-data is not base64") from None
+    return Path(path).read_bytes() if path else None

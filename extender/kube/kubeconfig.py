@@ -66,6 +66,11 @@ class Cluster(_Section):
     extensions: list[_Extension] | None = None
 
 
+class AuthProvider(_Section):
+    name: str = ""
+    config: dict[str, Any] | None = None
+
+
 class User(_Section):
     client_certificate: str | None = None
     client_certificate_data: str | None = None
@@ -75,7 +80,7 @@ class User(_Section):
     token_file: str | None = field(default=None, name="tokenFile")
     username: str | None = None
     password: str | None = None
-    auth_provider: dict[str, Any] | None = None
+    auth_provider: AuthProvider | None = None
     plugin: Plugin | None = field(default=None, name="exec")
     as_user: str | None = field(default=None, name="as")
     as_uid: str | None = None

@@ -1,6 +1,7 @@
 """The API client is tested against the real API server, behind a proxy for what that cannot be made to do."""
 
 import pytest
+import yaml
 
 from extender.kube.client import connect
 from extender.kube.kubeconfig import Access
@@ -18,3 +19,20 @@ def proxy(plane):  # noqa: F811
 async def client(proxy):
     async with connect(Access(proxy.kubeconfig())) as client:
         yield client
+
+
+@pytest.fixture
+def kubeconfig(tmp_path):
+    def write(user, cluster=None):
+        content = {
+            "clusters": [
+                {"name": "c", "cluster": {"server": "https://127.0.0.1:1"} if cluster is None else cluster}
+            ],
+            "users": [{"name": "u", "user": user}],
+            "contexts": [{"name": "x", "context": {"cluster": "c", "user": "u"}}],
+            "current-context": "x",
+        }
+        (tmp_path / "kubeconfig").write_text(yaml.safe_dump(content))
+        return tmp_path / "kubeconfig"
+
+    return write

@@ -3,8 +3,8 @@ import sys
 
 import pytest
 import trustme
-import yaml
 from kubernetes_asyncio.config import incluster_config
+from yarl import URL
 
 from extender.kube import client as client_module
 from extender.kube import credentials
@@ -21,23 +21,6 @@ EXEC_VERSION = "client.authentication.k8s.io/v1"
 @pytest.fixture(autouse=True)
 def reload_at_will(monkeypatch):
     monkeypatch.setattr(client_module, "RELOAD_AT_MOST_EVERY", 0)
-
-
-@pytest.fixture
-def kubeconfig(tmp_path):
-    def write(user, cluster=None):
-        content = {
-            "clusters": [
-                {"name": "c", "cluster": {"server": "https://127.0.0.1:1"} if cluster is None else cluster}
-            ],
-            "users": [{"name": "u", "user": user}],
-            "contexts": [{"name": "x", "context": {"cluster": "c", "user": "u"}}],
-            "current-context": "x",
-        }
-        (tmp_path / "kubeconfig").write_text(yaml.safe_dump(content))
-        return tmp_path / "kubeconfig"
-
-    return write
 
 
 def plugin(code):
@@ -118,7 +101,15 @@ async def test_stays_with_its_cluster(plane, proxy, caplog):
         ({"token": f"{SECRET}\nmore"}, None, "not one line"),
         ({"token": SECRET}, {"insecure-skip-tls-verify": True}, "server must be"),
         ({"token": "t"}, {"server": f"https://me:{SECRET}@127.0.0.1:1"}, "server must be"),
-        ({"token": SECRET, "auth-provider": {"name": "oidc", "config": {}}}, None, "refresh-token"),
+        ({"auth-provider": {"name": "oidc", "config": {"id-token": f"a.{SECRET}.c"}}}, None, "not a JWT"),
+        ({"auth-provider": {"name": "oidc"}, **plugin("")}, None, "both exec and an auth-provider"),
+        (
+            {"client-certificate-data": "Zm9v", "client-key-data": SECRET},
+            None,
+            "client-key-data is not base64",
+        ),
+        ({"client-certificate-data": "Zm9v" * 2**15}, None, "too large"),
+        ({"token": SECRET}, {"server": "127.0.0.1:1/path"}, "server must be"),
         ({"token": SECRET, "exec": {"apiVersion": EXEC_VERSION, "command": None}}, None, "exec.command"),
         (plugin(f"print('{SECRET}')"), None, "did not print an ExecCredential"),
         (plugin("raise SystemExit('please log in')"), None, "exited with 1"),
@@ -140,7 +131,17 @@ async def test_chooses_a_proxy_as_kubectl_does(kubeconfig, monkeypatch, host, pr
     monkeypatch.setenv("https_proxy", "http://127.0.0.1:1")
     monkeypatch.setenv("no_proxy", ".exempt.invalid, 192.0.2.0/25")
     loaded = await load_credentials(Access(kubeconfig({"token": "t"}, {"server": f"https://{host}:6443"})))
-    assert loaded.configuration.proxy == ("http://127.0.0.1:1" if proxied else None)
+    assert loaded.proxy == (URL("http://127.0.0.1:1") if proxied else None)
+
+
+@pytest.mark.parametrize(
+    ("variable", "proxy"),
+    [("127.0.0.1:1", "http://127.0.0.1:1"), ("socks5h://127.0.0.1", "socks5://127.0.0.1:1080")],
+)
+async def test_completes_a_proxy_from_the_environment(kubeconfig, monkeypatch, variable, proxy):
+    monkeypatch.setenv("https_proxy", variable)
+    loaded = await load_credentials(Access(kubeconfig({"token": "t"}, {"server": "https://api.invalid"})))
+    assert loaded.proxy == URL(proxy)
 
 
 @pytest.mark.parametrize(

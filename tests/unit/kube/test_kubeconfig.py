@@ -6,7 +6,6 @@ import pty
 import subprocess
 import sys
 from base64 import b64decode
-from pathlib import Path
 
 import pytest
 import yaml
@@ -16,6 +15,7 @@ from extender.kube.client import connect
 from extender.kube.errors import KubeError
 from extender.kube.kubeconfig import Access
 from tests.lab.binaries import binary
+from tests.lab.kubectl import kubectl
 from tests.lab.objects import node
 from tests.lab.scheduler_config import KUBE_EXTENDER
 
@@ -63,12 +63,6 @@ def write_plugin(folder, status, before=""):
     script = f"#!{sys.executable} -S\nimport os, sys\n{before}\nprint({json.dumps(reply)!r})\n"
     (folder / "login").write_text(script)
     (folder / "login").chmod(0o700)
-
-
-def kubectl(*arguments, **options):
-    cache = Path(os.environ["HOME"], "kubectl-cache")
-    command = [binary("kubectl"), *arguments, f"--cache-dir={cache}"]
-    return subprocess.run(command, capture_output=True, text=True, **{"stdin": subprocess.DEVNULL, **options})
 
 
 async def whoami(client):
