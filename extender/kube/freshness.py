@@ -9,10 +9,11 @@ from collections.abc import Callable
 
 WATCH_SECONDS = 5
 """Makes one request per kind this often, and bounds how long a healthy watch is silent."""
+IDLE_WATCH_SECONDS = 60
+"""The same while nothing uses the cache, for every kind but pods and nodes: 40 requests a minute in all."""
 PROBE_SECONDS = 1
 """The length of a watch while the cache is in doubt, whose end makes it fresh again."""
 STALE_AFTER = 5.0
-SILENCE_LIMIT = WATCH_SECONDS + STALE_AFTER
 LIST_PATIENCE = 30.0
 
 
@@ -21,6 +22,7 @@ class Freshness:
         self._clock = clock
         self._confirmed_at = self._watch_ends_at = clock()
         self._page_read_at = -math.inf
+        self._healthy_silence: float = WATCH_SECONDS
         self.synced = False
         """False until the first list is in, and while a large relist is being applied."""
         self.broken = True
@@ -32,7 +34,7 @@ class Freshness:
 
     @property
     def fresh(self) -> bool:
-        return self.synced and self.age < (STALE_AFTER if self.broken else SILENCE_LIMIT)
+        return self.synced and self.age < STALE_AFTER + (0 if self.broken else self._healthy_silence)
 
     @property
     def in_doubt(self) -> bool:
@@ -51,6 +53,7 @@ class Freshness:
 
     def watch_opened(self, seconds: float) -> None:
         self._watch_ends_at = self._clock() + seconds
+        self._healthy_silence = max(seconds, WATCH_SECONDS)
 
     def heard(self) -> None:
         """While in doubt, an event may be only the start of a backlog."""
@@ -58,11 +61,11 @@ class Freshness:
             self._confirm()
 
     def watch_completed(self) -> None:
-        self.broken = False
+        self.broken, self._healthy_silence = False, WATCH_SECONDS
         self._confirm()
 
     def failed(self) -> None:
-        if not self.broken and self.age < WATCH_SECONDS:
+        if not self.broken and self.age < self._healthy_silence:
             self._confirmed_at = self._clock()  # quiet until now, as a healthy watch may be
         self.broken = True
 

@@ -2,9 +2,11 @@
 
 import asyncio
 import logging
+import math
 import random
 import time
 from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,9 +15,9 @@ import aiohttp
 from extender.cluster.store import Store
 from extender.kube.client import Api
 from extender.kube.errors import Expired, Forbidden, KubeError, NotFound, Unreachable, api_error
-from extender.kube.freshness import PROBE_SECONDS, STALE_AFTER, WATCH_SECONDS, Freshness
+from extender.kube.freshness import IDLE_WATCH_SECONDS, PROBE_SECONDS, STALE_AFTER, WATCH_SECONDS, Freshness
 from extender.kube.listing import RawHead, pages, read_record, report_unreadable, selection
-from extender.model.kinds import AnyKind, Record
+from extender.model.kinds import MUST_BE_FRESH, AnyKind, Record
 from extender.model.pod import Pod
 from extender.model.quantity import parse_integer
 from extender.model.shape import Shape
@@ -29,10 +31,10 @@ log = logging.getLogger(__name__)
 
 BACKOFF = Backoff(longest=3.0)
 """Short, because nothing is scheduled while we are stale: at most one request a kind every 1.5 s."""
-ABSENT_POLL = 2.0
-"""How often to look for a custom resource that is not installed."""
-DISPENSABLE_POLL = 10.0
-"""The same for a kind that we can do without, and may not list or the cluster does not serve."""
+FIRST_ABSENT_POLL = 2.0
+"""A missing ResourceFlavor definition is often about to be installed. Each later wait is twice as long."""
+IN_USE_SECONDS = 15.0
+"""Watches stay short for this long after a use. It outlasts the scheduler's longest backoff, 10 s."""
 APPLY_AT_ONCE = 500
 """A relist with more changes than this is applied in turns, during which the cache is not ready."""
 
@@ -50,20 +52,39 @@ class _Position:
 
 
 class Informer:
+    """`on_failure` is called when a list or a watch fails."""
+
     def __init__(
-        self, api: Api, kind: AnyKind, store: Store, clock: Callable[[], float] = time.monotonic
+        self,
+        api: Api,
+        kind: AnyKind,
+        store: Store,
+        *,
+        may_idle: bool = False,
+        on_failure: Callable[[], None] = lambda: None,
     ) -> None:
         self._api = api
         self._kind = kind
         self._store = store
-        self._clock = clock
+        self._on_failure = on_failure
         self._position: _Position | None = None
         self._complaint = ""
-        self.freshness = Freshness(clock)
-        self.tried = asyncio.Event()
-        """The first list has ended, whether or not it succeeded."""
+        self._started_at = time.monotonic()
+        self._in_use_until = -math.inf if may_idle else math.inf
+        self._idle_wait: asyncio.Timeout | None = None
+        self.freshness = Freshness(time.monotonic)
+        self.established = False
+        """The kind has been listed and a watch has opened, or the cluster does not serve it."""
         self.forbidden = False
         self._report()
+
+    def note_use(self) -> None:
+        """An idle watch may have been silent for a minute, so a probe replaces it at once."""
+        self._in_use_until = max(self._in_use_until, time.monotonic() + IN_USE_SECONDS)
+        wait, self._idle_wait = self._idle_wait, None
+        if wait and not wait.expired():
+            self.freshness.failed()
+            wait.reschedule(0)
 
     async def run(self) -> None:
         failures = 0
@@ -71,33 +92,68 @@ class Informer:
             try:
                 self._position = self._position or await self._list()
                 self._report()
-                self.tried.set()
-                if self._position:
-                    await self._watch(self._position)
-                else:
-                    self.freshness.watch_opened(0)  # of an absent kind, the list is all there is to know
-                self._recovered()
+                await (self._follow(self._position) if self._position else self._wait_while_absent())
                 failures = 0
-                if not self._position:
-                    await asyncio.sleep(DISPENSABLE_POLL if self._kind.dispensable else ABSENT_POLL)
             except KubeError as error:
-                self.forbidden = self._kind.dispensable and isinstance(error, Forbidden)
                 self._failed(error)
-                self._report()
-                self.tried.set()
-                if self.forbidden:
-                    await asyncio.sleep(DISPENSABLE_POLL)
                 failures += 1
                 jittered = BACKOFF.delay(failures) * random.uniform(0.5, 1)
                 await asyncio.sleep(max(jittered, min(error.retry_after, MAX_ASKED)))
 
+    async def _follow(self, position: _Position) -> None:
+        seconds = self._next_watch_seconds()
+        if seconds <= WATCH_SECONDS:
+            await self._watch(position, seconds)
+            return
+        opened = time.monotonic()
+        try:
+            async with self._until_used() as wait:
+                # Until the server answers, it gets no more time than for a short watch.
+                wait.reschedule(asyncio.get_running_loop().time() + WATCH_SECONDS + STALE_AFTER)
+                await self._watch(position, seconds)
+        except Unreachable:
+            if time.monotonic() - opened < WATCH_SECONDS:
+                raise
+            self.freshness.failed()  # load balancers cut quiet connections; the probe tells if it was more
+
+    async def _wait_while_absent(self) -> None:
+        """Of a kind that the cluster does not serve, the list is all there is to know."""
+        self._opened(0)
+        self._recovered()
+        seconds: float = self._next_watch_seconds()
+        if not self._kind.dispensable:
+            seconds = min(seconds, max(FIRST_ABSENT_POLL, time.monotonic() - self._started_at))
+        self._opened(seconds)
+        async with self._until_used() if seconds > WATCH_SECONDS else nullcontext():
+            await asyncio.sleep(seconds)
+
+    def _next_watch_seconds(self) -> int:
+        if self.freshness.in_doubt:
+            return PROBE_SECONDS
+        return WATCH_SECONDS if time.monotonic() < self._in_use_until else IDLE_WATCH_SECONDS
+
+    @asynccontextmanager
+    async def _until_used(self) -> AsyncIterator[asyncio.Timeout]:
+        try:
+            async with asyncio.timeout(None) as self._idle_wait:
+                yield self._idle_wait
+        except TimeoutError:
+            self.freshness.failed()
+        finally:
+            self._idle_wait = None
+
     def _report(self) -> None:
-        if self._kind.dispensable:
-            self._store.set_read(self._kind, self.freshness.fresh and not self.forbidden)
+        if self._kind.dispensable and self._kind not in MUST_BE_FRESH:
+            self._store.set_read(self._kind, self.freshness.fresh)
+
+    def _opened(self, seconds: float) -> None:
+        self.freshness.watch_opened(seconds)
+        self.established, self.forbidden = True, False
+        if self._idle_wait and not self._idle_wait.expired():
+            self._idle_wait.reschedule(None)
 
     def _recovered(self) -> None:
         self.freshness.watch_completed()
-        self.forbidden = False
         self._report()
         if self._complaint:
             log.info("watching %s again", self._kind.plural)
@@ -105,8 +161,9 @@ class Informer:
 
     def _failed(self, error: KubeError) -> None:
         self.freshness.failed()
-        if self.forbidden:
-            return  # an older role, of which the owner of all the informers warns once
+        self.forbidden |= isinstance(error, Forbidden)
+        self._report()
+        self._on_failure()
         metrics.WATCH_ERRORS.labels(self._kind.name).inc()
         if str(error) != self._complaint:
             self._complaint = str(error)
@@ -117,7 +174,7 @@ class Informer:
             self._position = None
 
     async def _list(self) -> _Position | None:
-        started, position = self._clock(), None
+        started, position = time.monotonic(), None
         unseen = dict(self._store.table(self._kind))
         changed: list[Record] = []
         async for page in pages(self._api, self._kind):
@@ -169,8 +226,7 @@ class Informer:
                 apply(change)
         self._store.observe(self._kind, version or 0)
 
-    async def _watch(self, position: _Position) -> None:
-        seconds = PROBE_SECONDS if self.freshness.in_doubt else WATCH_SECONDS
+    async def _watch(self, position: _Position, seconds: int) -> None:
         params = {
             **selection(self._kind),
             "watch": "true",
@@ -178,9 +234,9 @@ class Informer:
             "resourceVersion": position.version,
             "timeoutSeconds": seconds,
         }
-        opened = self._clock()
+        opened = time.monotonic()
         async with self._api.stream(position.path, params, silence=seconds + STALE_AFTER) as body:
-            self.freshness.watch_opened(seconds)
+            self._opened(seconds)
             async for lines in _lines(body):
                 async for line in paced(lines):
                     self._handle(line, position)
@@ -190,8 +246,9 @@ class Informer:
         if position.missed_event:
             raise Expired(410, "an event was unreadable, so only a new list can tell what changed")
         # The server also ends a watch early, and cleanly, when it shuts down or we fall behind.
-        if self._clock() - opened < seconds * 0.9:
+        if time.monotonic() - opened < seconds * 0.9:
             raise Unreachable("the API server ended the watch early")
+        self._recovered()
 
     def _handle(self, line: bytes, position: _Position) -> None:
         document = None

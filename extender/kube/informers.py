@@ -2,16 +2,22 @@
 
 import asyncio
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from extender.cluster.store import Store
 from extender.kube.client import Api
-from extender.kube.freshness import Freshness
+from extender.kube.errors import Forbidden, KubeError
+from extender.kube.freshness import STALE_AFTER, Freshness
 from extender.kube.informer import Informer
-from extender.model.kinds import AnyKind, lacking_permission
+from extender.kube.listing import try_watching
+from extender.model.kinds import FLAVORS, MUST_BE_FRESH, NODES, PODS, AnyKind, lacking_permission
+from extender.model.labels import FLAVOR
+from extender.model.pod import Pod
 from extender.runtime import metrics
 
 log = logging.getLogger(__name__)
+
+CONFIRM_POLL = 0.02
 
 
 class CacheHealth:
@@ -24,9 +30,15 @@ class CacheHealth:
     def is_fresh(self, kind: AnyKind) -> bool:
         return True
 
+    def note_use(self) -> None:
+        """Something is being decided from the cache, so a silent watch of any kind must show soon."""
+
+    async def confirm(self) -> None:
+        """Wait until the cache is unbroken, or for as long as it takes to turn stale."""
+
     @property
     def unbroken(self) -> bool:
-        """Stricter than having no problem: no watch is down, even briefly."""
+        """Stricter than having no problem: no watch is down, even briefly, or idle. Asking is a use."""
         return True
 
     @property
@@ -36,45 +48,92 @@ class CacheHealth:
 
 
 class Informers(CacheHealth):
-    def __init__(self, api: Api, store: Store, kinds: Iterable[AnyKind]) -> None:
-        self._informers = {kind: Informer(api, kind, store) for kind in kinds}
-        self._essential = [(kind, i.freshness) for kind, i in self._informers.items() if kind.essential]
-        self._untried = [kind for kind in self._informers if kind.dispensable]
+    """With `may_idle`, kinds other than pods and nodes get long watches while the cache is not in use."""
+
+    def __init__(self, api: Api, store: Store, kinds: Iterable[AnyKind], *, may_idle: bool = True) -> None:
+        def informer_of(kind: AnyKind) -> Informer:
+            if kind in (PODS, NODES):  # what breaks their watch may have silenced the idle ones
+                return Informer(api, kind, store, on_failure=self.note_use)
+            return Informer(api, kind, store, may_idle=may_idle)
+
+        self._informers = {kind: informer_of(kind) for kind in kinds}
+        # Only gated pods depend on ResourceFlavors, so only they wait for them.
+        self._needed = {kind: each for kind, each in self._informers.items() if kind is not FLAVORS}
+        self._must_be_fresh = {kind: i.freshness for kind, i in self._needed.items() if kind in MUST_BE_FRESH}
         for kind, informer in self._informers.items():
             _export(kind, informer.freshness)
+        store.subscribe(PODS, self._note_gated)
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
             for informer in self._informers.values():
                 tasks.create_task(informer.run())
-            while self._untried:
-                await self._informers[self._untried[0]].tried.wait()
-                del self._untried[0]
-            if forbidden := [kind for kind, informer in self._informers.items() if informer.forbidden]:
-                log.warning("%s", lacking_permission(forbidden, "list and watch"))
 
     def problem(self) -> str | None:
-        for kind, freshness in self._essential:
+        if forbidden := [kind.plural for kind, informer in self._needed.items() if informer.forbidden]:
+            return f"the role lacks permission to list and watch {', '.join(dict.fromkeys(forbidden))}"
+        for kind, informer in self._needed.items():
+            if not informer.established:
+                return f"the cache of {kind.plural} is not synced yet"
+        for kind, freshness in self._must_be_fresh.items():
             if not freshness.fresh:
                 return f"the cache of {kind.plural} is {'stale' if freshness.synced else 'not synced yet'}"
-        return f"the cache of {self._untried[0].plural} is not synced yet" if self._untried else None
+        return None
 
     def is_fresh(self, kind: AnyKind) -> bool:
         return kind in self._informers and self._informers[kind].freshness.fresh
 
+    def note_use(self) -> None:
+        for informer in self._informers.values():
+            informer.note_use()
+
+    async def confirm(self) -> None:
+        for _ in range(round(STALE_AFTER / CONFIRM_POLL)):
+            if self.unbroken or self.problem():
+                return
+            await asyncio.sleep(CONFIRM_POLL)
+
     @property
     def age(self) -> float:
         """Since the API server last confirmed every kind that is watched."""
-        watched = (i for kind, i in self._informers.items() if not (kind.optional or i.forbidden))
-        return max(informer.freshness.age for informer in watched)
+        return max(each.freshness.age for kind, each in self._informers.items() if not kind.optional)
 
     @property
     def unbroken(self) -> bool:
-        return not any(freshness.in_doubt for _, freshness in self._essential)
+        self.note_use()
+        return not any(freshness.in_doubt for freshness in self._must_be_fresh.values())
 
     @property
     def relisting(self) -> bool:
-        return all(freshness.fresh or freshness.listing for _, freshness in self._essential)
+        return all(freshness.fresh or freshness.listing for freshness in self._must_be_fresh.values())
+
+    def _note_gated(self, _: Pod | None, pod: Pod | None) -> None:
+        """A flavor is chosen without a call from the scheduler."""
+        if pod and FLAVOR in pod.spec.gates:
+            self.note_use()
+
+
+async def watchable(api: Api, store: Store, kinds: Sequence[AnyKind]) -> list[AnyKind]:
+    """The kinds that a read-only command may watch; the others become unread.
+
+    It raises if an essential kind cannot be watched, since an informer would try for ever.
+    """
+
+    async def is_allowed(kind: AnyKind) -> bool:
+        try:
+            await try_watching(api, kind)
+        except KubeError as error:
+            if kind.essential:
+                raise
+            return not isinstance(error, Forbidden)
+        return True
+
+    allowed = dict(zip(kinds, await asyncio.gather(*map(is_allowed, kinds)), strict=True))
+    if forbidden := [kind for kind in kinds if not allowed[kind]]:
+        log.warning("%s", lacking_permission(forbidden, "list and watch"))
+    for kind in forbidden:
+        store.set_read(kind, False)
+    return [kind for kind in kinds if allowed[kind]]
 
 
 def _export(kind: AnyKind, freshness: Freshness) -> None:

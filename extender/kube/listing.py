@@ -69,16 +69,17 @@ def selection(kind: AnyKind) -> dict[str, str | int]:
 
 
 async def pages(api: Api, kind: AnyKind, selectors: Params | None = None) -> AsyncIterator[Page]:
-    """One consistent list, in the newest version served. None at all for a custom resource that is absent."""
+    """One consistent list, in the newest version served. None at all for a kind that is not served."""
     params = {**selection(kind), **(selectors or {})}
     for api_version in kind.api_versions:
         path = _path(kind, api_version)
         try:
             page = await _fetch(api, path, params)
-        except NotFound:
-            if kind.optional:
-                continue
-            raise
+        except (NotFound, Forbidden) as error:
+            # A role is checked first, so a kind that is not served may be forbidden too.
+            if kind.essential or (isinstance(error, Forbidden) and await _is_served(api, path)):
+                raise
+            continue
         version = page.metadata.resource_version
         yield Page(path, version, page.items or [])
         while page.metadata.next:
@@ -87,13 +88,20 @@ async def pages(api: Api, kind: AnyKind, selectors: Params | None = None) -> Asy
         return
 
 
+async def _is_served(api: Api, path: str) -> bool:
+    group, _, plural = path.rpartition("/")
+    try:
+        return any(each.get("name") == plural for each in (await api.get(group)).get("resources") or ())
+    except (NotFound, Forbidden) as error:
+        return isinstance(error, Forbidden)
+
+
 async def try_watching(api: Api, kind: AnyKind) -> None:
-    """Raises if the kind cannot be listed or watched."""
-    path = _path(kind, kind.api_versions[0])
-    page = _decoded(api, path, await _read_page(api, path, {"limit": 1}))
-    watch: Params = {"watch": "true", "resourceVersion": page.metadata.resource_version, "timeoutSeconds": 1}
-    async with api.stream(path, watch, silence=REQUEST_TIMEOUT):
-        pass
+    """Raises if the cluster serves the kind, and it cannot be listed or watched."""
+    async for page in pages(api, kind):
+        watch: Params = {"watch": "true", "resourceVersion": page.version, "timeoutSeconds": 1}
+        async with api.stream(page.path, watch, silence=REQUEST_TIMEOUT):
+            return
 
 
 def _path(kind: AnyKind, api_version: str) -> str:

@@ -44,7 +44,7 @@ class Kind(Generic[R]):
     optional: bool = False
     """The cluster may not serve it."""
     serves: str = ""
-    """If set, no verb waits for the kind, and without it this is unchecked."""
+    """If set, an answer can do without the kind, and this is then unchecked."""
 
     @property
     def dispensable(self) -> bool:
@@ -52,7 +52,7 @@ class Kind(Generic[R]):
 
     @property
     def essential(self) -> bool:
-        """The verbs cannot answer without it."""
+        """No command can answer without it."""
         return not (self.optional or self.dispensable)
 
 
@@ -161,6 +161,8 @@ KINDS: tuple[AnyKind, ...] = (
     *OWNERS.values(),
 )
 """Nodes come before pods, which are then indexed only once."""
+MUST_BE_FRESH = frozenset({*(kind for kind in KINDS if kind.essential), CLAIMS, VOLUMES})
+"""The verbs do not answer while one of these is stale. Claims and volumes show where a pod is headed."""
 
 
 def _of_what_ifs(

@@ -3,13 +3,14 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
-from functools import partial
+from functools import lru_cache, partial
 from time import perf_counter
 from typing import TypeVar
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from extender import __version__
 from extender.config import FULL_ROUTES
 from extender.runtime import metrics
 from extender.server import wire
@@ -21,13 +22,14 @@ from extender.server.verbs.preempt import preempt
 from extender.server.verbs.prioritize import prioritize
 from extender.util.codec import dump_structs, dumps
 from extender.util.errors import BadInput
-from extender.util.text import printable
+from extender.util.text import printable, quoted
 
 log = logging.getLogger(__name__)
 
 R = TypeVar("R")
 
 _TOO_LARGE = f"body: is larger than the limit of {wire.MAX_BODY_BYTES >> 20} MiB"
+_UNKNOWN_ROUTES = metrics.REQUESTS.labels("unknown", "error")
 
 
 class _Stale(Exception):
@@ -36,6 +38,7 @@ class _Stale(Exception):
 
 def verbs_app(service: Service) -> web.Application:
     app = web.Application(client_max_size=wire.MAX_BODY_BYTES)
+    app.on_response_prepare.append(_count_unknown_route)
     for prefix, full in (("", False), (f"/{FULL_ROUTES}", True)):
         handlers = {
             "filter": partial(_handler, wire.read_nodes_request, filter_nodes, dumps),
@@ -51,8 +54,22 @@ def verbs_app(service: Service) -> web.Application:
 
 def probes_app(service: Service) -> web.Application:
     app = web.Application()
+    app.on_response_prepare.append(_count_unknown_route)
     app.add_routes(probe_routes(service))
     return app
+
+
+async def _count_unknown_route(http: web.Request, _: web.StreamResponse) -> None:
+    """Only a POST can be a scheduler's call, and a browser or a scanner should raise no alert."""
+    if http.method == "POST" and http.match_info.http_exception:
+        _UNKNOWN_ROUTES.inc()
+        _warn_of_route(http.path[:100])
+
+
+@lru_cache(maxsize=16)
+def _warn_of_route(path: str) -> None:
+    """The cache keeps a scheduler's retries out of the log."""
+    log.warning("release %s has no verb at %s: see the scheduler's settings", __version__, quoted(path))
 
 
 def _handler(
@@ -80,6 +97,9 @@ def _handler(
             request = await read(await _body(http))
             decoded = perf_counter()
             service.called(full_mode=full_mode)
+            service.context.cache.note_use()
+            if verb == "preempt":  # an eviction cannot be undone, so it must not rest on an idle watch
+                await service.context.cache.confirm()
             _require_fresh(service)
             answer = await judge(service, request)
             if verb != "bind":  # which checks for itself, just before it reserves

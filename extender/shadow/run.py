@@ -11,9 +11,8 @@ from extender.config import Settings, kinds_needed
 from extender.kube.client import connect
 from extender.kube.freshness import WATCH_SECONDS
 from extender.kube.gone_namespaces import GoneNamespaces
-from extender.kube.informers import Informers
+from extender.kube.informers import Informers, watchable
 from extender.kube.kubeconfig import Access
-from extender.kube.listing import try_watching
 from extender.runtime import memory, metrics
 from extender.runtime.jobs import running, until
 from extender.server.listener import Address, listening
@@ -64,9 +63,7 @@ async def follow(
         return metrics_page()
 
     async with connect(access) as api, AsyncExitStack() as stack:
-        # The informers would try for ever.
-        await asyncio.gather(*(try_watching(api, kind) for kind in kinds if kind.essential))
-        informers = Informers(api, store, kinds)
+        informers = Informers(api, store, await watchable(api, store, kinds), may_idle=False)
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
         if metrics_address:

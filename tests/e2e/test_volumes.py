@@ -111,38 +111,12 @@ def waiting_for_its_volume(lab, api, **start):
     wait_for(lambda: selected_node(api, "data"))
 
 
-@pytest.fixture(params=["every permission", "an older role"])
-def role(request, api, plane):
-    """The extender's flags."""
-    if request.param == "every permission":
-        return []
-    rules = [
-        {
-            "apiGroups": [""],
-            "resources": ["pods", "pods/binding", "pods/status", "nodes", "namespaces", "events"],
-            "verbs": ["*"],
-        },
-        {"apiGroups": ["node.k8s.io", "scheduling.k8s.io", "policy"], "resources": ["*"], "verbs": ["*"]},
-    ]
-    api.create({"kind": "ClusterRole", "metadata": {"name": "old"}, "rules": rules})
-    binding = {
-        "roleRef": {"kind": "ClusterRole", "name": "old"},
-        "subjects": [{"kind": "User", "name": "old"}],
-    }
-    api.create({"kind": "ClusterRoleBinding", "metadata": {"name": "old"}, **binding})
-    return ["--kubeconfig", plane.kubeconfig(user="old")]
-
-
-def test_a_pod_whose_claim_is_deleted_gives_up_its_place(lab, api, role, mode):
-    waiting_for_its_volume(lab, api, mode=mode, extender_flags=role)
+def test_a_pod_whose_claim_is_deleted_gives_up_its_place(lab, api, mode):
+    waiting_for_its_volume(lab, api, mode=mode)
     api.create(loner("rival", "db"))
     wait_for(lambda: "anti-affinity" in api.why_pending("rival"))
     api.delete("PersistentVolumeClaim", "data")
     assert wait_for(lambda: api.node_of("rival")) == "n1"
-    warnings = [line for line in lab.processes[0].log().splitlines() if "WARNING" in line.upper()]
-    assert ["add list and watch on persistentvolumeclaims" in line for line in warnings] == [True] * bool(
-        role
-    )
 
 
 @pytest.mark.parametrize("needs", [{"cpu": 3}, {"apart": [term(DB)]}], ids=["room", "anti-affinity"])
@@ -152,11 +126,11 @@ def test_a_critical_pod_preempts_one_that_waits_for_its_volume(lab, api, needs, 
     assert wait_for(lambda: api.node_of("agent")) == "n1"
 
 
-def test_nobody_is_evicted_for_a_pod_whose_claim_has_been_deleted(lab, api, role, mode):
+def test_nobody_is_evicted_for_a_pod_whose_claim_has_been_deleted(lab, api, mode):
     api.create_all([*map(node, "abc"), priority_class("high", 1000), *volumes.bound("data")])
     noisy = [pod(f"noisy-{n}", {"app": "noisy"}, node=n, priorityClassName="high") for n in "abc"]
     api.create_all(noisy)
-    lab.start(mode, extender_flags=role)
+    lab.start(mode)
     api.create(pod("db", claims=["data"], apart=[term({"app": "noisy"})], priorityClassName="high"))
     wait_for(lambda: "anti-affinity" in api.why_pending("db"))
     api.delete("PersistentVolumeClaim", "data")

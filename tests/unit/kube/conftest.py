@@ -1,5 +1,7 @@
 """The API client is tested against the real API server, behind a proxy for what that cannot be made to do."""
 
+import asyncio
+
 import pytest
 import yaml
 
@@ -36,3 +38,17 @@ def kubeconfig(tmp_path):
         return tmp_path / "kubeconfig"
 
     return write
+
+
+@pytest.fixture
+async def run():
+    tasks = []
+
+    def start(runnable):
+        tasks.append(asyncio.create_task(runnable.run()))
+        return runnable
+
+    yield start
+    for task in tasks:
+        assert task.cancel(), task.exception()
+    await asyncio.gather(*tasks, return_exceptions=True)

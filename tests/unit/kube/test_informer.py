@@ -24,20 +24,6 @@ def cluster():
 
 
 @pytest.fixture
-async def run():
-    tasks = []
-
-    def start(runnable):
-        tasks.append(asyncio.create_task(runnable.run()))
-        return runnable
-
-    yield start
-    for task in tasks:
-        assert task.cancel(), task.exception()
-    await asyncio.gather(*tasks, return_exceptions=True)
-
-
-@pytest.fixture
 def watch_pods(client, cluster, proxy, run):
     async def start(kind=PODS):
         started = run(Informer(client, kind, cluster))

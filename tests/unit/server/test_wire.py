@@ -6,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from extender.runtime.metrics import REGISTRY
 from extender.server.wire import MAX_BODY_BYTES, MAX_FIELDS, MAX_NAMES_BYTES, MAX_NODES, MAX_POD_BYTES
 from tests.lab.objects import expression, node, pod, preferred, term, toleration
 
@@ -130,3 +131,20 @@ async def test_no_mutation_of_a_good_request_makes_a_verb_fail(serve, good, junk
     assert reply.status in (200, 400)
     assert "kube-extender failed" not in await reply.text()
     await verbs.client.close()
+
+
+async def test_a_call_to_an_unknown_route_is_an_error_and_logged_once(serve, caplog):
+    def errors():
+        return REGISTRY.get_sample_value(
+            "kube_extender_requests_total", {"verb": "unknown", "outcome": "error"}
+        )
+
+    client, before = (await serve(node("a"))).client, errors()
+    replies = [
+        await client.post("/next/filter%0A"),
+        await client.post("/next/filter%0A"),
+        await client.get("/"),
+    ]
+    assert [reply.status for reply in replies] == [404] * 3
+    assert errors() == before + 2
+    assert ["no verb at '/next/filter\\n'" in message for message in caplog.messages] == [True]
