@@ -51,7 +51,7 @@ def _schedulers_needs(lease: str) -> Iterator[Need]:
     """Its Lease, and one from each of its two roles."""
     yield from (Need("create", "events", "events.k8s.io"), Need("update", "persistentvolumeclaims"))
     if lease:
-        for verb in ("get", "update"):
+        for verb in ("get", "update", "watch"):  # the extender watches it
             yield Need(verb, "leases", "coordination.k8s.io", lease)
 
 

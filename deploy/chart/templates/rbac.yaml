@@ -22,7 +22,6 @@ rules:
   - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
   - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
-  # Without these, volumes and extended resources from devices are unchecked.
   - {apiGroups: [""], resources: [persistentvolumeclaims, persistentvolumes], verbs: [list, watch]}
   - apiGroups: [storage.k8s.io]
     resources: [csidrivers, csinodes, csistoragecapacities, storageclasses, volumeattachments]
@@ -57,7 +56,7 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ quote
 {{ include "kube-extender.subjects" $ }}
 {{- end }}
 ---
-# The scheduler holds this Lease, and the extender reads it to learn whether its scheduler leads.
+# The scheduler holds this Lease, and the extender watches it to learn whether its scheduler leads.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -66,7 +65,7 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames: [{{ .Values.schedulerName | quote }}]
-    verbs: [get, update]
+    verbs: [get, update, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
