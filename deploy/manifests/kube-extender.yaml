@@ -50,6 +50,9 @@ data:
       protectNonPreempting: false
     runtimeClasses:
       live: true
+    topologySpread:
+      defaultConstraints: []
+      defaultingType: System
   scheduler.yaml: |
     apiVersion: kubescheduler.config.k8s.io/v1
     kind: KubeSchedulerConfiguration
@@ -92,7 +95,6 @@ rules:
   - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
   - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
-  # Without these, volumes and extended resources from devices are unchecked.
   - {apiGroups: [""], resources: [persistentvolumeclaims, persistentvolumes], verbs: [list, watch]}
   - apiGroups: [storage.k8s.io]
     resources: [csidrivers, csinodes, csistoragecapacities, storageclasses, volumeattachments]
@@ -151,7 +153,7 @@ subjects:
     namespace: "kube-extender"
 ---
 # Source: kube-extender/templates/rbac.yaml
-# The scheduler holds this Lease, and the extender reads it to learn whether its scheduler leads.
+# The scheduler holds this Lease, and the extender watches it to learn whether its scheduler leads.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -164,7 +166,7 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames: ["kube-extender"]
-    verbs: [get, update]
+    verbs: [get, update, watch]
 ---
 # Source: kube-extender/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -228,7 +230,7 @@ spec:
         app.kubernetes.io/instance: "kube-extender"
       annotations:
         # Neither process rereads its configuration, so a change must replace the pods.
-        checksum/config: 5d2acf80f6bdafae31f58cabbe315b65a055678fe62e0ea5a778eb09df04e80c
+        checksum/config: 10a3ce7df87704cd07e7e64fb7e930e7b0bb47bf6f1d69c801834695b22b6fb8
     spec:
       serviceAccountName: kube-extender
       securityContext:
@@ -257,6 +259,9 @@ spec:
             - --listen=127.0.0.1:8888
             - --probe-listen=0.0.0.0:8889
             - --leader-lease=kube-extender/kube-extender
+            - --config-pipe
+            - /etc/kube-extender/scheduler.yaml
+            - /run/kube-extender/scheduler.yaml
             - --log-format=json
             - --log-level=info
           ports:
@@ -268,8 +273,10 @@ spec:
             failureThreshold: 43200  # a day: a restart would only begin the list again
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 5
             timeoutSeconds: 5
             failureThreshold: 6
+            terminationGracePeriodSeconds: 2  # a hung process does not act on SIGTERM
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
             periodSeconds: 5
@@ -286,23 +293,30 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: config, mountPath: /etc/kube-extender, readOnly: true}
+            - {name: pipe, mountPath: /run/kube-extender}
       containers:
         - name: scheduler
           image: registry.k8s.io/kube-scheduler:v1.34.3
           imagePullPolicy: IfNotPresent
           command: [kube-scheduler]
           args:
-            - --config=/etc/kube-extender/scheduler.yaml
+            # A pipe. The scheduler waits here, away from the Lease, until its extender can work.
+            - --config=/run/kube-extender/scheduler.yaml
             # Saves a role in kube-system. Tokens still open the scheduler's own /metrics.
             - --authentication-skip-lookup=true
           ports:
             - {name: scheduler, containerPort: 10259}
+          startupProbe:
+            httpGet: {path: /healthz, port: scheduler, scheme: HTTPS}
+            periodSeconds: 1
+            timeoutSeconds: 3
+            failureThreshold: 86400  # a day of waiting at the pipe
           # The extender's port. If it is dead or stale, the restart hands the Lease to another replica.
           livenessProbe:
             httpGet: {path: "/healthz?of=scheduler", port: 8889}
-            periodSeconds: 3
-            timeoutSeconds: 3
-            failureThreshold: 4
+            periodSeconds: 2
+            timeoutSeconds: 2
+            failureThreshold: 5
           readinessProbe:
             httpGet: {path: /readyz, port: scheduler, scheme: HTTPS}
             periodSeconds: 5
@@ -317,7 +331,10 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: config, mountPath: /etc/kube-extender, readOnly: true}
+            - {name: pipe, mountPath: /run/kube-extender, readOnly: true}
       volumes:
+        - name: pipe
+          emptyDir: {medium: Memory, sizeLimit: 1Mi}
         - name: config
           configMap:
             name: kube-extender

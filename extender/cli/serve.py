@@ -56,6 +56,7 @@ def _lease(_context: click.Context, _parameter: click.Parameter, text: str | Non
 @click.option(
     "--leader-identity", default=socket.gethostname, help="Our scheduler's host name. Default: ours."
 )
+@click.option("--config-pipe", type=(_FILE, Path), metavar="FILE PIPE", help="Write FILE to PIPE when ready.")
 @click.option("--log-format", type=click.Choice(["text", "json"]), default="text", show_default=True)
 @click.option(
     "--log-level",
@@ -75,6 +76,7 @@ def command(
     insecure_listen: bool,
     leader_lease: str | None,
     leader_identity: str,
+    config_pipe: tuple[Path, Path] | None,
     log_format: str,
     log_level: str,
 ) -> None:
@@ -95,7 +97,7 @@ def command(
                 "Pass --tls-cert, --tls-key and --tls-client-ca, or else --insecure-listen."
             )
         log.warning("insecure: whoever reaches %s can place pods", listen)
-    listeners = Listeners(listen, probe_listen, tls)
+    listeners = Listeners(listen, probe_listen, tls, config_pipe)
     if source.snapshots:
         cluster = Store()
         for warning in load_snapshot(source.snapshots, cluster):

@@ -1,7 +1,7 @@
 """When our scheduler should be restarted, so that it gives up the Lease to a replica that can work.
 
-The scheduler's liveness probe asks. A restart cures neither a relist nor an outage of the API server, so
-for those the answer is yes only briefly: long enough for one handover, and too short for a loop.
+The scheduler's liveness probe asks. A long relist or an outage of the API server may affect every replica, so
+for those the answer is yes only briefly: a scheduler that takes over later keeps running, with its cache.
 """
 
 from math import inf
@@ -11,8 +11,8 @@ from extender.kube.leadership import Leadership
 from extender.util.clock import Clock
 
 GRACE_SECONDS = 10.0
-ONE_RESTART_SECONDS = 20.0
-"""The shipped probes restart the scheduler after 12 s of failures."""
+ONE_RESTART_SECONDS = 15.0
+"""The shipped probes restart the scheduler after 10 s of failures."""
 CALLS_EVERY = 12.0
 """A scheduler that leads retries a pod that we failed at least this often."""
 POLL_SECONDS = 1.0
@@ -31,6 +31,10 @@ class Handover:
             if self._cache.problem() is None:
                 self._fresh_at = self._clock.now()
             await self._clock.sleep(POLL_SECONDS)
+
+    @property
+    def lease_problem(self) -> str | None:
+        return self._leadership.problem
 
     def scheduler_called(self) -> None:
         self._called_at = self._clock.now()

@@ -7,6 +7,7 @@ import ssl
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
+from pathlib import Path
 
 from extender.cluster.store import Store
 from extender.config import Settings, kinds_needed
@@ -26,6 +27,7 @@ from extender.runtime import memory, metrics
 from extender.runtime.jobs import Job, running, until
 from extender.server import upkeep
 from extender.server.app import probes_app, verbs_app
+from extender.server.config_pipe import serve_config
 from extender.server.listener import Address, listening
 from extender.server.service import Service
 from extender.util.clock import Clock
@@ -38,6 +40,8 @@ class Listeners:
     verbs: Address
     probes: Address | None = None
     tls: ssl.SSLContext | None = None
+    config_pipe: tuple[Path, Path] | None = None
+    """The scheduler's configuration file, and the pipe from which the scheduler reads it."""
     on_listening: Callable[[Address], object] = lambda _: None
     """Told the verbs' address with its real port."""
 
@@ -93,6 +97,8 @@ async def _serve(service: Service, listeners: Listeners, jobs: list[Job]) -> Non
         metrics.measure_lag(),
         service.context.events.run(),
     ]
+    if listeners.config_pipe:
+        chores.append(serve_config(*listeners.config_pipe, service.problem, service.clock))
     # The jobs outlast the listeners: binds that are being finished still need the cache.
     async with running([*jobs, *chores]) as tasks, AsyncExitStack() as stack:
         if listeners.probes:

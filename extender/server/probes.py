@@ -14,12 +14,11 @@ _METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 def probe_routes(service: Service) -> list[web.RouteDef]:
     async def healthz(http: web.Request) -> web.Response:
-        # A query and not a route, so that an older image under a newer chart answers 200.
         handover = service.handover if http.query.get("of") == "scheduler" else None
         return _probe(handover.reason() if handover else None)
 
     async def readyz(_: web.Request) -> web.Response:
-        return _probe(service.problem())
+        return _probe(service.problem() or (service.handover.lease_problem if service.handover else None))
 
     async def scrape(_: web.Request) -> web.Response:
         _refresh_gauges(service)

@@ -2,11 +2,9 @@
 
 import shutil
 import sys
-import time
 from pathlib import Path
 from urllib.parse import urlsplit
 
-import psutil
 import urllib3
 
 from tests.lab.binaries import binary
@@ -36,54 +34,29 @@ class LocalPod:
         self._account = token and self._volume({"token": token})
         if self._account:
             shutil.copy(lab.plane.ca, self._account / "ca.crt")
-        self._running = {}
-        self._liveness = {}
-        """By container, when it is next probed and how often in a row it has failed."""
-        self.restarts = 0
 
     def read(self, volume, name):
         return (self._volumes[volume] / name).read_text()
 
-    def extender(self, server=None):
-        return self._start("extender", KUBE_EXTENDER, [], server, "startupProbe")
+    def extender(self):
+        return self._start("extender", KUBE_EXTENDER, [], "startupProbe")
 
     def scheduler(self, name):
         flags = ["--bind-address=127.0.0.1", f"--secure-port={self._ports[SCHEDULER_PORT]}"]
-        return self._start(
-            name, binary("kube-scheduler", self._lab.plane.version), flags, None, "readinessProbe"
-        )
+        return self._start(name, binary("kube-scheduler", self._lab.plane.version), flags, "readinessProbe")
 
-    def keep_alive(self, name):
-        """Call it often. Restarts the container as its liveness probe demands, with a backoff."""
-        probe, process = self._containers[name]["livenessProbe"], self._running[name]
-        due, failures = self._liveness.get(name, (0, 0))
-        if time.monotonic() < due:
-            return
-        if not process.running:
-            process.start(wait=False)
-        due, failures = (
-            time.monotonic() + probe["periodSeconds"],
-            0 if self._passes(name, probe) else failures + 1,
-        )
-        if failures == probe["failureThreshold"]:
-            psutil.Process(process.pid).children(recursive=True)[-1].terminate()  # inside the sandbox
-            process.wait()
-            due, failures = time.monotonic() + 10 * self.restarts, 0
-            self.restarts += 1
-        self._liveness[name] = due, failures
-
-    def _start(self, name, program, flags, server, probe):
+    def _start(self, name, program, flags, probe):
         """Returns once that probe passes, and the one for liveness."""
         container = self._containers[name]
         arguments = map(self._localised, container.get("command", [])[1:] + container["args"])
-        command = [*self._sandbox(container, program, server), program, *arguments, *flags]
+        command = [*self._sandbox(container, program), program, *arguments, *flags]
         url, path = self._address(name, container[probe])
         process = Process(command, self._lab.path(f"{name}.log"), url, ready_path=path)
-        self._running[name] = self._lab.run(process)
+        self._lab.run(process)
         assert self._passes(name, container["livenessProbe"])
         return process
 
-    def _sandbox(self, container, program, server):
+    def _sandbox(self, container, program):
         command = [binary("bwrap"), "--die-with-parent", "--unshare-pid", "--unshare-uts", "--clearenv"]
         command += ["--hostname", self._hostname, "--dev", "/dev", "--proc", "/proc", "--chdir", "/"]
         command += ["--setenv", "HOME", "/"]  # as a container runtime does for a user with no home
@@ -93,7 +66,7 @@ class LocalPod:
         for path in [*_IMAGE, program]:  # after the mounts, as the checkout may be under /tmp
             command += ["--ro-bind-try", path, path]
         if self._account:
-            address = urlsplit(server or self._lab.plane.url)
+            address = urlsplit(self._lab.plane.url)
             command += ["--ro-bind", self._account, TOKEN_MOUNT]
             command += ["--setenv", "KUBERNETES_SERVICE_HOST", address.hostname]
             command += ["--setenv", "KUBERNETES_SERVICE_PORT", address.port]
@@ -136,6 +109,7 @@ def installed_pod(lab, name, **options):
     volumes = {
         volume["name"]: api.get("ConfigMap", volume["configMap"]["name"], name)["data"]
         for volume in template["spec"]["volumes"]
+        if "configMap" in volume
     }
     token = api.token(template["spec"]["serviceAccountName"], name)
     return LocalPod(lab, template, volumes, token=token, **options)

@@ -1,10 +1,9 @@
 {{- $alongside := eq .Values.mode "alongside" -}}
 {{- $full := eq .Values.mode "full" -}}
 {{- $prefix := $full | ternary "full/" "" -}}
-{{- /* Values saved with an earlier chart have no topologySpread, and an earlier image does not know it. */ -}}
+{{- /* Values saved with an earlier chart have no topologySpread. */ -}}
 {{- $usual := dict "defaultingType" "System" "defaultConstraints" list -}}
 {{- $spread := merge (deepCopy (.Values.config.topologySpread | default dict)) $usual -}}
-{{- $config := deepEqual $spread $usual | ternary (omit .Values.config "topologySpread") .Values.config -}}
 {{- $plugins := .Values.scheduler.pluginConfig | default list -}}
 {{- $sections := dict "InterPodAffinity" "affinity" "PodTopologySpread" "topologySpread" -}}
 {{- $followed := list -}}
@@ -25,7 +24,7 @@ metadata:
 data:
   extender.yaml: |
     schedulerNames: [{{ .Values.schedulerName | quote }}]
-    {{- toYaml $config | nindent 4 }}
+    {{- toYaml .Values.config | nindent 4 }}
     {{- with $followed }}
     profiles:
       - schedulerName: {{ $.Values.schedulerName | quote }}

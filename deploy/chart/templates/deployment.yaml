@@ -1,5 +1,9 @@
-{{- /* Managed clusters report versions like v1.34.1-eks-4f2a, which name no image. */ -}}
-{{- $clusterVersion := regexFind "^v[0-9]+\\.[0-9]+\\.[0-9]+" .Capabilities.KubeVersion.Version -}}
+{{- /* Neither a managed cluster's v1.34.1-eks-4f2a nor `--kube-version 1.34` names an image. */ -}}
+{{- $cluster := semver .Capabilities.KubeVersion.Version -}}
+{{- $tag := .Values.scheduler.image.tag | default (printf "v%d.%d.%d" $cluster.Major $cluster.Minor $cluster.Patch) -}}
+{{- /* /readyz also waits for the scheduler's cache, but came only with 1.31. */ -}}
+{{- $release := regexFind "^v?1\\.[0-9]+" $tag | default (printf "%d.%d" $cluster.Major $cluster.Minor) -}}
+{{- $readyPath := semverCompare ">=1.31" $release | ternary "/readyz" "/healthz" -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -57,6 +61,9 @@ spec:
             - --listen={{ include "kube-extender.listen" $ }}
             - --probe-listen={{ .probeHost }}:8889
             - --leader-lease={{ $.Release.Namespace }}/{{ $.Values.schedulerName }}
+            - --config-pipe
+            - /etc/kube-extender/scheduler.yaml
+            - /run/kube-extender/scheduler.yaml
             - --log-format={{ .logFormat }}
             - --log-level={{ .logLevel }}
           ports:
@@ -68,8 +75,10 @@ spec:
             failureThreshold: 43200  # a day: a restart would only begin the list again
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 5
             timeoutSeconds: 5
             failureThreshold: 6
+            terminationGracePeriodSeconds: 2  # a hung process does not act on SIGTERM
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
             periodSeconds: 5
@@ -80,15 +89,17 @@ spec:
             {{- include "kube-extender.containerSecurity" $ | nindent 12 }}
           volumeMounts:
             - {name: config, mountPath: /etc/kube-extender, readOnly: true}
+            - {name: pipe, mountPath: /run/kube-extender}
         {{- end }}
       containers:
         {{- with .Values.scheduler }}
         - name: scheduler
-          image: {{ .image.repository }}:{{ .image.tag | default $clusterVersion }}
+          image: {{ .image.repository }}:{{ $tag }}
           imagePullPolicy: {{ .image.pullPolicy }}
           command: [kube-scheduler]
           args:
-            - --config=/etc/kube-extender/scheduler.yaml
+            # A pipe. The scheduler waits here, away from the Lease, until its extender can work.
+            - --config=/run/kube-extender/scheduler.yaml
             # Saves a role in kube-system. Tokens still open the scheduler's own /metrics.
             - --authentication-skip-lookup=true
             {{- range .extraArgs }}
@@ -96,14 +107,19 @@ spec:
             {{- end }}
           ports:
             - {name: scheduler, containerPort: 10259}
+          startupProbe:
+            httpGet: {path: /healthz, port: scheduler, scheme: HTTPS}
+            periodSeconds: 1
+            timeoutSeconds: 3
+            failureThreshold: 86400  # a day of waiting at the pipe
           # The extender's port. If it is dead or stale, the restart hands the Lease to another replica.
           livenessProbe:
             httpGet: {path: "/healthz?of=scheduler", port: 8889}
-            periodSeconds: 3
-            timeoutSeconds: 3
-            failureThreshold: 4
+            periodSeconds: 2
+            timeoutSeconds: 2
+            failureThreshold: 5
           readinessProbe:
-            httpGet: {path: /readyz, port: scheduler, scheme: HTTPS}
+            httpGet: {path: {{ $readyPath }}, port: scheduler, scheme: HTTPS}
             periodSeconds: 5
             timeoutSeconds: 3
           resources:
@@ -112,8 +128,11 @@ spec:
             {{- include "kube-extender.containerSecurity" $ | nindent 12 }}
           volumeMounts:
             - {name: config, mountPath: /etc/kube-extender, readOnly: true}
+            - {name: pipe, mountPath: /run/kube-extender, readOnly: true}
         {{- end }}
       volumes:
+        - name: pipe
+          emptyDir: {medium: Memory, sizeLimit: 1Mi}
         - name: config
           configMap:
             name: {{ include "kube-extender.name" . }}

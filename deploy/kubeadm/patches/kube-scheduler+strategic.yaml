@@ -3,16 +3,22 @@ spec:
   containers:
     - name: kube-scheduler
       # kubeadm puts its own flags in `command`, so these follow them.
-      args: [--config=/etc/kube-extender/scheduler.yaml]
+      # The file is a pipe. The scheduler waits there, away from the Lease, until its extender can work.
+      args: [--config=/run/kube-extender/scheduler.yaml]
+      startupProbe:
+        initialDelaySeconds: 0
+        periodSeconds: 1
+        failureThreshold: 86400  # a day of waiting at the pipe
       # The extender's port. If it is dead or stale, the restart hands the Lease to another node.
       livenessProbe:
         $patch: replace
         httpGet: {host: 127.0.0.1, port: 8888, path: "/healthz?of=scheduler"}
-        periodSeconds: 3
-        timeoutSeconds: 3
-        failureThreshold: 4
+        periodSeconds: 2
+        timeoutSeconds: 2
+        failureThreshold: 5
       volumeMounts:
         - {name: kube-extender, mountPath: /etc/kube-extender, readOnly: true}
+        - {name: pipe, mountPath: /run/kube-extender, readOnly: true}
   # A sidecar: it is ready before the scheduler starts, and stops after the scheduler has.
   initContainers:
     - name: extender
@@ -24,15 +30,21 @@ spec:
         - --kubeconfig=/etc/kubernetes/scheduler.conf
         - --listen=127.0.0.1:8888
         - --leader-lease=kube-system/kube-scheduler
+        - --config-pipe
+        - /etc/kube-extender/scheduler.yaml
+        - /run/kube-extender/scheduler.yaml
       startupProbe:
         httpGet: {host: 127.0.0.1, port: 8888, path: /readyz}
         periodSeconds: 2
         timeoutSeconds: 3
         failureThreshold: 43200  # a day: a restart would only begin the list again
+      # Just after the scheduler's: with one control-plane node, nothing is scheduled until this restart.
       livenessProbe:
         httpGet: {host: 127.0.0.1, port: 8888, path: /healthz}
-        timeoutSeconds: 5
+        periodSeconds: 2
+        timeoutSeconds: 2
         failureThreshold: 6
+        terminationGracePeriodSeconds: 2  # a hung process does not act on SIGTERM
       readinessProbe:
         httpGet: {host: 127.0.0.1, port: 8888, path: /readyz}
         timeoutSeconds: 3
@@ -46,8 +58,11 @@ spec:
       volumeMounts:
         - {name: kube-extender, mountPath: /etc/kube-extender, readOnly: true}
         - {name: kubeconfig, mountPath: /etc/kubernetes/scheduler.conf, readOnly: true}
+        - {name: pipe, mountPath: /run/kube-extender}
         - {name: tmp, mountPath: /tmp}
   volumes:
+    - name: pipe
+      emptyDir: {medium: Memory, sizeLimit: 1Mi}
     # The certificates embedded in scheduler.conf are loaded through temporary files.
     - name: tmp
       emptyDir: {medium: Memory, sizeLimit: 16Mi}

@@ -177,6 +177,32 @@ def test_the_scheduler_image_follows_the_clusters_version(reported):
     assert scheduler["image"].endswith("/kube-scheduler:v1.33.5")
 
 
+def test_a_version_without_a_patch_number_names_an_image():
+    scheduler = chart.containers(template(chart.render(cluster_version="1.34")))["scheduler"]
+
+    assert scheduler["image"].endswith("/kube-scheduler:v1.34.0")
+
+
+@pytest.mark.parametrize(
+    ("cluster", "tag", "path"),
+    [
+        ("v1.30.9-eks-1", "", "/healthz"),
+        ("v1.31.0-eks-1", "", "/readyz"),
+        ("v1.31.4", "v1.30.2", "/healthz"),
+        ("v1.34.3", "patched", "/readyz"),
+    ],
+)
+def test_the_scheduler_is_probed_at_a_path_that_its_release_has(cluster, tag, path):
+    manifests = chart.render({"scheduler": {"image": {"tag": tag}}}, cluster_version=cluster)
+
+    assert chart.containers(template(manifests))["scheduler"]["readinessProbe"]["httpGet"]["path"] == path
+
+
+def test_a_cluster_without_sidecar_containers_is_refused():
+    with pytest.raises(RuntimeError, match="requires kubeVersion"):
+        chart.render(cluster_version="v1.28.15")
+
+
 def test_two_hardened_replicas_stand_behind_a_disruption_budget():
     manifests = chart.render()
     pod, budget = template(manifests), one(manifests, "PodDisruptionBudget")["spec"]
@@ -199,7 +225,11 @@ def test_the_extender_starts_first_and_stops_last():
 def test_values_saved_with_the_first_chart_still_render():
     later = dict.fromkeys(("affinity", "flowSchema", "podLabels", "routing"))
     later |= {"config": {"topologySpread": None}, "scheduler": {"pluginConfig": None}}
-    assert chart.render(later) == chart.render()
+    saved, current = chart.render(later), chart.render()
+
+    assert files(saved)["scheduler.yaml"] == files(current)["scheduler.yaml"]
+    assert parse_settings(files(saved)["extender.yaml"]) == parse_settings(files(current)["extender.yaml"])
+    assert template(saved)["spec"] == template(current)["spec"]
 
 
 def test_placement_values_reach_the_pod():
