@@ -24,9 +24,9 @@ lint: .venv/.dev
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
 
-# Build the image, install the chart on a new kind cluster, run the stories and delete it. Needs Docker.
+# Build the image, and run the stories and the tests that need a kubelet on new kind clusters. Needs Docker.
 kind: .venv/.dev
-	$(BIN)/pytest --kind --timeout 1200 tests/e2e/test_stories.py
+	$(BIN)/pytest --kind --timeout 1200 tests/e2e/test_stories.py tests/kubelet
 
 # Write the plain manifests again after a change to the chart.
 manifests: .venv/.dev

@@ -28,8 +28,24 @@ def _hide_real_clusters():
 
 def pytest_addoption(parser):
     parser.addoption(
-        "--kind", action="store_true", help="run the stories on a new kind cluster (needs Docker)"
+        "--kind", action="store_true", help="run the stories and tests/kubelet on a new kind cluster"
     )
+    parser.addoption(
+        "--throwaway-cluster",
+        metavar="KUBECONFIG",
+        type=Path,
+        help="run tests/kubelet on this kubeadm cluster, whose default scheduler they replace",
+    )
+    parser.addoption(
+        "--on-node",
+        metavar="PREFIX",
+        help="with --throwaway-cluster: what runs a command as root on a node, as `docker exec -i {node}`",
+    )
+
+
+def pytest_ignore_collect(collection_path, config):
+    has_kubelets = config.getoption("kind") or config.getoption("throwaway_cluster")
+    return True if collection_path == Path(__file__).with_name("kubelet") and not has_kubelets else None
 
 
 _hide_real_clusters()

@@ -6,17 +6,18 @@ import socket
 import pytest
 import yaml
 
-from tests.lab import chart, kind, scheduler_config
+from tests.lab import chart, scheduler_config
 from tests.lab.api import Api
 from tests.lab.binaries import binary, run
 from tests.lab.chart import NAME
 from tests.lab.flavors import gated, install_resource_flavors, pool_node, resource_flavor
-from tests.lab.local_pod import SCHEDULER_PORT, LocalPod, installed_pod
+from tests.lab.local_pod import SCHEDULER_PORT, installed_pod
 from tests.lab.objects import HOSTNAME, node, pod, priority_class, runtime_class, taint, term, toleration
 from tests.lab.waiting import wait_for
 
 SERVICE_ACCOUNT = f"system:serviceaccount:{NAME}:{NAME}"
 WEB = {"app": "web"}
+OLDEST = "1.29"  # as the chart declares
 
 
 def kubectl(plane, *arguments):
@@ -60,7 +61,7 @@ def exercise(lab, extender, scheduler_name):
     wait_for(lambda: extender.metric("kube_extender_binds_total", outcome="bound") == 4)
 
 
-@pytest.mark.parametrize(("mode", "kubernetes_version"), [("alongside", "1.34"), ("full", "1.31")])
+@pytest.mark.parametrize(("mode", "kubernetes_version"), [("alongside", "1.34"), ("full", OLDEST)])
 def test_the_charts_pod_schedules_under_its_service_account(lab, plane, mode):
     chart.install(plane.kubeconfig(), {"mode": mode})
     replica = installed_pod(lab, NAME)
@@ -186,49 +187,18 @@ def test_the_flow_schemas_give_it_the_default_schedulers_share(plane, api):
     )
 
 
-def patched_by_kubeadm(lab):
-    """The static pod that kubeadm writes for the scheduler, given our patch."""
-    output = lab.path("kubeadm")
-    output.mkdir()
-    init = {
-        "kind": "InitConfiguration",
-        # Set only so that kubeadm does not look for the machine's own; a dry run contacts neither.
-        "localAPIEndpoint": {"advertiseAddress": "192.0.2.1"},
-        "nodeRegistration": {"name": "lab", "criSocket": f"unix://{output}/none.sock"},
-        "patches": {"directory": str(chart.DEPLOY / "kubeadm" / "patches")},
-    }
-    release = lab.api.request("GET", "/version")["gitVersion"].partition("-")[0]
-    cluster = {"kind": "ClusterConfiguration", "kubernetesVersion": release, "certificatesDir": str(output)}
-    config = output / "config.yaml"
-    config.write_text(
-        yaml.safe_dump_all({"apiVersion": "kubeadm.k8s.io/v1beta4", **d} for d in (init, cluster))
-    )
-    phase = ["init", "phase", "control-plane", "scheduler", "--dry-run", f"--config={config}"]
-    run(binary("kubeadm", lab.plane.version), *phase, env={"KUBEADM_INIT_DRYRUN_DIR": str(output)})
-    return yaml.safe_load((output / "kube-scheduler.yaml").read_text())
-
-
-def test_the_kubeadm_recipe_extends_the_default_scheduler(lab, plane):
+@pytest.mark.parametrize("kubernetes_version", [OLDEST])
+def test_the_kubeadm_recipe_grants_what_the_extender_needs(lab, plane):
+    """On the oldest release, whose scheduler may do the least. tests/kubelet runs the static pod."""
     kubectl(plane, "apply", "--filename", chart.DEPLOY / "kubeadm" / "rbac.yaml")
-    credentials = "/etc/kubernetes/scheduler.conf"
-    configuration = scheduler_config.ours("alongside", "http://127.0.0.1:8888")
-    files = {
-        "scheduler.yaml": yaml.safe_dump(configuration | {"clientConnection": {"kubeconfig": credentials}}),
-        "extender.yaml": "schedulerNames: [default-scheduler]",
-    }
-    volumes = {"kube-extender": files, "kubeconfig": plane.kubeconfig(user="system:kube-scheduler")}
-    static_pod = LocalPod(lab, patched_by_kubeadm(lab), volumes)
+    user, lease = "system:kube-scheduler", {"name": "kube-scheduler", "namespace": "kube-system"}
+    wait_for(lambda: may(lab.api, user, "list", "runtimeclasses", group="node.k8s.io"))
+    assert may(lab.api, user, "watch", "leases", group="coordination.k8s.io", **lease)
     denied = denied_requests(plane)
 
-    extender = static_pod.extender()
-    static_pod.scheduler("kube-scheduler")
+    follow = ["--leader-lease=kube-system/kube-scheduler"]
+    extender = lab.extender(kubeconfig=plane.kubeconfig(user=user), flags=follow)
+    lab.scheduler(scheduler_config.ours("alongside", extender.url), leader_elect=True, wait=False)
     exercise(lab, extender, "default-scheduler")
 
     assert denied_requests(plane) == denied, "a request was forbidden; see the logs"
-
-
-def test_the_kind_client_reads_a_kubeconfig_with_certificates_and_finds_the_workers(plane, api):
-    """The part of the kind path that needs no container engine."""
-    api.create_all([node("worker"), node("control", {"node-role.kubernetes.io/control-plane": ""})])
-
-    assert kind.workers(kind.client(plane.kubeconfig(user="system:kube-scheduler"))) == ["worker"]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.lab import kind
+from tests.lab import chart, kind
 from tests.lab.chart import NAME
 from tests.lab.objects import (
     HOSTNAME,
@@ -17,6 +17,7 @@ from tests.lab.objects import (
     term,
     toleration,
 )
+from tests.lab.real_cluster import RealCluster
 from tests.lab.stage import Stage
 from tests.lab.waiting import stays, wait_for
 
@@ -31,15 +32,15 @@ def mode():
 
 @pytest.fixture(scope="module")
 def kind_kubeconfig(tmp_path_factory):
-    with kind.kind_cluster(tmp_path_factory.mktemp("kind")) as kubeconfig:
+    with kind.kind_cluster(tmp_path_factory.mktemp("kind"), {chart.image(): chart.ROOT}) as kubeconfig:
         yield kubeconfig
 
 
 @pytest.fixture
 def kind_stage(kind_kubeconfig, mode):
-    api = kind.client(kind_kubeconfig)
-    kind.deploy(kind_kubeconfig, api, mode)
-    return Stage(api, kind.workers(api), NAME, has_kubelets=True)
+    cluster = RealCluster(kind_kubeconfig, kind.ON_NODE)
+    cluster.deploy({"mode": mode})
+    return Stage(cluster.api, cluster.workers(), NAME, has_kubelets=True)
 
 
 @pytest.fixture

@@ -13,8 +13,9 @@ PLAIN_MANIFESTS = DEPLOY / "manifests" / "kube-extender.yaml"
 NAME = "kube-extender"  # of the release, its namespace and its scheduler
 
 
-def helm(verb, values, *flags, release=NAME, namespace=NAME):
-    command = [binary("helm"), verb, release, CHART, f"--namespace={namespace}", "--values=-", *flags]
+def helm(verb, values, *flags, release=NAME, namespace=NAME, checkout=ROOT):
+    source = checkout / CHART.relative_to(ROOT)
+    command = [binary("helm"), verb, release, source, f"--namespace={namespace}", "--values=-", *flags]
     return run(*command, stdin=yaml.safe_dump(values or {}))
 
 
@@ -22,8 +23,15 @@ def render(values=None, *, cluster_version="v1.34.3", **names):
     return documents(helm("template", values, f"--kube-version={cluster_version}", **names))
 
 
-def install(kubeconfig, values=None, *flags):
-    helm("upgrade", values, "--install", "--create-namespace", f"--kubeconfig={kubeconfig}", *flags)
+def install(kubeconfig, values=None, *flags, checkout=ROOT):
+    flags = ["--install", "--create-namespace", f"--kubeconfig={kubeconfig}", *flags]
+    helm("upgrade", values, *flags, checkout=checkout)
+
+
+def image(checkout=ROOT):
+    """The extender's image, as the chart of that checkout names it by default."""
+    described = yaml.safe_load((checkout / CHART.relative_to(ROOT) / "Chart.yaml").read_text())
+    return f"{NAME}:{described['appVersion']}"
 
 
 def documents(text):
