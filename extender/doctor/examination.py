@@ -6,6 +6,7 @@ from itertools import chain
 from extender.cluster.view import View
 from extender.config import PreemptionSettings, RuntimeClassSettings, Settings
 from extender.doctor import promises, stranded
+from extender.doctor.failed_calls import check_calls
 from extender.doctor.installation import (
     Installation,
     Release,
@@ -62,6 +63,7 @@ def examine(
     flavored = chain((each for each in known if each.flavors), guessed)
     report.problems += [
         *stranded.check_schedulers(view, held.union(*(each.scheduler_names for each in running)), now),
+        *check_calls(view),
         *stranded.check_gates(view, {name for each in flavored for name in each.scheduler_names}),
         *promises.check_annotations(view),
         *promises.check_routing(view, routed=bool(survey.table(ROUTES)) if survey.has(ROUTES) else None),

@@ -1,5 +1,6 @@
 """Reads a KubeSchedulerConfiguration."""
 
+import re
 from typing import Any, TypeVar
 
 from msgspec import field
@@ -14,6 +15,10 @@ from extender.util.errors import BadInput
 S = TypeVar("S", bound=Shape)
 
 KIND = "KubeSchedulerConfiguration"
+DEFAULT_HTTP_TIMEOUT = 5.0
+
+_UNIT_SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1.0, "m": 60.0, "h": 3600.0}
+_DURATION_PART = re.compile(rf"(\d+(?:\.\d*)?|\.\d+)({'|'.join(_UNIT_SECONDS)})")
 
 
 class RawPlugin(Shape):
@@ -62,6 +67,16 @@ class RawExtender(Shape):
     node_cache_capable: bool | None = None
     ignorable: bool | None = None
     managed_resources: list[Any] | None = None
+    http_timeout: str | None = None
+
+    @property
+    def timeout_seconds(self) -> float | None:
+        """None if `httpTimeout` is not a duration as Go writes them, such as `1m30s`."""
+        text = self.http_timeout or "0"
+        if text != "0" and _DURATION_PART.sub("", text):
+            return None
+        parts = _DURATION_PART.findall(text)
+        return sum(float(number) * _UNIT_SECONDS[unit] for number, unit in parts) or DEFAULT_HTTP_TIMEOUT
 
 
 class RawElection(Shape):

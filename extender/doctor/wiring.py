@@ -14,6 +14,10 @@ from extender.doctor.report import Problem
 from extender.doctor.scheduler_file import RawConfiguration, RawExtender, RawProfile
 from extender.model.profile import ARGUMENTS, RawArguments, parse_profile
 from extender.util.errors import BadInput
+from extender.util.text import quoted
+
+LEAST_HTTP_TIMEOUT = 40
+"""Seconds. A bind may spend 34 in admission webhooks."""
 
 _PRINT = "`kube-extender scheduler-config` prints a sound one."
 _WITHOUT = {
@@ -111,6 +115,15 @@ def _check_extender(extender: RawExtender) -> Iterator[Problem]:
             f"The extender's weight is {extender.weight or 'missing'}, so preferences do not "
             "count as in stock.",
             f"Set `weight: {WEIGHTS[mode]}`.",
+        )
+    if (timeout := extender.timeout_seconds) is None or timeout < LEAST_HTTP_TIMEOUT:
+        yield Problem(
+            "httpTimeout",
+            f"The extender's httpTimeout, {quoted(extender.http_timeout)}, is not a duration."
+            if timeout is None
+            else f"The scheduler waits only {timeout:g} s for the extender, so it gives up on a bind that "
+            "slow admission webhooks would still allow.",
+            f"Set `httpTimeout: {LEAST_HTTP_TIMEOUT}s`.",
         )
     if not extender.node_cache_capable:
         yield Problem(

@@ -10,6 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.lab import chart
 from tests.lab.binaries import binary
 from tests.lab.chart import NAME
+from tests.lab.objects import node, pod
 from tests.lab.process import Process, free_port
 from tests.lab.waiting import wait_for
 
@@ -40,16 +41,27 @@ def test_dashboard_and_alerts_name_only_metrics_that_exist(lab, dashboard, rule_
     for source in (dashboard, rule_groups):
         named = set(re.findall(r"\w+_\w+(?=\{|, job\))", json.dumps(source)))
         assert len(named) > 5
-        assert named <= exported
+        assert named - {"scheduler_schedule_attempts_total"} <= exported
 
 
-def test_prometheus_runs_every_query_and_alerts_when_the_extender_dies(lab, dashboard, rule_groups):
-    extender = lab.extender()
-    target = {"targets": [extender.url.removeprefix("http://")], "labels": {"namespace": NAME}}
+def test_prometheus_runs_every_query_and_alerts_when_the_extender_dies(
+    lab, manifests, dashboard, rule_groups
+):
+    extender, scheduler = lab.start(podMaxBackoffSeconds=1)
+    lab.api.create_all([node("n1"), pod("placed"), pod("too-big", cpu=1000)])
+    wait_for(lambda: lab.api.node_of("placed") and lab.api.why_pending("too-big"))
+
+    def job(name, process, **access):
+        scheme, _, address = process.url.partition("://")
+        targets = [{"targets": [address], "labels": {"namespace": NAME}}]
+        return {"job_name": name, "scheme": scheme, "static_configs": targets, **access}
+
+    [relabeling] = chart.one(manifests, "ServiceMonitor")["spec"]["endpoints"][1]["relabelings"]
+    access = {"tls_config": {"ca_file": str(lab.plane.ca)}}
     config = {
         "global": {"scrape_interval": "250ms", "evaluation_interval": "250ms"},
         "rule_files": [str(lab.write("rules", {"groups": rule_groups}))],
-        "scrape_configs": [{"job_name": NAME, "static_configs": [target]}],
+        "scrape_configs": [job(NAME, extender), job(relabeling["replacement"], scheduler, **access)],
     }
     address = f"127.0.0.1:{free_port()}"
     command = [
@@ -71,9 +83,11 @@ def test_prometheus_runs_every_query_and_alerts_when_the_extender_dies(lab, dash
     def alerts():
         return {series["metric"]["alertname"] for series in query("ALERTS")}
 
-    wait_for(lambda: query("up == 1") and not alerts())
+    wait_for(lambda: len(query("up == 1")) == 2 and not alerts())
     answered = [t["expr"] for panel in dashboard["panels"] for t in panel["targets"] if query(t["expr"])]
     assert any("cache_objects" in expression for expression in answered)
 
     extender.kill()
     wait_for(lambda: alerts() == {"KubeExtenderNotScheduling"})
+    lab.api.create(pod("stuck"))
+    wait_for(lambda: alerts() == {"KubeExtenderNotScheduling", "KubeExtenderSchedulerErrors"})

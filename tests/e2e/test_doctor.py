@@ -6,13 +6,13 @@ import pytest
 
 from extender.config import parse_settings
 from extender.doctor.permissions import extenders_needs
-from tests.lab import chart
+from tests.lab import chart, scheduler_config
 from tests.lab.binaries import binary
 from tests.lab.chart import NAME
 from tests.lab.command_line import answer
 from tests.lab.fault_proxy import FaultProxy, anything
 from tests.lab.local_pod import installed_pod
-from tests.lab.objects import node, pod
+from tests.lab.objects import node, pod, priority_class
 from tests.lab.read_only import reader
 from tests.lab.waiting import wait_for
 
@@ -67,6 +67,21 @@ def test_an_installation_from_before_it_starts_until_it_breaks(lab, plane, api, 
         subprocess.run(command, stdout=file, check=True)
     from_dump = {each["check"] for each in answer("doctor", "--snapshot", dump)["problems"]}
     assert from_dump == found.keys() - {"schedulerVersion"}  # these nodes have no kubelet to tell the version
+
+
+def test_a_scheduler_that_calls_routes_which_the_extender_lacks(lab, plane, api):
+    api.create_all([node("n1"), priority_class("high", 100), pod("low", node="n1", cpu=3)])
+    api.create_all([pod("filtered"), pod("preemptor", cpu=3, priorityClassName="high")])
+    extender = lab.extender()
+    lab.scheduler(scheduler_config.ours("alongside", f"{extender.url}/next"))
+    wait_for(lambda: api.why_pending("filtered") and api.why_pending("preemptor"))
+
+    found = checks(plane.kubeconfig())
+
+    assert found.keys() == {"extenderCall"}
+    assert "2 pods (default/filtered, default/preemptor)" in found["extenderCall"]
+    assert "code 404" in found["extenderCall"]
+    assert extender.metric("kube_extender_requests_total", verb="unknown", outcome="error") >= 2
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from pathlib import Path
 DEFAULT_VERSION = os.environ.get("LAB_KUBERNETES_VERSION", "1.34")
 
 _PACKAGES = {
+    "actionlint": "actionlint",
     "bwrap": "bubblewrap",
     "etcd": "etcd",
     "kube-apiserver": "kubernetes-server={version}",
@@ -20,6 +21,7 @@ _PACKAGES = {
     "kind": "kubernetes-kind",
     "kustomize": "kustomize",
     "prometheus": "prometheus",
+    "shellcheck": "shellcheck",
 }
 
 

@@ -3,6 +3,7 @@
 {{- fail "monitoring.alerts needs monitoring.serviceMonitor: the rules select the job that it creates" -}}
 {{- end -}}
 {{- $ours := printf "job=%q,namespace=%q" (include "kube-extender.name" .) .Release.Namespace -}}
+{{- $scheduler := printf "job=\"%s-scheduler\",namespace=%q" (include "kube-extender.name" .) .Release.Namespace -}}
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
@@ -30,6 +31,15 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: The scheduler keeps getting errors from a verb.
+        # The scheduler's own count, which also has the calls that never reach the extender.
+        - alert: KubeExtenderSchedulerErrors
+          expr: |
+            sum(rate(scheduler_schedule_attempts_total{ {{- $scheduler -}} ,result="error"}[5m]))
+              / sum(rate(scheduler_schedule_attempts_total{ {{- $scheduler -}} ,result=~"error|scheduled"}[5m])) > 0.1
+          for: 10m
+          labels: {severity: critical}
+          annotations:
+            summary: The scheduler's attempts keep ending in errors, so pods stay pending. Run kube-extender doctor.
         - alert: KubeExtenderBindsFailing
           expr: |
             sum(rate(kube_extender_binds_total{ {{- $ours -}} ,outcome=~"failed|unknown"}[5m]))

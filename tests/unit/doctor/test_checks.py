@@ -76,6 +76,11 @@ def off(*names, point="multiPoint"):
         ("alongside", {}, off("DefaultPreemption"), ["preemptionOff"]),
         ("full", {"bindVerb": "bind"}, {}, ["verbs"]),
         ("full", {"weight": 2}, {}, ["weight"]),
+        *(
+            ("full", {"httpTimeout": low}, {}, ["httpTimeout"])
+            for low in (None, "10s", "39999ms", "0s", 40, "1 m")
+        ),
+        *(("full", {"httpTimeout": enough}, {}, []) for enough in ("1m0s", "0.75m")),
         ("full", {"nodeCacheCapable": False}, {}, ["nodeCacheCapable"]),
         ("full", {"managedResources": [{"name": "example.com/gpu"}]}, {}, ["managedResources"]),
         ("full", {}, {"schedulerName": "second"}, ["schedulerNames", "schedulerNames"]),
@@ -177,3 +182,43 @@ def test_a_newer_release_is_a_problem_only_for_those_who_use_us(doctor):
     newer["status"]["nodeInfo"] = {"kubeletVersion": "v1.99.0-eks-1"}
     assert doctor(newer, config={})["checks"] == ["untestedRelease"]
     assert (doctor(newer)["exit"], "1.99 is newer" in doctor(newer)["warnings"][0]) == (0, True)
+
+
+NO_ROOM = "0/1 nodes are available: 1 Insufficient cpu. preemption: "
+
+
+def failed(name, reason, message, **spec):
+    condition = {"type": "PodScheduled", "status": "False", "reason": reason, "message": message}
+    return pod(name, **spec) | {"status": {"phase": "Pending", "conditions": [condition]}}
+
+
+@pytest.mark.parametrize(
+    ("reason", "message", "found"),
+    [
+        ("SchedulerError", f'Post "{URL}/filter": context deadline exceeded', True),
+        ("SchedulerError", "kube-extender cannot answer: the cache of pods is stale", True),
+        ("SchedulerError", "invalid character '<' looking for beginning of value", True),
+        ("Unschedulable", f'{NO_ROOM}Post "{URL}/preempt": EOF', True),
+        ("Unschedulable", f"{NO_ROOM}extender: {URL} claims to preempt pod (UID: u) on node: n1", True),
+        ("Unschedulable", f"{NO_ROOM}0/1 nodes are available: 1 No preemption victims found.", False),
+        (
+            "Unschedulable",
+            "0/1 nodes are available: 1 node(s) are full (kube-extender), 2 claims are lost.",
+            False,
+        ),
+        ("SchedulerError", 'running PreBind plugin "VolumeBinding": binding volumes: timed out', False),
+        ("SchedulerError", 'running Bind plugin "DefaultBinder": Post "https://api/binding": EOF', False),
+        ("SchedulingGated", "Scheduling is blocked due to non-empty scheduling gates", False),
+    ],
+)
+def test_a_pod_that_fails_on_an_extender_call(doctor, reason, message, found):
+    problems = doctor(failed("stuck", reason, message))["problems"]
+    said = f"The scheduler default-scheduler fails on an extender call for 1 pod (default/stuck): {message}"
+    assert [(each["check"], each["message"]) for each in problems] == [("extenderCall", said)] * found
+
+
+def test_an_extenders_error_stays_text(snapshot):  # noqa: F811
+    shown = run(
+        "doctor", *snapshot(node("n1"), failed("stuck", "SchedulerError", "no\x1b[2J\nFix: this"))
+    ).output
+    assert "no\\x1b[2J\\nFix: this" in shown
