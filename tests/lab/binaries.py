@@ -15,7 +15,6 @@ _PACKAGES = {
     "kube-apiserver": "kubernetes-server={version}",
     "kube-controller-manager": "kubernetes-server={version}",
     "kube-scheduler": "kubernetes-server={version}",
-    "kubeadm": "kubernetes-server={version}",
     "kubectl": "kubernetes-client={version}",
     "helm": "kubernetes-helm",
     "kind": "kubernetes-kind",
