@@ -13,6 +13,7 @@ from extender.cluster.debits import Debits
 from extender.cluster.index.namespaces import Namespaces
 from extender.cluster.index.node_sets import NodeSets
 from extender.cluster.index.occupancy import Occupancy
+from extender.cluster.index.outsized import OutsizedPods
 from extender.cluster.index.selector_index import SelectorIndex
 from extender.cluster.index.services import ServiceIndex
 from extender.cluster.index.storage import StorageIndex
@@ -74,6 +75,8 @@ class Store(View):
         self._tables[Node] = _Table(self.topology.nodes, self._set_node)
         self._tables[Pod] = _Table(self.pods, self._set_pod)
         self.subscribe(NAMESPACES, occupancy.namespace_changed)
+        outsized = OutsizedPods(occupancy.matches.drop_outsized, self.node_sets.drop_outsized)
+        self.subscribe(PODS, outsized.pod_changed)
         self.subscribe(BUDGETS, self._index_budget)
         self.services, self.storage, self.unread = ServiceIndex(), StorageIndex(), set()
         self.subscribe(SERVICES, self.services.changed)

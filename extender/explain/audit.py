@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
+from extender.cluster.index.match_counts import count_by_keys
 from extender.cluster.index.query import AllOf
 from extender.cluster.view import View
 from extender.config import Settings
@@ -63,17 +64,22 @@ class _Auditor:
     def _too_far(self, pod: Pod, node: Node) -> Iterator[Violation]:
         query = companions_query(pod)
         keys = tuple(dict.fromkeys(term.topology_key for term in pod.spec.affinity))
-        for key in keys:
-            if key not in node.labels:
-                problem, elsewhere = f"its node has no label {key}", []
-            elif _besides(pod, self._neighbours.matching(query, key, node.labels[key])):
-                continue
+        counts = count_by_keys(self._view.matches, self._view.topology, query, keys)
+        itself = all(self._view.namespaces.selects(each, pod) for each in query)
+        lonely = [
+            key for key in keys if key not in node.labels or counts[key].get(node.labels[key], 0) <= itself
+        ]
+        if not lonely:
+            return
+        others = _besides(pod, self._anywhere(query, keys))
+        if itself and not others:  # the only member of its group may be in any domain
+            lonely = [key for key in lonely if key not in node.labels]
+        wanted = " and ".join(selector.describe(pod.namespace) for selector in query)
+        for key in lonely[:MAX_NAMED]:
+            if key in node.labels:
+                problem, elsewhere = f"{key}={node.labels[key]} has none", others
             else:
-                problem = f"{key}={node.labels[key]} has none"
-                elsewhere = _besides(pod, self._anywhere(query, keys))
-                if not elsewhere and all(self._view.namespaces.selects(each, pod) for each in query):
-                    continue  # the only member of its group may be anywhere
-            wanted = " and ".join(selector.describe(pod.namespace) for selector in query)
+                problem, elsewhere = f"its node has no label {key}", []
             yield Violation(pod, AFFINITY, f"must be near {wanted}, but {problem}", elsewhere)
 
     def _matching_anywhere(self, query: AllOf, keys: tuple[str, ...]) -> list[Pod]:

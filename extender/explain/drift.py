@@ -3,14 +3,16 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from extender.cluster.index.node_sets import NodeFilter
 from extender.cluster.view import View
 from extender.config import Settings
 from extender.model.kinds import BUDGETS, PODS
 from extender.model.pod import Pod
+from extender.model.term import Spread
 from extender.scheduling.neighbours import MAX_NAMED
 from extender.scheduling.rule import Cycle
 from extender.scheduling.rules import node_affinity, spread
-from extender.scheduling.spreading import constraints_of, count_in_domains, eligible_nodes
+from extender.scheduling.spreading import constraints_of, count_in_domains, eligible_nodes, inclusion_filters
 from extender.simulate.evictions import Evictions, Standing
 
 BUDGET = "disruptionBudget"
@@ -32,17 +34,18 @@ def drift(view: View, settings: Settings) -> list[Drift]:
 
 
 def _skewed(running: list[Pod], view: View, settings: Settings) -> Iterator[Drift]:
-    seen = set()
+    seen: dict[NodeFilter, set[Spread]] = {}
     for pod in {pod.likeness: pod for pod in running}.values():
         cycle = Cycle(pod, view, settings)
         constraints = constraints_of(cycle, hard=True)
         keys = frozenset(each.topology_key for each in constraints)
-        for constraint in constraints:
-            wanted, key = eligible_nodes(constraint, keys, cycle), constraint.topology_key
-            if (constraint, wanted) in seen:
+        filters = inclusion_filters(constraints, keys, cycle)
+        counted = {policies: seen.setdefault(wanted, set()) for policies, wanted in filters.items()}
+        for constraint, eligible in zip(constraints, eligible_nodes(constraints, keys, cycle), strict=True):
+            if constraint in counted[constraint.policies]:
                 continue
-            seen.add((constraint, wanted))
-            eligible = view.node_sets.get(wanted)
+            counted[constraint.policies].add(constraint)
+            key = constraint.topology_key
             counts, domains = count_in_domains(constraint, eligible, view), eligible.domains(key)
             most = max(counts, key=lambda domain: (counts[domain], domain), default="")
             least = (

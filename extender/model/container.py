@@ -82,11 +82,6 @@ class HostPort(Struct, frozen=True, gc=False):
     protocol: str
     address: str
 
-    def clashes(self, other: "HostPort") -> bool:
-        return (self.port, self.protocol) == (other.port, other.protocol) and (
-            self.address == other.address or ANY_ADDRESS in (self.address, other.address)
-        )
-
 
 def host_ports(spec: RawContainers) -> tuple[HostPort, ...]:
     sidecars = filter(_is_sidecar, spec.init_containers or ())

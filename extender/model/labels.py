@@ -10,6 +10,9 @@ ANNOTATION_PREFIX = "kube-extender.dev/"
 FLAVOR = ANNOTATION_PREFIX + "flavor"
 """Both the scheduling gate and the annotation that records the choice."""
 
+LONGEST_SHARED = 317
+"""The longest label key. A shared string outlives its users, and an annotation can have 256 KiB."""
+
 
 class _SharedLabels(dict[str, str]):
     __slots__ = ("__weakref__",)
@@ -20,9 +23,13 @@ _shared: WeakValueDictionary[int, _SharedLabels] = WeakValueDictionary()
 
 
 @lru_cache(maxsize=1024)
+def _first_copy(text: str) -> str:
+    return text
+
+
 def shared_text(text: str) -> str:
     """One copy of a string that keeps recurring, which saves memory and makes lookups by it quicker."""
-    return text
+    return _first_copy(text) if len(text) <= LONGEST_SHARED else text
 
 
 @lru_cache(maxsize=64)

@@ -9,6 +9,8 @@ from extender.model.claim import RawClaim
 from extender.model.shape import Shape
 from extender.model.volume import Attachment, RawDisks
 
+MAX_IMAGE_NAME = 64
+
 
 class RawClaimSource(Shape):
     claim_name: str = ""
@@ -85,5 +87,8 @@ def _disks(mount: RawMount) -> Iterator[tuple[str, bool]]:
     if target := mount.iscsi:
         yield f"iSCSI target {target.iqn}", not target.read_only
     if rbd := mount.rbd:
+        image = f"{rbd.pool or 'rbd'}/{rbd.image}"
+        if len(image) > MAX_IMAGE_NAME:  # it is repeated for each monitor
+            image = f"{image[:MAX_IMAGE_NAME]}…{hash(image):x}"
         for monitor in rbd.monitors or ():
-            yield f"RBD image {rbd.pool or 'rbd'}/{rbd.image} at {monitor}", not rbd.read_only
+            yield f"RBD image {image} at {monitor}", not rbd.read_only

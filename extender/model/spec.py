@@ -1,7 +1,6 @@
 """The scheduling side of a pod spec. Replicas share one record, and it is parsed once for all."""
 
 from collections.abc import Iterator
-from hashlib import blake2b
 from typing import Any, Literal
 from weakref import WeakValueDictionary
 
@@ -40,12 +39,14 @@ from extender.model.term import (
     parse_weighted_term,
 )
 from extender.model.toleration import RawToleration, Toleration, parse_tolerations
-from extender.util.codec import dump_structs
+from extender.util.codec import digest, dump_structs
 from extender.util.errors import BadInput
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 DEFAULT_SCHEDULER = "default-scheduler"
+OUTSIZED_BYTES = 4096
+"""Of the fields that we read, as JSON. An ordinary pod has a fifth of this."""
 
 PreemptionPolicy = Literal["Never", "PreemptLowerPriority"]
 
@@ -137,6 +138,7 @@ class Spec(Struct, frozen=True, eq=False, weakref=True, kw_only=True):
     """They are allocated on the node before `bind` is called."""
     unchecked: tuple[str, ...]
     """What else decides where the pod fits, and no rule models."""
+    outsized: bool
 
 
 _shared: WeakValueDictionary[bytes, Spec] = WeakValueDictionary()
@@ -149,12 +151,15 @@ def parse_spec(raw: RawSpec, namespace: str, labels: Labels, *, stored: bool = F
     own_values = [labels.get(key) for key in _label_keys(raw, stored=stored)]
     identity = (common, namespace, own_values, bool(raw.resource_claims))
     try:
-        fingerprint = blake2b(dump_structs(identity), digest_size=16).digest()
+        encoded = dump_structs(identity)
     except UnicodeError as error:
         raise BadInput("spec: holds text that is not valid Unicode") from error
+    fingerprint = digest(encoded)
     spec = _shared.get(fingerprint)
     if spec is None:
-        spec = _shared[fingerprint] = _parse(raw, namespace, labels, stored=stored)
+        spec = _shared[fingerprint] = _parse(
+            raw, namespace, labels, stored=stored, outsized=len(encoded) > OUTSIZED_BYTES
+        )
     return spec
 
 
@@ -170,7 +175,7 @@ def _label_keys(raw: RawSpec, *, stored: bool) -> Iterator[str]:
         yield from spread.match_label_keys or ()
 
 
-def _parse(raw: RawSpec, namespace: str, labels: Labels, *, stored: bool) -> Spec:
+def _parse(raw: RawSpec, namespace: str, labels: Labels, *, stored: bool, outsized: bool) -> Spec:
     unmerged = {} if stored else labels
 
     def terms(side: RawPodAffinity | None, name: str, sign: int) -> tuple[tuple[Term, ...], tuple[Term, ...]]:
@@ -229,6 +234,7 @@ def _parse(raw: RawSpec, namespace: str, labels: Labels, *, stored: bool) -> Spe
         gang="/".join([namespace, *filter(None, msgspec.structs.astuple(group))]) if group else "",
         has_devices=bool(raw.resource_claims),
         unchecked=tuple(name for name, present in unchecked.items() if present),
+        outsized=outsized,
     )
 
 

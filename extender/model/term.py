@@ -88,6 +88,10 @@ class Spread(Struct, frozen=True, gc=False):
     honors_taints: bool
 
     @property
+    def policies(self) -> tuple[bool, bool]:
+        return self.honors_node_affinity, self.honors_taints
+
+    @property
     def counts_pods(self) -> bool:
         """Unlike affinity, spread counts no pods for an empty selector."""
         return bool(self.selector.labels and self.selector.labels.requirements)

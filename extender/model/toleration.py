@@ -1,6 +1,6 @@
 """Taints and tolerations."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 from weakref import WeakValueDictionary
 
@@ -11,6 +11,9 @@ from extender.model.quantity import parse_integer
 from extender.model.shape import Shape
 
 Effect = Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]
+
+FEW_TAINTS = 4
+"""Up to this many, trying every toleration is quicker than filing them by key."""
 
 
 class RawTaint(Shape):
@@ -71,9 +74,19 @@ def parse_taints(raw: Iterable[RawTaint] | None) -> tuple[Taint, ...]:
     return tuple(Taint(taint.key, taint.value or "", taint.effect) for taint in raw or ())
 
 
-def untolerated(taints: Iterable[Taint], tolerations: tuple[Toleration, ...]) -> Taint | None:
-    """The first taint that keeps out a pod with these tolerations."""
+def not_tolerated(taints: Sequence[Taint], tolerations: Sequence[Toleration]) -> Iterator[Taint]:
+    """Of any effect."""
+    by_key: dict[str, list[Toleration]] = {}
+    if len(taints) > FEW_TAINTS:
+        # A node has at most one taint of each key and effect. Tolerations may differ in their seconds alone.
+        for each in {(t.key, t.operator, t.value, t.effect): t for t in tolerations}.values():
+            by_key.setdefault(each.key, []).append(each)
     for taint in taints:
-        if taint.effect != "PreferNoSchedule" and not any(t.tolerates(taint) for t in tolerations):
-            return taint
-    return None
+        candidates = (*by_key.get(taint.key, ()), *by_key.get("", ())) if by_key else tolerations
+        if not any(each.tolerates(taint) for each in candidates):
+            yield taint
+
+
+def untolerated(taints: Iterable[Taint], tolerations: Sequence[Toleration]) -> Taint | None:
+    """The first taint that keeps out a pod with these tolerations."""
+    return next(not_tolerated([t for t in taints if t.effect != "PreferNoSchedule"], tolerations), None)

@@ -46,15 +46,29 @@ def _default_selector(cycle: Cycle) -> PodSelector | None:
     )
 
 
-def eligible_nodes(constraint: Spread, keys: frozenset[str], cycle: Cycle) -> NodeFilter:
-    """Those that have all these keys and pass the constraint's inclusion policies."""
-    spec, honors = cycle.pod.spec, constraint.honors_node_affinity
-    return NodeFilter(
-        frozenset(spec.node_selector.items() if honors else ()),
-        keys,
-        spec.node_affinity if honors else None,
-        cycle.runtime.tolerations if constraint.honors_taints else None,
-    )
+def inclusion_filters(
+    constraints: Sequence[Spread], keys: frozenset[str], cycle: Cycle
+) -> dict[tuple[bool, bool], NodeFilter]:
+    """By the constraints' inclusion policies, the nodes that pass them and have all these keys."""
+    spec = cycle.pod.spec
+    return {
+        (affinity, taints): NodeFilter(
+            frozenset(spec.node_selector.items() if affinity else ()),
+            keys,
+            spec.node_affinity if affinity else None,
+            cycle.runtime.tolerations if taints else None,
+        )
+        for affinity, taints in {each.policies for each in constraints}
+    }
+
+
+def eligible_nodes(constraints: Sequence[Spread], keys: frozenset[str], cycle: Cycle) -> list[NodeSet]:
+    """For each constraint. A filter is as long as the pod, so each distinct one is looked up only once."""
+    get = cycle.view.node_sets.get
+    found = {
+        policies: get(wanted) for policies, wanted in inclusion_filters(constraints, keys, cycle).items()
+    }
+    return [found[each.policies] for each in constraints]
 
 
 def count_in_domains(constraint: Spread, eligible: NodeSet, view: View) -> Mapping[str, int]:

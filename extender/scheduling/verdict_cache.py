@@ -4,7 +4,7 @@ A verdict is dropped when its node or that node's pods change. Pods that need th
 Sets of nodes are bit masks here, so that setting thousands of full nodes aside takes microseconds.
 """
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, compress
 
@@ -14,6 +14,7 @@ from extender.cluster.index.node_sets import NodeSet
 from extender.cluster.view import View
 from extender.scheduling.placement import Placement
 from extender.scheduling.rule import Refusal
+from extender.util.codec import digest, dump_structs
 
 MAX_ROWS, MAX_POOLS = 1024, 16
 
@@ -97,7 +98,7 @@ class VerdictCache:
     def __init__(self, view: View) -> None:
         self._view = view
         self._numbering = Numbering()
-        self._rows: LRUCache[Hashable, Verdicts] = LRUCache(MAX_ROWS)
+        self._rows: LRUCache[bytes, Verdicts] = LRUCache(MAX_ROWS)
 
     def of(self, local: Placement) -> Verdicts:
         """`local` has the local rules of a placement."""
@@ -107,9 +108,10 @@ class VerdictCache:
         # Priority decides which nominated pods count, and a pod's own nomination never does.
         cached = view.current(pod.key, pod.uid)
         nominee = pod.uid if cached and cached.nominated_node else ""
-        needs = (pod.spec.priority, nominee, *((type(rule), rule.needs) for rule in local.rules))
         if local.cycle.view is not view:  # the pod is placed, and its node must be judged without it
             return Verdicts(view, self._numbering, view.revision)
+        # A row outlives its pods, so it must not keep what they need, which may be huge.
+        needs = digest(dump_structs((pod.spec.priority, nominee, [(r.names, r.needs) for r in local.rules])))
         row = self._rows.get(needs)
         if row is None:
             row = self._rows[needs] = Verdicts(view, self._numbering, view.revision)

@@ -15,6 +15,7 @@ from math import inf
 from cachetools import FIFOCache
 
 from extender.controllers.context import Context
+from extender.model.kinds import PODS
 from extender.model.pod import Pod
 from extender.scheduling.placement import Concerns
 
@@ -23,7 +24,7 @@ MAX_WAIT = 0.05
 MAX_LATE_WAIT = 0.5
 """The node of a pod that binds late shows after a write and a watch event."""
 EXPECTED_FOR, MAX_EXPECTED = 1.0, 32
-REMEMBERED = 1024
+REMEMBERED, MAX_OUTSIZED = 1024, 8
 
 
 class Wait(enum.Enum):
@@ -48,17 +49,23 @@ class _Passed:
         return Concerns(self.pod, self.context.store, self.context.settings)
 
 
+def _room_for(pod: Pod) -> int:
+    return REMEMBERED // MAX_OUTSIZED if pod.spec.outsized else 1
+
+
 class InFlight:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._clock = context.clock
-        self._seen: FIFOCache[str, Pod] = FIFOCache(REMEMBERED)
+        self._seen: FIFOCache[str, Pod] = FIFOCache(REMEMBERED, _room_for)
+        """For `bind`, until the cache shows the pod bound or gone. It may never show the pod at all."""
         self._expected: dict[str, _Passed] = {}
         self._undecided: dict[str, _Passed] = {}
         """Those that a refusal at `bind` would strand."""
         self._news = asyncio.Event()
         # False after a wait in vain, so that a caller who never binds pays for one wait only.
         self._worth_waiting = True
+        context.store.subscribe(PODS, self._pod_changed)
 
     def passed(self, pod: Pod, wait: Wait) -> None:
         self._seen[pod.uid] = pod
@@ -105,6 +112,14 @@ class InFlight:
             with suppress(TimeoutError):
                 async with asyncio.timeout(until - self._clock.now()):
                     await self._news.wait()
+
+    def _pod_changed(self, before: Pod | None, after: Pod | None) -> None:
+        pod = after or before
+        if pod and (after is None or (after.node and after.uid not in self._context.store.reservations)):
+            if pod.uid in self._seen:
+                del self._seen[pod.uid]
+            if self._expected.pop(pod.uid, None):
+                self._news.set()
 
     def _deadlines(self, own: _Passed, started: float) -> Iterator[float]:
         if any(own.concerns.touch(other.concerns) for other in self._expected.values()):

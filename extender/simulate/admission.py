@@ -1,5 +1,6 @@
 """A manifest as the API server would store it, so far as scheduling goes."""
 
+from collections import Counter
 from collections.abc import Iterator
 from copy import deepcopy
 
@@ -180,9 +181,10 @@ def _merge_label_keys(term: RawTerm | RawSpread, labels: Labels, path: str) -> N
         for key in keys
         if key in labels
     ]
-    used = [*(selector.match_labels or ()), *(item.key for item in selector.match_expressions)]
+    used = Counter([*(selector.match_labels or ()), *(item.key for item in selector.match_expressions)])
+    in_both = set(match).intersection(mismatch)
     for key in match:
-        if key in mismatch:
+        if key in in_both:
             raise BadInput(f"{path}: {quoted(key)} is in both matchLabelKeys and mismatchLabelKeys")
-        if used.count(key) > 1:
+        if used[key] > 1:
             raise BadInput(f"{path}.matchLabelKeys: {quoted(key)} is repeated, or also in the labelSelector")

@@ -8,6 +8,7 @@ writes structs.
 import json
 from collections.abc import Callable
 from functools import cache
+from hashlib import blake2b
 from itertools import count
 from typing import Any, ClassVar, TypeVar, overload
 
@@ -58,6 +59,11 @@ def dumps(value: object) -> bytes:
 def dump_structs(value: object) -> bytes:
     """Raises UnicodeError for a lone surrogate."""
     return msgspec.json.encode(value)
+
+
+def digest(encoded: bytes) -> bytes:
+    """Stands in for a value as a key, without keeping the value alive."""
+    return blake2b(encoded, digest_size=16).digest()
 
 
 def dump_for_terminal(value: object, *, indent: bool = True) -> bytes:

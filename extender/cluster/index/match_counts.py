@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from extender.cluster.index.counts import bump, summed
 from extender.cluster.index.namespaces import Namespaces
+from extender.cluster.index.outsized import extra_room
 from extender.cluster.index.pod_index import PodIndex
 from extender.cluster.index.query import (
     MERGE_FROM,
@@ -49,7 +50,7 @@ class _Tally:
     query: Query
     weigh: Weigh
     size: int
-    """Its share of `MAX_TALLIES`, which bounds the work for each pod event."""
+    """Its share of `MAX_TALLIES`, which bounds the memory, and the work for each pod event."""
     uncounted: list[Pod]
     """Candidates as of the tally's creation. Later events apply on top, so order does not matter."""
     by_node: dict[str, int] = field(default_factory=dict)
@@ -171,6 +172,11 @@ class MatchCounts(Matches):
         for tally in self._tallies.values():
             tally.used = False
 
+    def drop_outsized(self) -> None:
+        self._drop(tally for tally in self._tallies.values() if tally.size > 1)
+        self._on_the_spot.clear()
+        _as_difference.cache_clear()
+
     def _candidates(self, query: Query) -> tuple[int, Iterable[Pod]]:
         if isinstance(query, Sum):
             return self._pods.candidates_of_any(query.selectors)
@@ -184,7 +190,7 @@ class MatchCounts(Matches):
     def _tally(self, query: Query, candidates: Iterable[Pod]) -> _Tally:
         tally = self._tallies.get(query)
         if tally is None:
-            size = min(1 + cost_of(query) // 32, MAX_TALLIES // 8)
+            size = min(1 + max(cost_of(query) // 32, extra_room(query)), MAX_TALLIES // 8)
             while self._tallies.currsize + size > MAX_TALLIES:
                 self._tallies_by_pod.remove(self._tallies.popitem()[1])
             tally = self._tallies[query] = _Tally(

@@ -7,6 +7,7 @@ from cachetools import LRUCache
 from msgspec import Struct
 
 from extender.cluster.index.counts import bump
+from extender.cluster.index.outsized import extra_room
 from extender.cluster.index.topology import Topology
 from extender.model.node import Node
 from extender.model.selector import EXISTS, IN, NodeSelector, NodeTerm, Requirement
@@ -29,7 +30,9 @@ class NodeFilter(Struct, frozen=True, gc=False, cache_hash=True):
 
 
 class NodeSet:
-    def __init__(self, unjudged: Iterable[str]) -> None:
+    def __init__(self, unjudged: Iterable[str], size: int) -> None:
+        self.size = size
+        """Its share of `MAX_SETS`."""
         self.nodes: dict[str, Node] = {}
         self.edition = 0
         """Grows whenever `nodes` changes."""
@@ -60,13 +63,17 @@ class NodeSets:
 
     def __init__(self, topology: Topology) -> None:
         self._topology = topology
-        self._sets: LRUCache[NodeFilter, NodeSet] = LRUCache(MAX_SETS)
+        self._sets: LRUCache[NodeFilter, NodeSet] = LRUCache(MAX_SETS, lambda known: known.size)
 
     def node_changed(self, name: str) -> None:
         for wanted, known in list(self._sets.items()):
             known.unjudged[name] = known.unjudged.get(name, 0) + 1
             if len(known.unjudged) > 2 * len(self._topology.nodes):  # nobody has asked for a long time
                 del self._sets[wanted]
+
+    def drop_outsized(self) -> None:
+        for wanted in [wanted for wanted, known in self._sets.items() if known.size > 1]:
+            del self._sets[wanted]
 
     def get(self, wanted: NodeFilter) -> NodeSet:
         """Valid until a node changes."""
@@ -77,7 +84,8 @@ class NodeSets:
         """`get` in steps, for a filter that may have thousands of terms."""
         known = self._sets.get(wanted)
         if known is None:
-            known = self._sets[wanted] = NodeSet(self._topology.nodes)
+            size = min(1 + extra_room(wanted), MAX_SETS // 8)
+            known = self._sets[wanted] = NodeSet(self._topology.nodes, size)
         if asked := dict(known.unjudged):
             passing = yield from self._passing(wanted, self._topology.names & asked.keys())
             for name, changes in asked.items():

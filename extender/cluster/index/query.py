@@ -88,8 +88,9 @@ class _Remembered:
         self._known: LRUCache[object, tuple[object, int]] = LRUCache(256)
 
     def __call__(self, pod: Pod) -> int:
-        mentioned, namespace = self._mentioned, self._namespaces.get(pod.namespace)
-        labels = [(k, v if v in mentioned[k] else None) for k, v in pod.labels.items() if k in mentioned]
+        own, named, namespace = pod.labels, self._mentioned, self._namespaces.get(pod.namespace)
+        fewer = named if len(named) < len(own) else own
+        labels = [(k, own[k] if own[k] in named[k] else None) for k in fewer if k in own and k in named]
         key = (pod.namespace, pod.terminating, *labels)
         known = self._known.get(key)
         if known is None or known[0] is not namespace:

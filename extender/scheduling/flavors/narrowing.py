@@ -29,9 +29,8 @@ def check_narrowing(before: Spec, after: Spec) -> None:
 
 
 def _problems(before: Spec, after: Spec) -> Iterator[str]:
-    for gate in after.gates:
-        if gate not in before.gates:
-            yield f"scheduling gate {gate} cannot be added"
+    for gate in sorted(set(after.gates).difference(before.gates)):
+        yield f"scheduling gate {gate} cannot be added"
     if after.tolerations[: len(before.tolerations)] != before.tolerations:
         kept = {replace(toleration, seconds=None) for toleration in after.tolerations}
         for toleration in before.tolerations:

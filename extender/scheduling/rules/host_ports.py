@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Self
 
-from extender.model.container import HostPort
+from extender.model.container import ANY_ADDRESS, HostPort
 from extender.model.node import Node
 from extender.model.pod import Pod
 from extender.scheduling.rule import Cycle, Reason, Refusal, Refused, Rule, Shortfall
@@ -21,9 +21,10 @@ class HostPorts(Rule):
     def __init__(self, cycle: Cycle) -> None:
         super().__init__(cycle)
         self.needs = ports = self.pod.spec.host_ports
-        self._by_number: dict[int, list[HostPort]] = {}
-        for port in dict.fromkeys(ports):
-            self._by_number.setdefault(port.port, []).append(port)
+        self._addresses: dict[tuple[int, str], set[str]] = {}
+        """By number and protocol."""
+        for port in ports:
+            self._addresses.setdefault((port.port, port.protocol), set()).add(port.address)
 
     @classmethod
     def prepare(cls, cycle: Cycle) -> Self | None:
@@ -37,17 +38,22 @@ class HostPorts(Rule):
             yield Shortfall(clashing, self._clashes)
 
     def reasons(self, node: Node) -> Iterable[Reason]:
-        others = list(filter(self._clashes, self._others(node.key)))
-        for port in dict.fromkeys(self.pod.spec.host_ports):
-            if takers := [pod for pod in others if any(map(port.clashes, pod.spec.host_ports))]:
-                yield Reason(NAME, f"host port {port.port}/{port.protocol} is taken", pods=takers)
+        takers: dict[tuple[int, str], dict[Pod, None]] = {}
+        for other in self._others(node.key):
+            for port in filter(self._is_wanted, other.spec.host_ports):
+                takers.setdefault((port.port, port.protocol), {})[other] = None
+        for number, protocol in filter(takers.__contains__, self._addresses):
+            yield Reason(NAME, f"host port {number}/{protocol} is taken", pods=list(takers[number, protocol]))
 
     def _others(self, node: str) -> list[Pod]:
         everyone = (*self.cycle.nominees(node), *self.view.residents(node).values())
         return [pod for pod in everyone if pod.spec.host_ports]
 
     def _clashes(self, other: Pod) -> bool:
-        ours = self._by_number
-        return any(
-            port.clashes(theirs) for theirs in other.spec.host_ports for port in ours.get(theirs.port, ())
+        return any(map(self._is_wanted, other.spec.host_ports))
+
+    def _is_wanted(self, theirs: HostPort) -> bool:
+        ours = self._addresses.get((theirs.port, theirs.protocol))
+        return ours is not None and (
+            theirs.address in ours or theirs.address == ANY_ADDRESS or ANY_ADDRESS in ours
         )

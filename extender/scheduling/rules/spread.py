@@ -5,7 +5,7 @@ from functools import cached_property, partial
 from heapq import nsmallest
 from typing import NamedTuple, Self
 
-from extender.cluster.index.node_sets import NodeFilter
+from extender.cluster.index.node_sets import NodeFilter, NodeSet
 from extender.cluster.index.query import Query
 from extender.model.kinds import SERVICES
 from extender.model.node import Node
@@ -13,7 +13,7 @@ from extender.model.pod import Pod
 from extender.model.term import Spread
 from extender.scheduling.neighbours import MAX_NAMED, Neighbours
 from extender.scheduling.rule import Cycle, Enforced, Reason, Refusal, Refused, Rule, Shortfall
-from extender.scheduling.spreading import constraints_of, count_in_domains, eligible_nodes
+from extender.scheduling.spreading import constraints_of, count_in_domains, eligible_nodes, inclusion_filters
 from extender.scheduling.triggers import Arrival, Departure, Edit, Trigger
 
 NAME = "topologySpread"
@@ -43,7 +43,8 @@ class TopologySpread(Rule):
         self._keys = dict.fromkeys(
             constraint.topology_key for constraint in constraints_of(cycle, hard=True)
         ).keys()
-        self._counted = [self._count(constraint, eligible) for constraint, eligible in _countable(cycle)]
+        constraints, keys = _countable(cycle)
+        self._counted = list(map(self._count, constraints, eligible_nodes(constraints, keys, cycle)))
 
     @classmethod
     def prepare(cls, cycle: Cycle) -> Self | None:
@@ -51,11 +52,11 @@ class TopologySpread(Rule):
 
     @staticmethod
     def queries(cycle: Cycle) -> Iterable[Query]:
-        return [(constraint.selector,) for constraint, _ in _countable(cycle)]
+        return [(constraint.selector,) for constraint in _countable(cycle)[0]]
 
     @staticmethod
     def node_filters(cycle: Cycle) -> Iterable[NodeFilter]:
-        return [eligible for _, eligible in _countable(cycle)]
+        return inclusion_filters(*_countable(cycle), cycle).values()
 
     @staticmethod
     def triggers(cycle: Cycle) -> Iterable[Trigger]:
@@ -136,8 +137,7 @@ class TopologySpread(Rule):
     def _selects(self, constraint: Spread, pod: Pod) -> bool:
         return self.view.namespaces.selects(constraint.selector, pod)
 
-    def _count(self, constraint: Spread, wanted: NodeFilter) -> _Counted:
-        eligible = self.view.node_sets.get(wanted)
+    def _count(self, constraint: Spread, eligible: NodeSet) -> _Counted:
         domains = eligible.domains(constraint.topology_key)
         counts = count_in_domains(constraint, eligible, self.view)
         empty = 2 if len(domains) < constraint.min_domains else min(len(domains) - len(counts), 2)
@@ -145,12 +145,8 @@ class TopologySpread(Rule):
         return _Counted(constraint, domains, counts, least, self._selects(constraint, self.pod))
 
 
-def _countable(cycle: Cycle) -> list[tuple[Spread, NodeFilter]]:
-    """Nothing if no node has one of the keys, as then no node passes."""
+def _countable(cycle: Cycle) -> tuple[Sequence[Spread], frozenset[str]]:
+    """The constraints and their keys. None count if no node has one of the keys, as then no node passes."""
     constraints = constraints_of(cycle, hard=True)
-    if not constraints:
-        return []
-    keys = frozenset(constraint.topology_key for constraint in constraints)
-    if not keys.issubset(cycle.view.topology.label_keys()):
-        return []
-    return [(constraint, eligible_nodes(constraint, keys, cycle)) for constraint in constraints]
+    keys = frozenset([constraint.topology_key for constraint in constraints])
+    return constraints if all(map(cycle.view.topology.domains, keys)) else (), keys

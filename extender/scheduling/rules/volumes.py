@@ -1,9 +1,9 @@
 """Claims and inline disks: where their volumes are or can be made, and who else uses them."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from collections.abc import Set as AbstractSet
-from functools import cached_property, partial
+from functools import cached_property
 from typing import NamedTuple, Self
 
 from extender.cluster.view import View
@@ -136,12 +136,10 @@ class Volumes(Rule):
             if self._unserved(unbound, {node.key}):
                 yield Reason(NAME, self._why_unserved(unbound, node.key))
         takers = sorted(self._claim_takers(node.key), key=lambda pod: pod.key)
-        for key in sorted(self._exclusive):
-            if users := [pod for pod in takers if key in pod.claims]:
-                yield Reason(NAME, f"its claim {key} is ReadWriteOncePod, and in use", pods=users[:MAX_NAMED])
-        for disk in self._disks:
-            if users := list(filter(partial(self._clashes, only=disk), self._others(node.key))):
-                yield Reason(NAME, f"its {disk} is in use on the node", pods=users[:MAX_NAMED])
+        for key, users in _users_of(takers, lambda pod: self._exclusive.intersection(pod.claims)):
+            yield Reason(NAME, f"its claim {key} is ReadWriteOncePod, and in use", pods=users)
+        for disk, users in _users_of(self._others(node.key) if self._disks else (), self._shared_disks):
+            yield Reason(NAME, f"its {disk} is in use on the node", pods=users)
         for driver, limit, amount, _ in self._excesses(node.key):
             wanted = ", ".join(self.pod.claims[:MAX_NAMED]) or "its disks"
             summary = f"the node is at its attach limit for {driver}, with no room for {wanted}"
@@ -206,10 +204,13 @@ class Volumes(Rule):
             pod for pod in (*self.cycle.nominees(node), *self.view.residents(node).values()) if pod.mounts
         ]
 
-    def _clashes(self, other: Pod, only: str | None = None) -> bool:
-        theirs = other.mounts.disks if other.mounts else ()
-        ours = self._disks
-        return any((writes or ours[disk]) for disk, writes in theirs if disk in ours and only in (None, disk))
+    def _clashes(self, other: Pod) -> bool:
+        return any(self._shared_disks(other))
+
+    def _shared_disks(self, other: Pod) -> Iterator[str]:
+        """Those that both pods have, and either writes to."""
+        ours, theirs = self._disks, other.mounts.disks if other.mounts else ()
+        return (disk for disk, writes in theirs if disk in ours and (writes or ours[disk]))
 
     @cached_property
     def _attachments(self) -> set[Attachment]:
@@ -236,6 +237,15 @@ class Volumes(Rule):
                 # To the scheduler, a volume with a VolumeAttachment stays when its pod is evicted.
                 leaving = (users[each] for each in users.keys() - attached - own if each.driver == driver)
                 yield _Excess(driver, limit, amount, Counter(pods[0] for pods in leaving if len(pods) == 1))
+
+
+def _users_of(pods: Iterable[Pod], used_by: Callable[[Pod], Iterable[str]]) -> list[tuple[str, list[Pod]]]:
+    """Each claim or disk in order of name, with a few of the pods that use it."""
+    users: dict[str, list[Pod]] = {}
+    for pod in pods:
+        for name in set(used_by(pod)):
+            users.setdefault(name, []).append(pod)
+    return [(name, users[name][:MAX_NAMED]) for name in sorted(users)]
 
 
 def _reports_capacity(provisioner: str, view: View) -> bool:

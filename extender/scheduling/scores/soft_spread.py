@@ -8,6 +8,7 @@ from operator import getitem, not_
 from typing import Any
 
 from extender.cluster.index.counts import summed
+from extender.cluster.index.node_sets import NodeSet
 from extender.cluster.index.query import Query
 from extender.model.node import HOSTNAME
 from extender.model.term import Spread
@@ -65,7 +66,10 @@ def _places(
     """Each node's domains under these constraints, and what the constraints add for each such place."""
     columns = [cycle.view.topology.domains_of(names, each.topology_key) for each in constraints]
     terms = [
-        _terms(each, keys, cycle, set(column)) for each, column in zip(constraints, columns, strict=True)
+        _terms(each, _counts(each, eligible, keys, cycle, domains), domains)
+        for each, eligible, domains in zip(
+            constraints, eligible_nodes(constraints, keys, cycle), map(set, columns), strict=True
+        )
     ]
     if len(constraints) == 1:
         return columns[0], terms[0]
@@ -74,18 +78,17 @@ def _places(
 
 
 def _terms(
-    constraint: Spread, keys: frozenset[str], cycle: Cycle, domains: Collection[str | None]
+    constraint: Spread, counts: Mapping[str, int], domains: Collection[str | None]
 ) -> dict[str | None, float]:
-    counts, slack = _counts(constraint, keys, cycle, domains), constraint.max_skew - 1
+    slack = constraint.max_skew - 1
     weight = log(len({domain or "" for domain in domains}) + 2)
     return {domain: 0 if domain is None else counts.get(domain, 0) * weight + slack for domain in domains}
 
 
 def _counts(
-    constraint: Spread, keys: frozenset[str], cycle: Cycle, domains: Collection[str | None]
+    constraint: Spread, eligible: NodeSet, keys: frozenset[str], cycle: Cycle, domains: Collection[str | None]
 ) -> Mapping[str, int]:
     view = cycle.view
-    eligible = view.node_sets.get(eligible_nodes(constraint, keys, cycle))
     counts, labelled = (
         count_in_domains(constraint, eligible, view),
         view.topology.domains(constraint.topology_key),

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from extender.model.pod import Pod
+from extender.model.toleration import not_tolerated
 from extender.scheduling.rule import Cycle
 from extender.scheduling.score import MAX_SCORE, Score, share_of_best
 
@@ -10,12 +11,8 @@ from extender.scheduling.score import MAX_SCORE, Score, share_of_best
 def _untolerated(cycle: Cycle, names: Sequence[str]) -> Iterable[int]:
     tolerations = cycle.runtime.tolerations
     for node in map(cycle.view.nodes.__getitem__, names):
-        soft = (taint for taint in node.taints if taint.effect == "PreferNoSchedule")
-        yield (
-            sum(not any(each.tolerates(taint) for each in tolerations) for taint in soft)
-            if node.taints
-            else 0
-        )
+        soft = [taint for taint in node.taints if taint.effect == "PreferNoSchedule"] if node.taints else ()
+        yield len(list(not_tolerated(soft, tolerations))) if soft else 0
 
 
 def _fewest_first(raw: list[int]) -> list[int]:
