@@ -51,14 +51,16 @@ _NEXT: dict[tuple[State | None, Event], State] = {
     (State.BOUND, Event.READ_UNBOUND): State.ENDED,
 }
 
-BIND_TIMEOUT = 4.0
-"""The API server gives up on a binding after this long."""
+WRITE_TIMEOUT = 35.0
+"""The API server gives up on a write after 34 s, of which one admission webhook may take 30."""
+SHORTEST_HTTP_TIMEOUT = 5.0
+"""The scheduler's default for a call to an extender."""
 
 _READ_AFTER = {
     State.ASSUMED: 660.0,  # the scheduler waits ten minutes for volumes
     State.BINDING: float("inf"),  # the request in flight will move it on
     State.BOUND: 30.0,  # the watch may have missed a pod that lived briefly
-    State.UNKNOWN: BIND_TIMEOUT + 1,  # until then the write may yet land
+    State.UNKNOWN: 5.0,  # a write that has failed may yet land
 }
 
 
@@ -74,6 +76,8 @@ class Reservation:
     """As placed: its `node` is the reserved one."""
     state: State
     since: float
+    may_land_until: float = 0.0
+    """If the API server gave no answer, it may still be working on the write."""
 
     def step(self, event: Event, now: float) -> bool:
         """Returns whether that ended it. Only the store calls this."""
@@ -82,4 +86,10 @@ class Reservation:
 
     def overdue(self, now: float) -> bool:
         """It is time to read the pod."""
-        return now - self.since >= _READ_AFTER[self.state]
+        in_doubt = self.state is State.UNKNOWN and now < self.may_land_until
+        return not in_doubt and now - self.since >= _READ_AFTER[self.state]
+
+    def is_ours_alone(self, now: float) -> bool:
+        """The scheduler may have given up on the bind, and no longer count the pod on the node."""
+        slow = self.state is State.BINDING and now - self.since >= SHORTEST_HTTP_TIMEOUT
+        return slow or self.state is State.UNKNOWN

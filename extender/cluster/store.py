@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Generic
 
+from msgspec.structs import replace
+
 from extender.cluster.debits import Debits
 from extender.cluster.index.namespaces import Namespaces
 from extender.cluster.index.node_sets import NodeSets
@@ -63,6 +65,8 @@ class Store(View):
         self.nodes, self.node_sets = self.topology.nodes, NodeSets(self.topology)
         self.pods: dict[str, Pod] = {}
         self.reservations, self.debits = {}, Debits()
+        self._kept: dict[str, Pod] = {}
+        """By UID, pending pods as nominated to the node where we keep room for them."""
         self._occupancy = occupancy = Occupancy(self.topology, self.namespaces)
         self.matches, self.repelling = occupancy.matches, occupancy.repelling
         self.attracting, self.preferring = occupancy.attracting, occupancy.preferring
@@ -89,6 +93,10 @@ class Store(View):
     def current(self, key: str, uid: str) -> Pod | None:
         if reservation := self.reservations.get(uid):
             return reservation.pod
+        return self._kept.get(uid) or self.watched(key, uid)
+
+    def watched(self, key: str, uid: str) -> Pod | None:
+        """As the API server has it."""
         watched = self.pods.get(key)
         return watched if watched and watched.uid == uid else None
 
@@ -173,10 +181,24 @@ class Store(View):
         """Count a pending pod as placed, in place of any reservation that it had."""
         earlier = self.reservations.get(pod.uid)
         reservation = Reservation(pod.on(node), next_state(earlier.state if earlier else None, event), now)
+        reservation.may_land_until = earlier.may_land_until if earlier else 0.0
         before = self.current(pod.key, pod.uid)
         self.reservations[pod.uid] = reservation
+        self._kept.pop(pod.uid, None)
         self._swap(before, reservation.pod)
         return reservation
+
+    def keep_room(self, pod: Pod, node: str) -> bool:
+        """Count a pending pod as nominated to the node, or with no node stop. False if it is not pending."""
+        watched, before = self.watched(pod.key, pod.uid), self.current(pod.key, pod.uid)
+        if watched is None or before is None or before.node or watched.terminating:
+            return False
+        self._kept.pop(pod.uid, None)
+        if node:
+            self._kept[pod.uid] = replace(watched, nominated_node=node)
+        if (after := self.current(pod.key, pod.uid)) is not before:
+            self._swap(before, after)
+        return True
 
     def is_live(self, reservation: Reservation) -> bool:
         return self.reservations.get(reservation.pod.uid) is reservation
@@ -218,6 +240,7 @@ class Store(View):
             before = self.current(key, known.uid)
             del self.pods[key]
             self.reservations.pop(known.uid, None)
+            self._kept.pop(known.uid, None)
             self._swap(before, None)
         if pod and pod.finished and pod.membership and pod.flavor and not pod.terminating:  # from a file
             self.put(FinishedPod(key, pod.membership, pod.flavor))
@@ -225,6 +248,8 @@ class Store(View):
             return
         before = self.current(key, pod.uid)
         self.pods[key] = pod
+        if (kept := self._kept.pop(pod.uid, None)) and not (pod.node or pod.terminating):
+            self._kept[pod.uid] = replace(pod, nominated_node=kept.nominated_node)
         if pod.node:
             self.reservations.pop(pod.uid, None)
         elif reservation := self.reservations.get(pod.uid):

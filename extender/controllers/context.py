@@ -28,11 +28,14 @@ class Context:
     cache: CacheHealth
     leads: Callable[[], bool]
     """This replica's controllers are the ones that act."""
+    live: bool = True
+    """False for a snapshot, where nobody evicts the victims that we name."""
 
     @classmethod
     def of_snapshot(cls, store: Store, settings: Settings) -> "Context":
         clock, writes = Clock(), MemoryWrites(store)
-        return cls(store, settings, clock, writes, Events(writes, clock), CacheHealth(), lambda: False)
+        events = Events(writes, clock)
+        return cls(store, settings, clock, writes, events, CacheHealth(), lambda: False, live=False)
 
     def may_write(self) -> bool:
         return self.leads() and self.cache.problem() is None

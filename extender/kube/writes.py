@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from aiolimiter import AsyncLimiter
 
-from extender.cluster.reservations import BIND_TIMEOUT
+from extender.cluster.reservations import WRITE_TIMEOUT
 from extender.cluster.store import Store
 from extender.kube import patches
 from extender.kube.client import MERGE_PATCH, STRATEGIC_PATCH, Api, namespaced_path, pod_path
@@ -23,7 +23,6 @@ from extender.util.errors import BadInput
 
 log = logging.getLogger(__name__)
 
-WRITE_TIMEOUT = 10.0
 READ_TIMEOUT = 2.0
 """With a bind's own timeout, still within the `httpTimeout` that `scheduler-config` sets."""
 BURST = 100
@@ -67,9 +66,7 @@ class LiveWrites(Writes):
     async def bind(self, pod: Pod) -> None:
         # A filter that waited for this bind holds the scheduler up, and the write does not.
         await asyncio.sleep(0)
-        deadline = {"timeout": f"{BIND_TIMEOUT:g}s"}
-        body = patches.binding(pod)
-        await self._api.send("POST", pod_path(pod, "binding"), body, params=deadline, timeout=BIND_TIMEOUT)
+        await self._api.send("POST", pod_path(pod, "binding"), patches.binding(pod), timeout=WRITE_TIMEOUT)
 
     async def read_pod(self, key: str, uid: str) -> Pod | None:
         namespace, _, name = key.partition("/")

@@ -54,6 +54,10 @@ def unchecked(pod: Pod, view: View) -> list[str]:
     return [*(name for rule in RULES for name in rule.unchecked(pod, view)), *pod.spec.unchecked]
 
 
+def fits(pod: Pod, node: str, view: View, settings: Settings) -> bool:
+    return bool(Placement.of(pod, view, settings).feasible([node]))
+
+
 class Concerns:
     """The pods whose places bear on our verdicts or scores for one pod. Stays valid as the view changes."""
 

@@ -14,6 +14,7 @@ SIGNATURE = " (kube-extender)"
 ADDED_AFFINITY = "node(s) didn't match scheduler-enforced node affinity"
 
 _PREEMPT_FAILED = ("preemption: Post ", "no candidate node for preemption")
+_FILTER_FAILED = ('/filter"', "filter with extender", "kube-extender ")
 _TALLIES = re.compile(r"0/\d+ nodes are available: (.*?)\.(?: |$)", re.DOTALL)
 _MODELLED = tuple(start for rule in RULES for start in rule.scheduler_says)
 
@@ -29,6 +30,21 @@ def refused_by_us(message: str) -> bool:
 def preempt_failed(message: str) -> bool:
     """The scheduler had victims, but `preempt` could not be reached or allowed none of them."""
     return any(sign in message for sign in _PREEMPT_FAILED)
+
+
+def left_to_us(message: str) -> bool:
+    """The scheduler will not get the pod a place by itself, or not soon."""
+    return refused_by_us(message) or preempt_failed(message)
+
+
+def filter_failed(message: str) -> bool:
+    """The call got no answer, or an error. That erases the pod's nomination."""
+    return not found_no_node(message) and any(sign in message for sign in _FILTER_FAILED)
+
+
+def was_gated(message: str) -> bool:
+    """This is the API server's message, which stays until the pod's first cycle has ended."""
+    return message.startswith("Scheduling is blocked")
 
 
 def found_no_node(message: str) -> bool:

@@ -2,9 +2,12 @@
 
 from contextlib import suppress
 
-from extender.cluster.reservations import Event, Reservation, State
+from extender.cluster.reservations import WRITE_TIMEOUT, Event, Reservation, State
 from extender.controllers.context import Context
 from extender.kube.errors import ApiError, Conflict, KubeError
+
+_TIMED_OUT = (408, 502, 504)
+"""Something between us and the API server may say these while it is still working."""
 
 
 async def write_binding(context: Context, reservation: Reservation, *, in_doubt: bool) -> None:
@@ -13,10 +16,13 @@ async def write_binding(context: Context, reservation: Reservation, *, in_doubt:
     `in_doubt`: an earlier write to the same node may still land, whatever becomes of this one.
     """
     store, now, node = context.store, context.clock.now, reservation.pod.node
+    earlier_doubt, reservation.may_land_until = reservation.may_land_until, now() + WRITE_TIMEOUT
     try:
         await context.writes.bind(reservation.pod)
         store.advance(reservation, Event.BIND_ACCEPTED, now())
     except KubeError as error:
+        if isinstance(error, ApiError) and error.status not in _TIMED_OUT:
+            reservation.may_land_until = earlier_doubt
         refused = isinstance(error, ApiError) and error.status < 500 and error.status != 408 and not in_doubt
         if refused and not isinstance(error, Conflict):
             store.advance(reservation, Event.BIND_REFUSED, now())

@@ -35,7 +35,6 @@ class Wait(enum.Enum):
     """If it does not show soon, a pod that a rule ties to this one is refused until it does."""
     LATE_BIND = enum.auto()
     """It is refused at once."""
-    NOTHING = enum.auto()
 
 
 @dataclass(eq=False)
@@ -73,7 +72,7 @@ class InFlight:
         if wait is Wait.BIND:
             if self._worth_waiting:
                 self._expected[pod.uid] = passed
-        elif wait is not Wait.NOTHING and pod.uid not in self._context.store.reservations:
+        elif pod.uid not in self._context.store.reservations:
             self._undecided[pod.uid] = passed
 
     def bind_called(self, uid: str) -> Pod | None:

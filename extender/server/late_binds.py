@@ -19,8 +19,8 @@ from extender.model.pod import Pod
 from extender.model.volume import Volume
 from extender.scheduling.choice import rank
 from extender.scheduling.claims import ExistingVolumes, PodClaims
-from extender.scheduling.placement import Concerns, Placement
-from extender.scheduling.scheduler_message import found_no_node
+from extender.scheduling.placement import Concerns, Placement, fits, unchecked
+from extender.scheduling.scheduler_message import found_no_node, unmodelled_reasons
 from extender.server.in_flight import InFlight, Wait
 from extender.util.steps import result_of
 
@@ -35,10 +35,10 @@ GANG_SECONDS = 30.0
 class _Cycle:
     pod: Pod
     began: float
-    failures: set[str]
-    """The messages that the pod has had so far."""
     nodes: Collection[str]
     """Where the scheduler may have put it."""
+    adopted: bool
+    """It began before we started, if at all."""
 
 
 class LateBinds:
@@ -73,17 +73,13 @@ class LateBinds:
         if not self._binds_late(pod):
             self._in_flight.passed(pod, Wait.BIND)
             return nodes
-        blind = bool(pod.claims) and CLAIMS in store.unread
-        shows = not (blind or pod.spec.gang) and self._choice_will_show(pod)
+        shows = not pod.spec.gang and self._choice_will_show(pod)
         if not shows and len(nodes) > 1:
-            scored = (
-                not (blind or pod.spec.gang) and Concerns(pod, store, self._context.settings).has_preferences
-            )
+            scored = not pod.spec.gang and Concerns(pod, store, self._context.settings).has_preferences
             if scored or placement.local_and_others()[1].rules:
                 nodes = result_of(rank(pod, placement.cycle.view, self._context.settings, nodes))[:1]
-        if len(nodes) == 1 or not blind:
-            self._track(pod, nodes)
-        self._in_flight.passed(pod, Wait.CHOICE if shows else Wait.NOTHING if blind else Wait.LATE_BIND)
+        self._reserve(self._track(pod, nodes))
+        self._in_flight.passed(pod, Wait.CHOICE if shows else Wait.LATE_BIND)
         return nodes
 
     def was_promised(self, pod: Pod, node: str) -> bool:
@@ -107,7 +103,14 @@ class LateBinds:
                 for cycle in filterfalse(self._is_provisioning, cycles):
                     self.end(cycle.pod.uid)
         for uid, cycle in list(self._cycles.items()):
-            if uid not in self._store.reservations and now - cycle.began > UNDECIDED_SECONDS:
+            reservation = self._store.reservations.get(uid)
+            if reservation is None:
+                failed = now - cycle.began > UNDECIDED_SECONDS
+            else:  # a cycle that fails as the last one did leaves no trace on the pod
+                pod = reservation.pod
+                doubted = cycle.adopted and found_no_node(pod.scheduling_failure)
+                failed = doubted and not self._would_be_placed(pod, pod.node)
+            if failed:
                 self.end(uid)
 
     def _binds_late(self, pod: Pod) -> bool:
@@ -124,12 +127,10 @@ class LateBinds:
         unbound = [each.claim for each in PodClaims(pod, self._store).unbound]
         return all(reach.names_one_host for reach in ExistingVolumes(unbound, self._store).reaches())
 
-    def _track(self, pod: Pod, nodes: Collection[str]) -> None:
-        known = self._store.current(pod.key, pod.uid) or pod
-        failures = {"", pod.scheduling_failure, known.scheduling_failure}
-        cycle = self._cycles[pod.uid] = _Cycle(pod, self._clock.now(), failures, nodes)
+    def _track(self, pod: Pod, nodes: Collection[str], *, adopted: bool = False) -> _Cycle:
+        cycle = self._cycles[pod.uid] = _Cycle(pod, self._clock.now(), nodes, adopted)
         self._file(pod, 1)
-        self._reserve(cycle)
+        return cycle
 
     def _file(self, pod: Pod, sign: int) -> None:
         for claim in pod.claims:
@@ -145,13 +146,27 @@ class LateBinds:
             self._in_flight.settle(pod.uid)
 
     def _adopt(self) -> None:
-        """The scheduler goes on waiting for volumes while we restart."""
+        """The scheduler goes on waiting for volumes while we restart. But a claim also keeps its selected
+        node after a cycle that failed, so the pod counts as placed only if that node would take it now.
+        """
         self._adopted = True
         for pod in [each for each in self._store.pending() if each.claims and not each.terminating]:
             nodes = {claim.selected_node for claim in PodClaims(pod, self._store).found} - {""}
-            ours = len(nodes) == 1 and pod.spec.scheduler in self._context.settings.scheduler_names
-            if ours and Placement.enforced(pod, self._store, self._context.settings).feasible(list(nodes)):
-                self._track(pod, nodes)
+            if len(nodes) != 1 or pod.spec.gates:
+                continue
+            named = pod.spec.scheduler in self._context.settings.scheduler_names
+            if named and self._would_be_placed(pod, *nodes):
+                self._reserve(self._track(pod, nodes, adopted=True))
+            elif not found_no_node(pod.scheduling_failure):
+                # It may yet land there. Until we know, it keeps other pods out and draws none.
+                self._track(pod, nodes, adopted=True)
+                self._in_flight.passed(pod, Wait.LATE_BIND)
+
+    def _would_be_placed(self, pod: Pod, node: str) -> bool:
+        failure = pod.scheduling_failure
+        if found_no_node(failure) and (unmodelled_reasons(failure) or unchecked(pod, self._store)):
+            return False
+        return fits(pod, node, self._store, self._context.settings)
 
     def _is_provisioning(self, cycle: _Cycle) -> bool:
         claims = PodClaims(cycle.pod, self._store)
@@ -163,10 +178,11 @@ class LateBinds:
             return
         if after is None or after.terminating or (after.node and after.uid not in self._store.reservations):
             self._soon(cycle, self._end)
-        elif after.scheduling_failure not in cycle.failures:
-            cycle.failures.add(after.scheduling_failure)
+        elif after.scheduling_failure and before and after.scheduling_failure != before.scheduling_failure:
             if found_no_node(after.scheduling_failure):
-                failed = self._clock.now() - cycle.began > LATE_STATUS
+                failed = cycle.adopted or self._clock.now() - cycle.began > LATE_STATUS
+            elif after.scheduling_failure == cycle.pod.scheduling_failure:
+                failed = False  # the watch was behind the scheduler
             else:  # after a timeout the scheduler is soon back, and the volume is still being made there
                 failed = not self._is_provisioning(cycle)
             if failed:

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 KEEPALIVE_SECONDS = 3600
 """Longer than Go keeps an idle connection, because Go does not resend a POST on one that we closed."""
 DRAIN_SECONDS = 8.0
-"""Enough for a bind's write and the read that may follow it."""
+"""Enough for a bind's write and the read that may follow it, unless a webhook is slow."""
 
 
 def _without_request_text(record: logging.LogRecord) -> bool:

@@ -35,7 +35,7 @@ async def misses_preferred_node(service: Service, pod: Pod, passing: Sequence[st
     Stock would have looked on until it had a hundred nodes to score. Our refusals leave it fewer.
     """
     store, spec, entry = service.store, pod.spec, service.pending.entries.get(pod.uid)
-    if len(passing) >= SMALLEST_SAMPLE or not service.nominates(pod) or unchecked(pod, store):
+    if len(passing) >= SMALLEST_SAMPLE or not service.context.leads() or unchecked(pod, store):
         return False
     wishes = spec.preferences or spec.node_preferences or spec.soft_spread
     if not (wishes or all(_is_tainted(service, name) for name in passing)):
@@ -49,7 +49,7 @@ async def misses_preferred_node(service: Service, pod: Pod, passing: Sequence[st
 
 
 async def whole_cluster(
-    service: Service, pod: Pod, offered: Mapping[str, str], *, probed: str, short: bool
+    service: Service, pod: Pod, offered: Mapping[str, str], *, probed: str, short: bool, awaits_victims: bool
 ) -> Failures:
     """A reason for every node, given our reasons for those offered.
 
@@ -71,8 +71,10 @@ async def whole_cluster(
     else:
         failed = {**offered, **failed, **dict.fromkeys(found.fitting, BEST_NOT_OFFERED)}
     candidates = {probed} if probed else _lacking_room(found) if can_preempt(pod, store) else set()
-    if service.pending.awaits_victims(pod):  # the scheduler holds off only while that node is resolvable
-        candidates = found.resolvable & {pod.nominated_node}
+    if awaits_victims:
+        candidates = set()
+        if pod.nominated_node not in offered:  # it was tried first, and that verdict decides whether to wait
+            failed.pop(pod.nominated_node, None)
     return Failures(
         {name: failed.pop(name) for name in candidates.difference(offered) if name in failed}, failed
     )

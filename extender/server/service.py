@@ -4,7 +4,6 @@ from extender.config import Settings
 from extender.controllers.context import Context
 from extender.controllers.pending.registry import PendingPods
 from extender.kube.handover import Handover
-from extender.model.pod import Pod
 from extender.server.in_flight import InFlight
 from extender.server.late_binds import LateBinds
 
@@ -35,7 +34,3 @@ class Service:
 
     def problem(self) -> str | None:
         return self.context.cache.problem()
-
-    def nominates(self, pod: Pod) -> bool:
-        """A controller will look after the pod if we refuse it."""
-        return self.context.leads() and pod.spec.scheduler in self.settings.scheduler_names

@@ -17,7 +17,7 @@ async def sweep(service: Service) -> None:
     while True:
         await clock.sleep(SWEEP_SECONDS)
         service.context.settle_debits()
-        service.pending.forget_unseen()
+        service.pending.sweep()
         service.late_binds.end_overdue()
         for reservation in [each for each in store.reservations.values() if each.overdue(clock.now())]:
             with suppress(KubeError):  # it stays overdue, and is read again

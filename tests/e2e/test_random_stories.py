@@ -1,68 +1,51 @@
 """Whole random stories, played on stock and in each mode. STORY_SEEDS=0-99 plays more."""
 
 import contextlib
-import re
-import time
 
 import pytest
 
 from extender.config import MODES
-from tests.lab import story_checks
-from tests.lab.history import History, is_leaving, is_victim
+from tests.lab import eviction_checks, story_checks
+from tests.lab.history import History, is_victim, version_of
 from tests.lab.random_story import Story
 from tests.lab.seeds import seeds
 from tests.lab.story_checks import name, node_of
+from tests.lab.story_player import Player
 from tests.lab.volumes import provisioning
 from tests.lab.waiting import stays, wait_for
 
-QUIET_SECONDS = 1.2
 SCHEDULER = {"percentageOfNodesToScore": 1, "podMaxBackoffSeconds": 2}
 
 
 @pytest.mark.parametrize("mode", ["stock", *MODES])
-@pytest.mark.parametrize("seed", seeds("STORY_SEEDS", "0-1"))
-def test_no_pod_is_worse_off(lab, api, seed, mode):
+@pytest.mark.parametrize("seed", seeds("STORY_SEEDS", "1-2"))
+def test_no_pod_is_worse_off(lab, api, plane, seed, mode, record_property):
     """Stock plays too, to show that the checks ask nothing that it does not give."""
-    story = Story(seed)
+    story, judged = Story(seed), 0
     for batch in story.cluster:
         api.create_all(batch)
     controllers = lab.controller_manager("deployment", "replicaset", "statefulset", "job", wait=False)
     servers = [lab.scheduler(**SCHEDULER)] if mode == "stock" else lab.start(mode, **SCHEDULER)
-    forgetful = servers[-1] if mode in ("stock", "alongside") else None
     controllers.wait_ready()
     with History(api).recording() as history, provisioning(api):
+        player = Player(plane, history, servers, has_affinity_plugin=mode in ("stock", "alongside"))
         for play in story.rounds:
-            since = len(history.events)
-            play(api)
-            come_to_rest(api, history, forgetful)
-            assert list(story_checks.needless_evictions(history, api, since)) == []
+            since = version_of(history.events[-1][1])
+            play(player)
+            player.come_to_rest()
+            evictions, unexplained = eviction_checks.evictions(history, api, since)
+            assert unexplained == []
+            assert list(eviction_checks.faults(history, api, since, evictions)) == []
+            assert list(story_checks.skewed(history, since)) == []
+            judged += len(evictions)
+        record_property("evictions", judged)
+        assert judged
         controllers.kill()
-        come_to_rest(api, history, forgetful)
-        assert [*story_checks.broken_rules(history, api), *story_checks.skewed(history, api)] == []
-        assert list(story_checks.hidden(api)) == []
+        player.come_to_rest()
+        assert list(story_checks.broken_rules(history, api)) == []
         for server in reversed(servers):
             server.kill()
         assert_stock_finds_nothing_to_do(lab, api)
-
-
-def come_to_rest(api, history, forgetful):
-    """Stock's plugin can sleep through the departure of a pod in the way, as in kubernetes#134393.
-
-    No write of ours wakes such a pod, so a `forgetful` scheduler that has the plugin is restarted instead.
-    """
-    history.changed_at = time.monotonic()
-
-    def at_rest():
-        assert time.monotonic() - history.changed_at > QUIET_SECONDS, "pods keep changing"
-        assert not any(map(is_leaving, api.list("Pod")))
-        stranded = {each: api.why_pending(each) for each in story_checks.placeable(api)}
-        if forgetful and any(re.search("anti-affinity rules[,.]", why) for why in stranded.values()):
-            forgetful.restart()
-            history.changed_at = time.monotonic()
-        assert not stranded, str(stranded)
-        return time.monotonic() - history.changed_at > QUIET_SECONDS
-
-    wait_for(at_rest, timeout=45)
 
 
 def assert_stock_finds_nothing_to_do(lab, api):

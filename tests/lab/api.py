@@ -49,6 +49,7 @@ CLUSTER_SCOPED = {
     "ClusterRole": _RBAC,
     "ClusterRoleBinding": _RBAC,
     "FlowSchema": "apis/flowcontrol.apiserver.k8s.io/v1",
+    "ValidatingWebhookConfiguration": "apis/admissionregistration.k8s.io/v1",
     "CustomResourceDefinition": "apis/apiextensions.k8s.io/v1",
     "ResourceFlavor": "apis/kueue.x-k8s.io/v1beta2",
 }

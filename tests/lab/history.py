@@ -1,4 +1,4 @@
-"""Every change to pods, in order. It also plays the kubelet's part in ending them."""
+"""Every change to pods and nodes, in order. It also plays the kubelet's part in ending pods."""
 
 import contextlib
 import threading
@@ -6,83 +6,92 @@ import time
 
 import urllib3
 
-from tests.lab.random_story import STUCK
-
 TERMINATION_SECONDS = 0.8
-LAG_SECONDS = 0.3
-"""From the scheduler's choice of victims to its marking them."""
+STUCK = {"stuck": "yes"}
+"""Once deleted, such a pod terminates for ever, unless it is made a victim."""
 
 
 def is_victim(pod):
     return any(each.get("reason") == "PreemptionByScheduler" for each in pod["status"].get("conditions", ()))
 
 
-def is_leaving(pod):
-    stuck = STUCK.items() <= pod["metadata"].get("labels", {}).items() and not is_victim(pod)
-    return "deletionTimestamp" in pod["metadata"] and not stuck
+def version_of(obj):
+    return int(obj["metadata"]["resourceVersion"])
 
 
 class History:
     def __init__(self, api):
         self._api = api
-        self.events = []
-        """Pairs of a type and a pod."""
+        self._events = []
         self.changed_at = time.monotonic()
-        self._seen_at = {}
+        self.dead_nodes = set()
+        """No pod there ever ends."""
+        self._may_end = threading.Event()
+        self._may_end.set()
         self._timers = {}
+
+    @property
+    def events(self):
+        """Pairs of a type and an object. One etcd numbers all the versions, so they give the order."""
+        return sorted(self._events, key=lambda event: version_of(event[1]))
 
     @contextlib.contextmanager
     def recording(self):
-        listed = self._api.request("GET", "/api/v1/pods")
-        self.events += [("ADDED", {"kind": "Pod", **each}) for each in listed["items"]]
-        with self._api.watch("Pod", resourceVersion=listed["metadata"]["resourceVersion"]) as events:
-            thread = threading.Thread(target=self._follow, args=(events,))
-            thread.start()
+        with contextlib.ExitStack() as stack:
+            stack.callback(self._stop_ending_pods)
+            for kind in ("Node", "Pod"):
+                listed = self._api.request("GET", f"/api/v1/{kind.lower()}s")
+                self._events += [("ADDED", {"kind": kind, **each}) for each in listed["items"]]
+                watching = contextlib.ExitStack()
+                events = watching.enter_context(self._api.watch(kind, resourceVersion=version_of(listed)))
+                thread = threading.Thread(target=self._follow, args=(events,))
+                thread.start()
+                stack.callback(thread.join)
+                stack.enter_context(watching)
             yield self
-        thread.join()
-        for timer in self._timers.values():
-            timer.cancel()
-            timer.join()
+
+    @contextlib.contextmanager
+    def slow_terminations(self):
+        """No pod with a grace period ends within the block."""
+        self._may_end.clear()
+        try:
+            yield
+        finally:
+            self._may_end.set()
+
+    def will_end(self, pod):
+        stuck = STUCK.items() <= pod["metadata"].get("labels", {}).items() and not is_victim(pod)
+        dead = pod["spec"].get("nodeName") in self.dead_nodes
+        return "deletionTimestamp" in pod["metadata"] and not (stuck or dead)
 
     def replay(self):
         """Each changed pod, with its last version and all the pods by UID as they were just before."""
         pods = {}
-        for action, pod in list(self.events):
-            uid = pod["metadata"]["uid"]
-            yield pod, pods.get(uid), pods
-            if action == "DELETED":
-                pods.pop(uid, None)
-            else:
-                pods[uid] = pod
-
-    def just_evicted(self, index):
-        """The victims that left so shortly before this event that its author may still have seen them."""
-        recent = (
-            i
-            for i, at in list(self._seen_at.items())
-            if i < index and self._seen_at[index] - at < LAG_SECONDS
-        )
-        return [
-            pod
-            for action, pod in map(self.events.__getitem__, recent)
-            if action == "DELETED" and is_victim(pod)
-        ]
+        for action, pod in self.events:
+            if pod["kind"] == "Pod":
+                uid = pod["metadata"]["uid"]
+                yield pod, pods.get(uid), pods
+                if action == "DELETED":
+                    pods.pop(uid, None)
+                else:
+                    pods[uid] = pod
 
     def _follow(self, events):
         with contextlib.suppress(urllib3.exceptions.HTTPError, ValueError):  # when the watch is shut down
-            for action, pod in events:
-                self.changed_at, uid = time.monotonic(), pod["metadata"]["uid"]
-                self._seen_at[len(self.events)] = self.changed_at
-                self.events.append((action, {"kind": "Pod", **pod}))
-                if (
-                    is_leaving(pod)
-                    and pod["metadata"].get("deletionGracePeriodSeconds")
-                    and uid not in self._timers
-                ):
-                    self._timers[uid] = threading.Timer(
-                        TERMINATION_SECONDS, self._end, [pod["metadata"]["name"]]
-                    )
+            for action, obj in events:
+                self.changed_at, uid = time.monotonic(), obj["metadata"]["uid"]
+                self._events.append((action, obj))
+                graceful = obj["kind"] == "Pod" and obj["metadata"].get("deletionGracePeriodSeconds")
+                if graceful and self.will_end(obj) and uid not in self._timers:
+                    self._timers[uid] = threading.Timer(TERMINATION_SECONDS, self._end, [obj])
                     self._timers[uid].start()
 
-    def _end(self, name):
-        self._api.delete("Pod", name, gracePeriodSeconds=0)
+    def _end(self, pod):
+        self._may_end.wait()
+        if self.will_end(pod):
+            self._api.delete("Pod", pod["metadata"]["name"], gracePeriodSeconds=0)
+
+    def _stop_ending_pods(self):
+        for timer in self._timers.values():
+            timer.cancel()
+            timer.join()

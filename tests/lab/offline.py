@@ -28,6 +28,8 @@ class RecordingWrites(MemoryWrites):
         self.failures = deque()
         """Raised by the next writes, other than Events."""
         self.events = []
+        self.graceful = False
+        """Victims terminate until the test deletes them."""
 
     async def nominate(self, pod, token, node):
         self._note("nominate" if node else "wake" if token else "withdraw", pod, node)
@@ -45,6 +47,9 @@ class RecordingWrites(MemoryWrites):
 
     async def evict(self, victim, preemptor):
         self._note("evict", victim)
+        if self.graceful:
+            await self._patch(victim, victim.annotations, victim=True, terminating=True)
+            return True
         return await super().evict(victim, preemptor)
 
     async def create_event(self, pod, reason, message, *, warning):

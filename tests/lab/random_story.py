@@ -4,30 +4,35 @@ What stock itself can get wrong by chance is left out: only one workload of high
 and only a workload's rules about itself reach across a zone.
 """
 
+import contextlib
+
 from tests.lab import objects, volumes
-from tests.lab.objects import HOSTNAME, ZONE, node, pod, spread, taint, term
+from tests.lab.history import STUCK
+from tests.lab.objects import HOSTNAME, ZONE, node, pod, spread, taint, term, toleration
 from tests.lab.random_objects import Dice
 
 ZONES = "abc"
 NOISY, ANCHOR = {"app": "noisy"}, {"app": "anchor"}
-STUCK = {"stuck": "yes"}
-"""Once deleted, such a pod terminates for ever, unless it is made a victim."""
+TIGHT = {"pool": "tight"}
+"""Only one workload may go there, and not without an eviction. So every story has one to judge."""
+DISTURBANCES = [None, "with_a_restart", "with_a_dying_node", "with_slow_bindings"]
 PRIORITIES = {"high": 100, "higher": 200}
-ROUNDS = 5
+RANDOM_ROUNDS = 3
 
 
 class Story(Dice):
-    """Each round is a function of the API. The seed alone decides them."""
+    """Each round is a function of a `Player`. The seed alone decides them."""
 
     def __init__(self, seed):
         super().__init__(seed)
-        sampled = seed % 2
-        self.node_names = [
-            f"n{i:03}" for i in range(self.randint(130, 260) if sampled else self.randint(5, 16))
-        ]
+        # Two seeds in five have a cluster that the scheduler samples.
+        many, many_tight = seed % 5 == 1, seed % 5 == 3
+        self.node_names = [f"n{i:03}" for i in range(self.randint(130, 260) if many else self.randint(5, 16))]
         self._residents, self._workloads = [], []
         self.cluster = self._cluster()
-        self.rounds = [self._burst(), *(self._round() for _ in range(ROUNDS - 1))]
+        self._add_tight_pool(self.randint(110, 160) if many_tight else self.randint(1, 2))
+        self.rounds = [self._burst(), *(self._round() for _ in range(RANDOM_ROUNDS))]
+        self.rounds.insert(self.randint(1, len(self.rounds)), self._squeeze(DISTURBANCES[seed % 4]))
 
     def _cluster(self):
         full, noisy = self.choice([0.3, 0.9, 0.98, 1]), self.choice([0.1, 0.6, 0.97, 1])
@@ -43,8 +48,24 @@ class Story(Dice):
         return [
             [*classes, volumes.storage_class("late")],
             list(map(self._node, self.node_names)),
-            self._residents,
+            list(self._residents),
         ]
+
+    def _add_tight_pool(self, closed):
+        """`closed` nodes have room, and a noisy pod that nobody may evict. The others each have a victim."""
+        _, nodes, residents = self.cluster
+        victims = self.choice([[{"cpu": 4}], [{"labels": NOISY}], [{"cpu": 4}, {"labels": NOISY}]])
+        grace = self.choice([3600, 3600, 3600, 0])
+        for index in range(closed + self.randint(3, 8)):
+            name, spec = (
+                f"tight{index:03}",
+                {"labels": {"app": "filler"}, "terminationGracePeriodSeconds": grace},
+            )
+            spec |= (
+                {"labels": NOISY, "priorityClassName": "higher"} if index < closed else self.choice(victims)
+            )
+            nodes.append(node(name, TIGHT, zone=self.choice(ZONES), taints=[taint("tight")]))
+            residents.append(pod(f"on-{name}", node=name, **spec))
 
     def _node(self, name):
         taints = [taint("busy")] if self.chance(0.15) else []
@@ -63,11 +84,25 @@ class Story(Dice):
 
     def _burst(self):
         made = [self._workload(self.randint(1, 12)) for _ in range(self.randint(1, 3))]
-        return lambda api: api.create_all(made)
+        return self._creating(made, self.choice(DISTURBANCES[1::2]) if self.chance(0.1) else None)
 
     def _urgent(self):
         made = self._workload(self.randint(1, 5), priorityClassName=self.choice(list(PRIORITIES)))
-        return lambda api: api.create(made)
+        return self._creating([made], self.choice(DISTURBANCES[1:]) if self.chance(0.3) else None)
+
+    def _squeeze(self, disturbance):
+        own = {"app": f"w{len(self._workloads)}"}
+        apart = [term(NOISY), *self.choice([[], [term(own)], [term(own, ZONE)]])]
+        place = {"nodeSelector": TIGHT, "tolerations": [toleration("tight")], "apart": apart, "near": []}
+        made = self._workload(self.randint(1, 3), priorityClassName="high", **place)
+        return self._creating([made], disturbance)
+
+    def _creating(self, made, disturbance):
+        def create(player):
+            with getattr(player, disturbance)() if disturbance else contextlib.nullcontext():
+                player.api.create_all(made)
+
+        return create
 
     def _workload(self, replicas, **spec):
         name = f"w{len(self._workloads)}"
@@ -83,7 +118,7 @@ class Story(Dice):
             ],
             "nodeSelector": [None] * 3 + [{"pool": "rare"}, {ZONE: "a"}],
         }
-        spec |= objects.present(**self.labels(options, 0.7)) | self._grace()
+        spec = objects.present(**self.labels(options, 0.7)) | self._grace() | spec
         labels, cpu = own | self.labels({"quiet": ["yes"]}, 0.25), self.choice(["100m", 1, 2])
         kind = self.choice([objects.deployment, objects.stateful_set, objects.job])
         if kind is objects.stateful_set:
@@ -95,7 +130,8 @@ class Story(Dice):
         names = [each["metadata"]["name"] for each in self._residents]
         leaving, app = self.sample(names, min(len(names), self.randint(1, 8))), self.choice(self._workloads)
 
-        def delete(api):
+        def delete(player):
+            api = player.api
             if api.find("Pod", leaving[0]):
                 api.patch("Pod", leaving[0], {"metadata": {"labels": STUCK}})
             for name in leaving + sorted(api.placements(labelSelector=f"app={app}"))[:2]:
@@ -107,7 +143,8 @@ class Story(Dice):
         cordons = {name: self.chance(0.6) for name in self.sample(self.node_names, 3)}
         added = [self._node(f"new{self.randrange(10**6)}") for _ in range(self.randint(0, 2))]
 
-        def change(api):
+        def change(player):
+            api = player.api
             for name, cordoned in cordons.items():
                 api.patch("Node", name, {"spec": {"unschedulable": cordoned}})
             api.create_all(added)

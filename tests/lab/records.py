@@ -27,8 +27,8 @@ def cluster_of(*many, unread=()):
     return cluster
 
 
-def cluster_in(api, but=None):
-    kinds = [kind for kind in KINDS if not kind.optional and kind is not but]
+def cluster_in(api, but=()):
+    kinds = [kind for kind in KINDS if not kind.optional and kind not in but]
     return cluster_of(*(obj for kind in kinds for obj in api.list(kind.name)))
 
 

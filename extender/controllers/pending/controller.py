@@ -5,20 +5,19 @@ the node ourselves and wake the pod.
 """
 
 import asyncio
-from math import inf
 
 from extender.controllers.context import STANDBY_POLL, Context
 from extender.controllers.pending.evictor import Evictor
 from extender.controllers.pending.nominator import Nominator
 from extender.controllers.pending.patience import wait_out_delay
 from extender.controllers.pending.registry import PendingPods
-from extender.controllers.pending.state import Event, PendingPod, State, has_foreign_nomination, our_node
+from extender.controllers.pending.state import Event, PendingPod, State, our_node
 from extender.kube.errors import KubeError
 from extender.model.pod import NOMINATION
 from extender.scheduling.diagnosis import diagnose
-from extender.scheduling.placement import Placement, warm_up
+from extender.scheduling.placement import fits, warm_up
 from extender.scheduling.preemption.plan import can_preempt
-from extender.scheduling.scheduler_message import preempt_failed, refused_by_us
+from extender.scheduling.scheduler_message import left_to_us
 from extender.util.pacing import finish
 from extender.util.workqueue import WorkQueue
 
@@ -26,9 +25,7 @@ SETTLE_SECONDS = 0.1
 """Lets the failed cycle end first, as it would erase a nomination; and gathers a burst of events."""
 ATTEMPT_SECONDS = 30.0
 """Well past the scheduler's longest backoff."""
-VICTIMS_POLL, HELD_BACK_POLL = 2.0, 0.25
-LOOKS_BY_PRIORITY = 3
-"""A pod looked at in vain this often goes behind the others, so that it cannot starve them."""
+NOMINEE_POLL, HELD_BACK_POLL = 2.0, 0.25
 MAX_REST = 0.5
 
 
@@ -36,8 +33,8 @@ class PendingController:
     def __init__(self, context: Context, pending: PendingPods) -> None:
         self._context = context
         self._store, self._clock = context.store, context.clock
-        self._pending = pending
-        self._nominator = Nominator(context)
+        self._pending, self._places = pending, pending.places
+        self._nominator = Nominator(context, pending.victims)
         self._evictor = Evictor(context, pending, self._nominator)
         self._queue = WorkQueue(context.clock)
         self._leading = False
@@ -55,7 +52,7 @@ class PendingController:
 
     def _look_at(self, entry: PendingPod, delay: float = SETTLE_SECONDS) -> None:
         if self._leading:
-            self._queue.add(entry.pod.uid, delay=delay, rank=_rank(entry))
+            self._queue.add(entry.pod.uid, delay=delay, rank=entry.rank)
 
     async def _look(self, uid: str) -> None:
         await self._context.until_writable()
@@ -64,7 +61,7 @@ class PendingController:
                 if (again_in := await self._advance(entry)) is not None:
                     self._look_at(entry, again_in)
             except KubeError as error:
-                self._queue.retry(uid, asked=error.retry_after, rank=_rank(entry))
+                self._queue.retry(uid, asked=error.retry_after, rank=entry.rank)
                 return
         self._queue.forget(uid)
 
@@ -73,73 +70,60 @@ class PendingController:
         await finish(warm_up(entry.pod, self._store, self._context.settings))
         if not self._is_current(entry):
             return None
-        if entry.state in (State.WOKEN, State.PROBING, State.PASSED) and (left := self._time_left(entry)):
+        if entry.state is not State.WAITING and (left := self._time_left(entry)):
             return left
-        if self._pending.awaits_victims(entry.pod):
-            return await self._await_victims(entry)
-        if entry.state is not State.WAITING:
-            node = entry.phase.node
-            entry.step(Event.LAPSED, self._clock.now())
-            if node and self._fits(entry, node):  # the room that we made for it
-                await self._nominator.attempt(entry, Event.WAKE, node)
-                return ATTEMPT_SECONDS
+        again_in = None
         if self._pending.held_back(entry.pod):
-            entry.searched_at = None
-            return HELD_BACK_POLL
-        failure = entry.pod.scheduling_failure
-        if (
-            preempt_failed(failure)
-            and has_foreign_nomination(entry.pod)
-            and not self._fits(entry, entry.pod.nominated_node)
-        ):
-            await self._nominator.clear(entry.pod)
-            return SETTLE_SECONDS
-        if refused_by_us(failure) or preempt_failed(failure):
-            return await self._search(entry)
-        # Its cycle has not ended yet, or failed for a reason that the scheduler itself will follow up.
-        await self._nominator.withdraw(entry.pod)
-        return None
-
-    async def _await_victims(self, entry: PendingPod) -> float:
-        pod = entry.pod
-        if pod.nominated_node and self._fits(entry, pod.nominated_node) and entry.state is not State.WAITING:
-            entry.step(Event.LAPSED, self._clock.now())  # they have gone sooner than we allowed for
-            return 0
-        if our_node(pod) and not pod.nominated_node and self._pending.our_victims_are_leaving(pod):
-            await self._nominator.nominate(pod, our_node(pod))  # the scheduler erased it
-        self._pending.wake_index.wants_room_on(pod.uid, [our_node(pod) or pod.nominated_node])
-        return VICTIMS_POLL
+            entry.searched_at, again_in = None, HELD_BACK_POLL
+        elif left_to_us(entry.pod.scheduling_failure):  # if not, the scheduler itself will follow up
+            again_in = await self._search(entry)
+        if entry.state is not State.WAITING or not self._is_current(entry):
+            return again_in
+        await self._nominator.settle(entry)
+        self._places.nomination_settled(entry.pod.uid)
+        if entry.pod.nominated_node or self._pending.victims.awaited(entry):
+            return _sooner(again_in, NOMINEE_POLL)
+        return again_in
 
     async def _search(self, entry: PendingPod) -> float | None:
+        """Wake the pod for a node that fits, even while its victims leave another. If none does, evict."""
+        await finish(self._places.serve_those_ahead_of(entry.pod))
         started, revision, phase = self._clock.now(), self._store.revision, entry.phase
         misfits, whole = entry.evidence.misfits, entry.searched_at is None
         # A node that has filled up since explains its own failure.
         misfits.forgive([node for node in misfits.failed(started) if not self._fits(entry, node)])
-        node = await finish(self._pending.find_node(entry))
-        if not self._is_current(entry) or entry.phase is not phase:
+        node = await finish(self._places.find(entry))
+        if not self._is_current(entry) or entry.phase is not phase or entry.state is not State.WAITING:
             return SETTLE_SECONDS
         if node:
             await self._nominator.attempt(entry, Event.WAKE, node)
             return ATTEMPT_SECONDS
+        if self._places.waits_its_turn(entry.pod):
+            entry.searched_at = None
+            return HELD_BACK_POLL
         if whole:
             await self._note_room_wanted(entry, revision)
         searching = self._clock.now() - started
-        again_in = await wait_out_delay(self._context, self._pending, entry.pod)
-        if again_in is None:
-            again_in = await self._evictor.make_room(entry)
+        awaits_victims = self._pending.victims.awaited(entry) is not None
+        if not (awaits_victims or entry.searched_for_victims):
+            entry.searched_at = None
+        entry.searched_for_victims = not awaits_victims
+        again_in = None if awaits_victims else await self._preempt(entry)
         if entry.state is not State.WAITING or not self._is_current(entry):
             return again_in
-        await self._nominator.withdraw(entry.pod)
-        entry.fruitless_looks += 1
+        entry.fruitless_looks += not awaits_victims
         if misfits.failed(self._clock.now()):
-            again_in = min(misfits.forgiven_at - self._clock.now(), inf if again_in is None else again_in)
-        done = (
-            again_in is None and entry.triggered_at <= revision and not self._pending.trusts_only_offer(entry)
-        )
+            again_in = _sooner(again_in, misfits.forgiven_at - self._clock.now())
+        done = again_in is None and entry.triggered_at <= revision
+        done = done and not entry.trusts_only_offer(self._store, self._clock.now())
         entry.searched_at = revision if done else None
         if searching:  # hopeless pods on a busy cluster get at most half of our time
             await self._clock.sleep(min(searching, MAX_REST))
         return again_in
+
+    async def _preempt(self, entry: PendingPod) -> float | None:
+        again_in = await wait_out_delay(self._context, entry)
+        return await self._evictor.make_room(entry) if again_in is None else again_in
 
     async def _note_room_wanted(self, entry: PendingPod, since: int) -> None:
         pod, store = entry.pod, self._store
@@ -152,10 +136,10 @@ class PendingController:
     def _is_current(self, entry: PendingPod) -> bool:
         """If not, the pod's next event brings it back."""
         pod = entry.pod
-        return self._store.current(pod.key, pod.uid) is pod and not (pod.spec.gates or pod.terminating)
+        return self._store.watched(pod.key, pod.uid) is pod and not (pod.spec.gates or pod.terminating)
 
     def _fits(self, entry: PendingPod, node: str) -> bool:
-        return bool(Placement.of(entry.pod, self._store, self._context.settings).feasible([node]))
+        return fits(entry.pod, node, self._store, self._context.settings)
 
     def _time_left(self, entry: PendingPod) -> float | None:
         """Ends the attempt, unless it may still succeed."""
@@ -173,5 +157,5 @@ class PendingController:
         return None
 
 
-def _rank(entry: PendingPod) -> float:
-    return -entry.pod.spec.priority if entry.fruitless_looks < LOOKS_BY_PRIORITY else inf
+def _sooner(seconds: float | None, other: float) -> float:
+    return other if seconds is None else min(seconds, other)

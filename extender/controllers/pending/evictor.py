@@ -4,25 +4,20 @@ The scheduler does not call `preempt` for nodes that only an extender refused, n
 a pod whose call we vetoed or missed.
 """
 
+import asyncio
 from collections.abc import Collection
 
 from extender.controllers.context import Context
 from extender.controllers.pending.evidence import freshly_offered, lacking_only_room
 from extender.controllers.pending.nominator import Nominator
 from extender.controllers.pending.registry import PendingPods
-from extender.controllers.pending.state import (
-    MAX_NODES_TRIED,
-    Event,
-    PendingPod,
-    State,
-    has_foreign_nomination,
-)
+from extender.controllers.pending.state import MAX_NODES_TRIED, Event, PendingPod, State
 from extender.model.pod import Pod
 from extender.runtime import metrics
 from extender.scheduling.placement import Placement
 from extender.scheduling.preemption.plan import Plan, can_preempt, plan_preemption
 from extender.scheduling.preemption.victims import Eviction
-from extender.scheduling.scheduler_message import preempt_failed, refused_by_us
+from extender.scheduling.scheduler_message import left_to_us, refused_by_us
 from extender.util.pacing import finish
 from extender.util.steps import Steps, result_of
 
@@ -49,15 +44,13 @@ class Evictor:
             return None
         if pod.spec.gang:
             return None  # room for one member is of no use unless there is room for all
-        if has_foreign_nomination(pod):
-            return None  # the scheduler clears it at the end of its next failed cycle
         if evidence.evicted_on in evidence.misfits.failed(self._clock.now()):
             return None  # the last eviction did not help
         if not self._context.cache.unbroken:
             return UNSURE_RETRY
         proven = self._proven(entry)
         plan = await finish(self._plan(pod, *self._candidates(entry, proven)))
-        if entry.pod is not pod or entry.phase is not phase:
+        if entry.pod is not pod or entry.phase is not phase or self._pending.victims.awaited(entry):
             return UNSURE_RETRY
         if plan.best is None:
             return self._give_up(entry, plan)
@@ -73,7 +66,11 @@ class Evictor:
         if await self._context.observed(version, ECHO_SECONDS) and (
             eviction := await self._confirm(entry, node)
         ):
-            await self._evict(pod, eviction)
+            preemption = entry.preemption
+            try:
+                await self._evict(pod, eviction)
+            finally:
+                preemption.granted_at = self._clock.now()
         return UNSURE_RETRY
 
     def _proven(self, entry: PendingPod) -> set[str]:
@@ -86,7 +83,7 @@ class Evictor:
         evidence, now = entry.evidence, self._clock.now()
         misprobed = evidence.misprobes.failed(now)
         failed = misprobed | evidence.misfits.failed(now)
-        scope = [name for name in self._pending.scope(entry) if name not in failed]
+        scope = [name for name in entry.changed_nodes(self._store) if name not in failed]
         if not refused_by_us(entry.pod.scheduling_failure):
             return [name for name in scope if name in proven], []  # it cannot be woken for a probe
         offered = set(evidence.offer.nodes)
@@ -111,28 +108,37 @@ class Evictor:
     async def _confirm(self, entry: PendingPod, node: str) -> Eviction | None:
         """Choose again on the caught-up cache, and record the victims in the same step."""
         pending = self._pending
-        if await finish(pending.find_node(entry, sample=1)):
+        await finish(pending.places.serve_those_ahead_of(entry.pod))
+        if await finish(pending.places.find(entry, sample=1)):
             return None
-        async with pending.choosing_victims:
+        async with pending.victims.choosing:
             pod = entry.pod
             if pending.entries.get(pod.uid) is not entry or entry.state is not State.WAITING:
                 return None
-            if has_foreign_nomination(pod) or not (self._context.leads() and self._context.cache.unbroken):
+            if pending.victims.awaited(entry) or pending.places.waits_its_turn(pod):
                 return None
-            if not (refused_by_us(pod.scheduling_failure) or preempt_failed(pod.scheduling_failure)):
+            if not (self._context.leads() and self._context.cache.unbroken):
+                return None
+            if not left_to_us(pod.scheduling_failure):
                 return None  # a later cycle failed for another reason
             plan = result_of(self._plan(pod, [node]))
             if eviction := plan.best:
                 self._store.debits.add(plan.debits)
-                entry.step(Event.EVICT, self._clock.now(), node, victims=eviction.victims)
+                pending.victims.record(entry, [eviction], ours=True)
                 entry.evidence.evicted_on = node
             return eviction
 
     async def _evict(self, pod: Pod, eviction: Eviction) -> None:
-        events = self._context.events
-        for victim in eviction.victims:
-            if await self._context.writes.evict(victim, pod):
+        events, writes = self._context.events, self._context.writes
+
+        async def evict(victim: Pod) -> None:
+            if await writes.evict(victim, pod):
                 events.record(victim, "Preempted", f"Preempted by pod {pod.uid} on node {eviction.node}")
+
+        # Together, as the scheduler does: each may wait for an admission webhook.
+        for failure in await asyncio.gather(*map(evict, eviction.victims), return_exceptions=True):
+            if failure:
+                raise failure
         names = ", ".join(victim.key for victim in eviction.victims)
         events.record(pod, "Preempting", f"Evicted {names} from node {eviction.node} to make way")
         metrics.PREEMPTIONS.labels("evicted_for_affinity").inc()

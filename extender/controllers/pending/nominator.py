@@ -1,33 +1,37 @@
-"""Wakes pods. Changing our annotation does that on every release, and it marks a nomination as ours."""
+"""Writes nominations, and wakes pods by changing our annotation, which works on every release."""
 
 import secrets
 
 from extender.controllers.context import Context
 from extender.controllers.pending.state import Event, PendingPod, has_foreign_nomination
+from extender.controllers.pending.victims import Victims
 from extender.kube.errors import KubeError
 from extender.model.pod import NOMINATION, Pod
 from extender.scheduling.choice import SMALLEST_SAMPLE
+from extender.scheduling.placement import fits
+from extender.scheduling.scheduler_message import found_no_node
 
 
 class Nominator:
-    """Never puts a nomination of ours in place of someone else's."""
-
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, victims: Victims) -> None:
         self._context = context
+        self._victims = victims
 
     async def attempt(self, entry: PendingPod, event: Event, node: str, *, nominate: bool = True) -> None:
         """Have the scheduler try the node.
 
         A nominated node is not scored. So where the scheduler will look at every node, it gets no
-        nomination and makes its own choice.
+        new nomination and makes its own choice.
         """
+        pod = entry.pod
         sees_all = entry.evidence.offer.complete or len(self._context.store.nodes) <= SMALLEST_SAMPLE
-        keeps = node == entry.pod.nominated_node or node == entry.evidence.evicted_on
-        token = _token(entry.pod, node if nominate and (keeps or not sees_all) else "")
+        its_own = node in (pod.nominated_node, entry.preemption.node)
+        nomination = node if nominate and (its_own or not sees_all) else self._standing(entry)
+        token = _token(pod, nomination)
         # First, since the scheduler's answer can overtake the API server's.
         entry.step(event, self._context.clock.now(), node, token)
         try:
-            await self._write(entry.pod, token)
+            await self._context.writes.nominate(pod, token, nomination)
         except KubeError:
             if entry.phase.token == token:
                 entry.step(Event.LAPSED, self._context.clock.now())
@@ -35,20 +39,27 @@ class Nominator:
 
     async def nominate(self, pod: Pod, node: str) -> int:
         """Keep room on the node while victims leave it. Returns the pod's new version."""
-        return await self._write(pod, _token(pod, node))
+        return await self._context.writes.nominate(pod, _token(pod, node), node)
 
-    async def withdraw(self, pod: Pod) -> None:
-        if NOMINATION in pod.annotations:
-            await self._write(pod, None)
+    async def settle(self, entry: PendingPod) -> None:
+        """For a pod with no attempt under way: restore the nomination that it should have, or clear it."""
+        pod, node = entry.pod, self._standing(entry)
+        if node and node != pod.nominated_node:
+            entry.preemption.restored += found_no_node(pod.scheduling_failure)
+            await self.nominate(pod, node)
+        elif not node and (pod.nominated_node or NOMINATION in pod.annotations):
+            await self._context.writes.nominate(pod, None, "")
 
-    async def clear(self, pod: Pod) -> None:
-        """Even the scheduler's own, which it leaves in place when `preempt` allows no victims."""
-        await self._context.writes.nominate(pod, None, "")
-
-    async def _write(self, pod: Pod, token: str | None) -> int:
-        node = pod.nominated_node if has_foreign_nomination(pod) else (token or "").partition("/")[0]
-        return await self._context.writes.nominate(pod, token, node)
+    def _standing(self, entry: PendingPod) -> str:
+        """The one node that the pod may be nominated to without an attempt, if any."""
+        context, node = self._context, entry.pod.nominated_node
+        if awaited := self._victims.awaited(entry):
+            return awaited.nomination
+        doubted = node in entry.evidence.misfits.failed(context.clock.now())
+        return node if node and not doubted and fits(entry.pod, node, context.store, context.settings) else ""
 
 
 def _token(pod: Pod, node: str) -> str:
-    return f"{'' if has_foreign_nomination(pod) else node}/{secrets.token_hex(4)}"
+    """A nomination that the scheduler made does not become ours by being kept."""
+    schedulers = node == pod.nominated_node and has_foreign_nomination(pod)
+    return f"{'' if schedulers else node}/{secrets.token_hex(4)}"

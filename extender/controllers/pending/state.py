@@ -1,19 +1,29 @@
 """What we are doing for one pending pod, as a state table, and what the scheduler has shown us about it.
 
-At most one thing is under way for a pod at a time, which is why it never gets two sets of victims. This
-module knows neither the cluster nor the API server, and takes the time as an argument.
+At most one attempt is under way for a pod at a time. This module changes nothing outside the pod's entry,
+and takes the time as an argument.
 """
 
 import enum
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import inf
 
+from extender.cluster.view import View
 from extender.model.pod import NOMINATION, Pod
 from extender.scheduling.choice import SMALLEST_SAMPLE
-from extender.scheduling.scheduler_message import unmodelled_reasons
+from extender.scheduling.placement import unchecked
+from extender.scheduling.preemption.patience import Delay, delay_of
+from extender.scheduling.scheduler_message import (
+    filter_failed,
+    left_to_us,
+    skipped_filter,
+    unmodelled_reasons,
+)
 from extender.util.errors import IllegalStep
 
+LOOKS_BY_PRIORITY = 3
+"""A pod looked at in vain this often goes behind the others, so that it cannot starve them."""
 MAX_NODES_TRIED = 8
 STRIKES_PER_NODE = 3
 """The end of a failed cycle can erase a nomination that was never tried, so one loss proves little."""
@@ -32,10 +42,6 @@ class State(enum.Enum):
     """We woke it to learn whether the scheduler would take it on a node where we could evict."""
     PASSED = enum.auto()
     """`filter` passed a node, and the bind should follow."""
-    EVICTING = enum.auto()
-    """Our own victims are leaving."""
-    PREEMPTING = enum.auto()
-    """`preempt` gave the scheduler victims, which the cache may not show yet."""
 
 
 class Event(enum.Enum):
@@ -43,10 +49,8 @@ class Event(enum.Enum):
     ANSWERED = enum.auto()
     """Refused in a cycle that began after we woke the pod."""
     PASSED = enum.auto()
-    GRANTED = enum.auto()
     WAKE = enum.auto()
     PROBE = enum.auto()
-    EVICT = enum.auto()
     LAPSED = enum.auto()
     """What was under way has ended without the pod being placed."""
 
@@ -55,37 +59,25 @@ _NEXT: dict[State, dict[Event, State]] = {
     State.WAITING: {
         Event.REFUSED: State.WAITING,
         Event.PASSED: State.PASSED,
-        Event.GRANTED: State.PREEMPTING,
         Event.WAKE: State.WOKEN,
         Event.PROBE: State.PROBING,
-        Event.EVICT: State.EVICTING,
     },
     State.WOKEN: {
         Event.REFUSED: State.WOKEN,
         Event.ANSWERED: State.WAITING,
         Event.PASSED: State.PASSED,
-        Event.GRANTED: State.PREEMPTING,
         Event.LAPSED: State.WAITING,
     },
     State.PROBING: {
         Event.REFUSED: State.PROBING,
         Event.ANSWERED: State.WAITING,
         Event.PASSED: State.PASSED,
-        Event.GRANTED: State.PREEMPTING,
         Event.LAPSED: State.WAITING,
     },
     State.PASSED: {
         Event.REFUSED: State.WAITING,
         Event.ANSWERED: State.WAITING,
         Event.PASSED: State.PASSED,
-        Event.GRANTED: State.PREEMPTING,
-        Event.LAPSED: State.WAITING,
-    },
-    State.EVICTING: {Event.REFUSED: State.EVICTING, Event.PASSED: State.PASSED, Event.LAPSED: State.WAITING},
-    State.PREEMPTING: {
-        Event.REFUSED: State.PREEMPTING,
-        Event.PASSED: State.PASSED,
-        Event.GRANTED: State.PREEMPTING,
         Event.LAPSED: State.WAITING,
     },
 }
@@ -98,7 +90,26 @@ class Phase:
     node: str = ""
     token: str = ""
     """The annotation with which we woke the pod."""
-    victims: Sequence[Pod] = ()
+
+
+@dataclass(slots=True, eq=False)
+class Preemption:
+    """The last set of victims for the pod."""
+
+    granted: Mapping[str, Sequence[Pod]] = field(default_factory=dict)
+    """By node, the sets of which one was to be evicted."""
+    granted_at: float = -inf
+    """Infinite while we are still writing an eviction of our own."""
+    node: str = ""
+    """Empty until we know which set it was."""
+    nominated_at: float = inf
+    """Since when we have seen the pod nominated there beside terminating victims."""
+    restored: int = 0
+    """How often we wrote the nomination again after a cycle that found no node."""
+
+    def move_to(self, node: str) -> None:
+        if node != self.node:
+            self.node, self.nominated_at, self.restored = node, inf, 0
 
 
 @dataclass(slots=True)
@@ -174,33 +185,74 @@ class PendingPod:
     pod: Pod
     phase: Phase
     evidence: Evidence = field(default_factory=Evidence)
+    preemption: Preemption = field(default_factory=Preemption)
     retries: Retries = field(default_factory=Retries)
     first_refused: float = inf
     searched_at: int | None = None
     """The revision at which nothing could be done. Until a trigger fires, only nodes changed since matter."""
+    searched_for_victims: bool = False
+    """That search looked for victims too, as none were leaving for the pod."""
     triggered_at: int = 0
     fruitless_looks: int = 0
     was_held_up: bool = False
     """We saw it fail for another reason than want of a node, as under a gate."""
+    ungated_at: float = 0.0
+    """The wall time of its first cycle, if it had been gated."""
 
     @property
     def state(self) -> State:
         return self.phase.state
 
-    def step(
-        self, event: Event, now: float, node: str = "", token: str = "", victims: Sequence[Pod] = ()
-    ) -> None:
+    @property
+    def rank(self) -> float:
+        """The lowest is searched for first."""
+        return -self.pod.spec.priority if self.fruitless_looks < LOOKS_BY_PRIORITY else inf
+
+    def comes_before(self, other: Pod) -> bool:
+        """In stock's queue. Of equals, one that has been refused came first if it is older."""
+        pod = self.pod
+        if pod.spec.priority != other.spec.priority:
+            return pod.spec.priority > other.spec.priority
+        return self.first_refused < inf and pod.created_at < other.created_at
+
+    def depends_on_us(self, now: float) -> bool:
+        """Its last cycle would not have ended as it did under stock. Its message may not show that yet."""
+        failure = self.pod.scheduling_failure
+        return now < self.evidence.offer.fresh_until or left_to_us(failure) or filter_failed(failure)
+
+    def delay(self, view: View, now: float) -> Delay | None:
+        """How long it may not evict."""
+        return delay_of(self.pod, view, now, was_held_up=self.was_held_up, ungated_at=self.ungated_at)
+
+    def trusts_only_offer(self, view: View, now: float) -> bool:
+        """The scheduler knows more than we do, so a node that it did not offer is not worth a try."""
+        evidence = self.evidence
+        saw_all_nodes = evidence.offer.complete or skipped_filter(self.pod.scheduling_failure)
+        if saw_all_nodes and (evidence.unmodelled or unchecked(self.pod, view)):
+            return True
+        return len(evidence.misfits.failed(now)) >= MAX_NODES_TRIED
+
+    def changed_nodes(self, view: View) -> list[str]:
+        """Those that may have a place, or victims, since the last search."""
+        return list(view.nodes) if self.searched_at is None else view.changed_nodes(self.searched_at)
+
+    def nodes_to_search(self, view: View, now: float) -> Sequence[str]:
+        return self.evidence.offer.nodes if self.trusts_only_offer(view, now) else self.changed_nodes(view)
+
+    def step(self, event: Event, now: float, node: str = "", token: str = "") -> None:
         after = _NEXT[self.state].get(event)
         if after is None:
             raise IllegalStep(f"a pending pod in {self.state} cannot take {event}")
         if event is not Event.REFUSED or after is not self.state:
-            self.phase = Phase(after, now, node, token, victims)
+            self.phase = Phase(after, now, node, token)
             self.searched_at = None
 
     def update(self, pod: Pod) -> None:
-        if (pod.spec, pod.labels, pod.annotations) != (self.pod.spec, self.pod.labels, self.pod.annotations):
+        if pod.likeness != self.pod.likeness or pod.nominated_node != self.pod.nominated_node:
             self.searched_at = None
         self.pod = pod
+        if pod.nominated_node in self.preemption.granted and has_foreign_nomination(pod):
+            self.preemption.move_to(pod.nominated_node)
         self.evidence.unmodelled |= unmodelled_reasons(pod.scheduling_failure)
 
     def answers_us(self, seen: Pod) -> bool:

@@ -13,7 +13,13 @@ from extender.model.pod import Pod
 from extender.scheduling.placement import Placement, unchecked
 from extender.scheduling.preemption.budgets import Budgets
 from extender.scheduling.preemption.protection import SYSTEM_CRITICAL, Protection, protections
-from extender.scheduling.preemption.victims import Eviction, by_importance, set_within_budgets, suffices
+from extender.scheduling.preemption.victims import (
+    Eviction,
+    by_importance,
+    left_after,
+    set_within_budgets,
+    suffices,
+)
 from extender.scheduling.rule import Enforced, Shortfall
 
 
@@ -87,7 +93,7 @@ class VictimChooser:
     def _select(self, node: Node, fixed: Sequence[Pod]) -> Candidate:
         priority, residents = self._pod.spec.priority, self._view.residents(node.key)
         leaving = [victim for victim in fixed if victim.uid in residents]
-        needs = _left_after(self._evicts_for.shortfalls(node), leaving)
+        needs = left_after(self._evicts_for.shortfalls(node), leaving)
         if not needs:
             return _NO_USE
         lower = [pod for pod in residents.values() if pod.spec.priority < priority]
@@ -132,10 +138,3 @@ class VictimChooser:
 
 def _by_budget(pod: Pod, budget: Budget) -> Protection:
     return Protection(pod, f"PodDisruptionBudget {budget.key}", until=0)
-
-
-def _left_after(shortfalls: list[Shortfall], leaving: Collection[Pod]) -> list[Shortfall]:
-    if not leaving:
-        return shortfalls
-    reduced = (s._replace(amount=s.amount - sum(map(s.freed_by, leaving))) for s in shortfalls)
-    return [shortfall for shortfall in reduced if shortfall.amount > 0]

@@ -39,17 +39,21 @@ class Delay(NamedTuple):
         return f"until {end}, as PriorityClass {self.priority_class} asks"
 
 
-def delay_of(pod: Pod, view: View, now: float, *, was_held_up: bool = False) -> Delay | None:
+def delay_of(
+    pod: Pod, view: View, now: float, *, was_held_up: bool = False, ungated_at: float = 0
+) -> Delay | None:
     """None if the pod need not wait, or no longer.
 
     A gate or an error also sets PodScheduled to False, whose time then stays. So for a pod that was held up
-    by one, only the time that we have recorded counts.
+    by one, only the time that we have recorded counts. Anyone can write that record, so one from before the
+    pod can have been unschedulable is ignored.
     """
     own = view.table(PRIORITY_CLASSES).get(pod.spec.priority_class)
     if not (own and own.preempt_after and pod.spec.may_preempt) or pod.spec.priority >= SYSTEM_CRITICAL:
         return None
     recorded = parse_integer(pod.annotations.get(UNSCHEDULABLE_SINCE, ""))
-    if recorded is not None and 0 <= recorded < LATEST:
+    earliest = inf if pod.failing_since is None else max(pod.failing_since, ungated_at)
+    if recorded is not None and earliest - ROUNDING < recorded < LATEST:
         delay = Delay(own.key, own.preempt_after, recorded, recorded=True)
     else:
         trusted = pod.unschedulable and not (was_held_up or pod.flavor)

@@ -1,6 +1,6 @@
 """Stock's method of choosing victims on a node, and its order of nodes."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from math import inf
 from operator import le, sub
 from typing import NamedTuple
@@ -38,6 +38,13 @@ def best_eviction(evictions: Iterable[Eviction]) -> Eviction:
 
 def suffices(shortfalls: Iterable[Shortfall], victims: Sequence[Pod]) -> bool:
     return all(sum(map(shortfall.freed_by, victims)) >= shortfall.amount for shortfall in shortfalls)
+
+
+def left_after(shortfalls: list[Shortfall], leaving: Collection[Pod]) -> list[Shortfall]:
+    if not leaving:
+        return shortfalls
+    reduced = (s._replace(amount=s.amount - sum(map(s.freed_by, leaving))) for s in shortfalls)
+    return [shortfall for shortfall in reduced if shortfall.amount > 0]
 
 
 def minimal_set(shortfalls: Sequence[Shortfall], pods: Sequence[Pod], budgets: Budgets) -> list[Pod] | None:

@@ -7,7 +7,7 @@ from extender.model.pod import Pod
 from extender.runtime import metrics
 from extender.scheduling.choice import SMALLEST_SAMPLE
 from extender.scheduling.placement import Placement, unchecked, warm_up
-from extender.scheduling.preemption.victims import suffices
+from extender.scheduling.preemption.nomination import Prospect, prospect_on
 from extender.scheduling.scheduler_message import signed
 from extender.server.sampling import (
     BEST_NOT_OFFERED,
@@ -21,6 +21,7 @@ from extender.server.wire import NodesRequest
 from extender.util.pacing import finish
 
 UNDECIDED = signed("node(s) couldn't be checked until a related pod's node is known")
+KEPT = signed("node(s) were kept for a pod that comes first")
 
 
 async def filter_nodes(service: Service, request: NodesRequest) -> object:
@@ -28,14 +29,16 @@ async def filter_nodes(service: Service, request: NodesRequest) -> object:
     await finish(warm_up(pod, store, service.settings, enforced_only=True))
     service.late_binds.cycle_began(pod)
     await service.in_flight.wait_for_related(pod)
+    await finish(service.pending.places.serve_those_ahead_of(pod))
     view = with_nodes(store, request.nodes) if request.nodes else store
     placement = Placement.enforced(pod, view, service.settings)
     failed: dict[str, str] = {}
     for refusal, nodes in placement.first_refused(names).items():
         metrics.REFUSALS.labels(refusal.rule).inc(len(nodes))
         failed |= dict.fromkeys(nodes, signed(refusal.message))
+    if kept := _kept_for_others(service, pod):
+        failed = dict.fromkeys(kept.intersection(names), KEPT) | failed
     passing = list(filterfalse(failed.__contains__, names)) if failed else names
-    clearing = pod.nominated_node in failed and _is_clearing(service, placement)
     if passing and service.in_flight.holds_back(pod):
         passing, failed = [], failed | dict.fromkeys(passing, UNDECIDED)
     elif (
@@ -48,35 +51,48 @@ async def filter_nodes(service: Service, request: NodesRequest) -> object:
     failures = Failures({}, failed)
     if passing:
         service.pending.passed(pod)
+        earlier = store.reservations.get(pod.uid)
+        if earlier and earlier.is_ours_alone(service.clock.now()) and earlier.pod.node in passing:
+            passing = [earlier.pod.node]  # `bind` would refuse any other
         passing = service.late_binds.passed(placement, passing)
     elif names:
         if names != [pod.nominated_node]:  # or the cycle goes on with the other nodes
             service.late_binds.cycle_failed(pod)
         failures = await _refuse_all(service, pod, names, failed)
-    if clearing and pod.nominated_node in failures.unresolvable:  # or the scheduler would evict elsewhere too
-        failures.resolvable[pod.nominated_node] = failures.unresolvable.pop(pod.nominated_node)
     return _reply(request, passing, failures)
+
+
+def _kept_for_others(service: Service, pod: Pod) -> set[str]:
+    """The nodes that have no place for the pod beside the pods that only we count there."""
+    store, now = service.store, service.clock.now()
+    kept = service.pending.places.kept_from(pod)
+    if doubtful := {each.pod.node for each in store.reservations.values() if each.is_ours_alone(now)}:
+        kept |= doubtful.difference(Placement.of(pod, store, service.settings).feasible(list(doubtful)))
+    return kept
 
 
 async def _refuse_all(service: Service, pod: Pod, names: list[str], failed: dict[str, str]) -> Failures:
     probed = service.pending.probed_node(pod)
     entry = service.pending.refused(pod, names)
+    awaits_victims = entry is not None and service.pending.victims.awaited(entry) is not None
+    clearing = pod.nominated_node in failed and (awaits_victims or _is_clearing(service, pod))
     if probed in failed or len(service.store.nodes) <= SMALLEST_SAMPLE:
         probed = ""  # the offer has answered it, or the scheduler tries every node anyway
-    if not (probed or is_sample(service, names)):
-        return Failures({}, failed)
-    short = entry is not None and entry.retries.idle and not (probed or unchecked(pod, service.store))
-    return await whole_cluster(service, pod, failed, probed=probed, short=short)
+    failures = Failures({}, failed)
+    if probed or is_sample(service, names):
+        short = entry is not None and entry.retries.idle and not (probed or unchecked(pod, service.store))
+        failures = await whole_cluster(
+            service, pod, failed, probed=probed, short=short, awaits_victims=awaits_victims
+        )
+    if clearing and pod.nominated_node in failures.unresolvable:  # or the scheduler would evict elsewhere too
+        failures.resolvable[pod.nominated_node] = failures.unresolvable.pop(pod.nominated_node)
+    return failures
 
 
-def _is_clearing(service: Service, placement: Placement) -> bool:
-    """Pods are leaving the pod's nominated node, and it may pass once they have gone."""
-    pod, view = placement.cycle.pod, placement.cycle.view
-    if placement.unresolvable([pod.nominated_node]):
-        return False
-    leaving = [other for other in view.residents(pod.nominated_node).values() if other.terminating]
-    shortfalls = placement.shortfalls(view.nodes[pod.nominated_node])
-    return service.pending.awaits_victims(pod) or suffices(shortfalls, leaving)
+def _is_clearing(service: Service, pod: Pod) -> bool:
+    """The pod fits its nominated node once the pods that are leaving it have gone, whoever deleted them."""
+    placement = Placement.of(pod, service.store, service.settings)
+    return prospect_on(pod.nominated_node, placement) is Prospect.FITS
 
 
 def _reply(request: NodesRequest, passing: list[str], failures: Failures) -> object:

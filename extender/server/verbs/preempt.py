@@ -3,11 +3,13 @@
 from collections.abc import Collection, Mapping
 
 from extender.cluster.store import Store
+from extender.controllers.pending.state import PendingPod
 from extender.model.pod import Pod
 from extender.runtime import metrics
 from extender.scheduling.choice import SMALLEST_SAMPLE
 from extender.scheduling.placement import unchecked
 from extender.scheduling.preemption.candidate import Proposal
+from extender.scheduling.preemption.patience import delay_of
 from extender.scheduling.preemption.plan import Plan, plan_preemption
 from extender.scheduling.scheduler_message import unmodelled_reasons
 from extender.server.service import Service
@@ -17,11 +19,13 @@ from extender.util.pacing import finish
 
 async def preempt(service: Service, request: PreemptRequest) -> object:
     service.late_binds.cycle_began(request.pod)
-    async with service.pending.choosing_victims:
-        outcome, plan = await _decide(service, request)
+    async with service.pending.victims.choosing:
+        entry, refused = service.pending.preempt_called(request.pod, request.victims)
+        outcome, plan = await _decide(service, request, entry, refused=refused)
         if plan.evictions:
             service.store.debits.add(plan.debits)
-            service.pending.granted(request.pod, [eviction.node for eviction in plan.evictions])
+            if entry:
+                service.pending.victims.record(entry, plan.evictions)
     metrics.PREEMPTIONS.labels(outcome).inc()
     return {
         "NodeNameToMetaVictims": {
@@ -31,23 +35,22 @@ async def preempt(service: Service, request: PreemptRequest) -> object:
     }
 
 
-async def _decide(service: Service, request: PreemptRequest) -> tuple[str, Plan]:
-    pod, store, pending = request.pod, service.store, service.pending
-    refused = pending.preempt_called(pod, request.victims)
+async def _decide(
+    service: Service, request: PreemptRequest, entry: PendingPod | None, *, refused: bool
+) -> tuple[str, Plan]:
+    """`refused`: by `filter`, in this cycle."""
+    pod, store, now = request.pod, service.store, service.clock.wall()
     if not pod.spec.may_preempt:
         return "never", Plan()
-    if pending.delay(pod, service.clock.wall()):
+    if entry.delay(store, now) if entry else delay_of(pod, store, now):
         return "delayed", Plan()
-    if pod.uid in store.reservations or pending.our_victims_are_leaving(pod):
-        return "held_back", Plan()
-    if refused is not None and await finish(pending.find_node(refused, sample=1)) is not None:
+    if pod.uid in store.reservations or (entry and await _needs_no_victims(service, entry, refused=refused)):
         return "held_back", Plan()
     service.context.settle_debits()
     proposals = {node: _proposal(node, victims, store) for node, victims in request.victims.items()}
     # Stock would weigh these too: nodes with room, where only our rules keep the pod out.
-    offered = refused.evidence.offer.nodes if refused else ()
+    offered = entry.evidence.offer.nodes if entry and refused else ()
     others = _unproposed(service, request)
-    now = service.clock.wall()
     plan = await finish(
         plan_preemption(pod, store, service.settings, now, offered, proposals=proposals, fallback=others)
     )
@@ -55,6 +58,16 @@ async def _decide(service: Service, request: PreemptRequest) -> tuple[str, Plan]
         reason = "VictimsSpared" if plan.evictions else "PreemptionVetoed"
         service.context.events.record(pod, reason, plan.describe_spared(), warning=not plan.evictions)
     return _outcome(proposals, plan), plan
+
+
+async def _needs_no_victims(service: Service, entry: PendingPod, *, refused: bool) -> bool:
+    places, victims = service.pending.places, service.pending.victims
+    await finish(places.serve_those_ahead_of(entry.pod))
+    if victims.awaited(entry):
+        return True
+    if not (refused or victims.just_left(entry)):
+        return False
+    return await finish(places.find(entry, sample=1)) is not None or places.waits_its_turn(entry.pod)
 
 
 def _unproposed(service: Service, request: PreemptRequest) -> Collection[str]:
@@ -65,7 +78,7 @@ def _unproposed(service: Service, request: PreemptRequest) -> Collection[str]:
     if service.context.leads():
         if len(request.victims) < SMALLEST_SAMPLE:
             return ()  # no sample: it turned down every other node
-        if settings.preemption.evict_for_affinity != "never" and service.nominates(pod):
+        if settings.preemption.evict_for_affinity != "never":
             return ()  # the evictor can wait for evidence, which this call cannot
     return service.store.nodes.keys()
 

@@ -3,7 +3,7 @@
 import pytest
 
 from extender.cluster.debits import Debit, Debits
-from extender.cluster.reservations import BIND_TIMEOUT, Event, State
+from extender.cluster.reservations import Event, State
 from extender.model.kinds import NODES, PODS
 from extender.util.errors import IllegalStep
 from tests.lab.objects import node, pod
@@ -134,8 +134,8 @@ def test_an_unanswered_bind_is_overdue_only_once_it_can_no_longer_land(cluster):
     reservation = reserve(cluster)
     assert not reservation.overdue(1e9)
     cluster.advance(reservation, Event.BIND_UNANSWERED, now=100)
-    assert not reservation.overdue(100 + BIND_TIMEOUT)
-    assert reservation.overdue(100 + 2 * BIND_TIMEOUT)
+    assert not reservation.overdue(104)
+    assert reservation.overdue(106)
 
 
 def test_settled_debits_leave_nothing(cluster):

@@ -88,10 +88,17 @@ async def test_bound_until_the_watch_confirms(api, bind):
 async def test_an_unknown_outcome_lasts_until_the_pod_is_read(proxy, bind, loss, counted):
     with proxy.inject(loss, when=is_bind), proxy.inject(status(500), when=is_read):
         assert (await bind.write(), bind.counted) == ("unknown", (State.UNKNOWN, "n1"))
-    assert not bind.reservation.overdue(bind.reservation.since + 4)  # the write may yet land
-    assert bind.reservation.overdue(bind.reservation.since + 6)
+    assert not bind.reservation.overdue(bind.reservation.since + 30)  # the write may yet land
+    assert bind.reservation.overdue(bind.reservation.since + 36)
     await resolve(bind.context, bind.reservation, final=True)
     assert bind.counted == counted
+
+
+@pytest.mark.parametrize(("code", "soon"), [(500, True), (504, False)])
+async def test_an_error_ends_the_doubt_soon_unless_it_is_a_timeout(proxy, bind, code, soon):
+    proxy.inject(status(code), when=is_bind)
+    await bind.write()
+    assert bind.reservation.overdue(bind.reservation.since + 6) == soon
 
 
 async def test_refusing_a_retry_says_nothing_of_the_first_write(proxy, bind):

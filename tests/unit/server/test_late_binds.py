@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from extender.model.kinds import CLAIMS, STORAGE
+from extender.model.kinds import CLAIMS
 from extender.server import in_flight, late_binds
 from tests.lab import volumes
 from tests.lab.objects import HOSTNAME, ZONE, node, pod, preferred, term
@@ -107,6 +107,40 @@ async def test_after_a_restart_a_volume_that_is_being_made_still_counts(serve):
     assert await verbs.passing(db("second")) == ["a", "c"]
 
 
+FRIEND = pod("friend", near=[term(DB, ZONE)])
+CORDONED = [*LATE, node("b", zone="x", unschedulable=True), claim("one", "late", selected="b")]
+UNSEEN_REASON = "0/3 nodes are available: 1 node(s) were refused by a plugin of our own."
+
+
+@pytest.mark.parametrize(
+    "objects",
+    [
+        [*CORDONED, db("first", NO_NODE, claims=["one"])],
+        [*LATE, claim("one", "late", selected="b"), db("first", UNSEEN_REASON, claims=["one"])],
+    ],
+    ids=["cordoned", "refused for a reason that we do not model"],
+)
+async def test_after_a_restart_a_selected_node_that_refuses_the_pod_counts_for_nothing(serve, objects):
+    verbs = await serve(*objects)
+    assert (await verbs.passing(FRIEND), await verbs.passing(db("second"))) == ([], ALL)
+
+
+async def test_a_pod_that_may_have_been_cordoned_in_draws_nobody_and_repels_until_it_fails(serve):
+    verbs = await serve(*CORDONED, db("first", claims=["one"]))
+    assert (await verbs.passing(FRIEND), await verbs.passing(db("second"))) == ([], [])
+    put(verbs.cluster, db("first", NO_NODE, claims=["one"]))
+    assert await verbs.passing(db("second")) == ALL
+
+
+async def test_an_adopted_pod_stops_counting_when_its_node_is_cordoned(serve):
+    failed = db("first", "0/3 nodes are available: 3 Insufficient cpu.", claims=["one"])
+    verbs = await serve(*LATE, claim("one", "late", selected="b"), failed)
+    assert await verbs.passing(pod("probe", DB)) == ["a", "c"]
+    put(verbs.cluster, node("b", zone="y", unschedulable=True))
+    verbs.service.late_binds.end_overdue()
+    assert await verbs.passing(pod("probe", DB)) == ALL
+
+
 def static(key, *values):
     disks = [volume(value, "local", on=(key, value)) for value in values]
     return [*NODES, storage_class("local", NO_PROVISIONER), claim("one", "local"), *disks]
@@ -119,14 +153,8 @@ async def test_a_local_volume_shows_the_choice(serve, patient):
     assert await verbs.passing(db("second")) == ["a", "b"]
 
 
-@pytest.mark.parametrize(
-    ("objects", "unread"),
-    [(static(ZONE, *"xyz"), ()), (NODES, STORAGE)],
-    ids=["zonal volumes", "an older role"],
-)
-async def test_where_the_choice_would_not_show_we_make_it(serve, objects, unread):
-    busy = [pod(f"busy-{name}", node=name, cpu=1) for name in "ac"]
-    verbs = await serve(*objects, *busy, unread=unread)
+async def test_where_the_choice_would_not_show_we_make_it(serve):
+    verbs = await serve(*static(ZONE, *"xyz"), *(pod(f"busy-{name}", node=name, cpu=1) for name in "ac"))
     first = db("first", claims=["one"])
     assert await verbs.passing(first) == ["b"]
     assert await verbs.passing(db("second")) == ["a", "c"]

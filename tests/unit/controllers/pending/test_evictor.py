@@ -113,16 +113,6 @@ async def test_it_stops_after_an_eviction_that_did_not_help(desk):
     assert evictions(await at.after(1000)) == []
 
 
-@pytest.mark.parametrize(("preempted", "evicted"), [(True, False), (False, True)])
-async def test_only_a_preempted_pod_counts_as_a_victim_on_its_way_out(desk, preempted, evicted):
-    stuck = pod("stuck", node="b")
-    at = await desk(node("a"), node("b"), noisy("a"), noisy("b", priority=500), stuck, URGENT)
-    at.update("stuck", terminating=True, victim=preempted)
-    at.update("urgent", annotations={"kube-extender.dev/nomination": "b/before-a-restart"})
-    at.refuse("urgent", "a", "b")
-    assert evictions(await at.after(5)) == ["evict noisy-a"] * evicted
-
-
 async def test_it_returns_when_a_timed_protection_ends(desk):
     values = {"minimum-preemptable-priority": "1000", "toleration-seconds": "60"}
     guarded = priority_class("guarded", 0, annotations={TOLERATION + k: v for k, v in values.items()})

@@ -2,11 +2,14 @@
 
 import pytest
 
+from extender.model.pod import UNSCHEDULABLE_SINCE
 from extender.model.priority_class import PREEMPT_AFTER
+from tests.lab.clock import EPOCH
 from tests.lab.objects import node, pod, priority_class, term
 from tests.lab.records import record
 
 LOW = {"app": "low"}
+GATED = "Scheduling is blocked due to non-empty scheduling gates"
 
 
 def patient_class(seconds="60"):
@@ -23,7 +26,14 @@ async def waiting(desk, seconds="60", *, before=None, verb="veto", priority=100,
     return at
 
 
-@pytest.mark.parametrize("before", [None, "Scheduling is blocked due to non-empty scheduling gates"])
+@pytest.mark.parametrize(("before", "forged"), [(None, 0), (None, EPOCH - 1), (GATED, EPOCH)])
+async def test_a_record_from_before_the_pod_was_unschedulable_skips_nothing(desk, before, forged):
+    at = await waiting(desk, before=before, annotations={UNSCHEDULABLE_SINCE: str(forged)})
+    assert await at.after(60) == ["record urgent"]
+    assert "evict low" in await at.after(2)
+
+
+@pytest.mark.parametrize("before", [None, GATED])
 async def test_it_evicts_when_the_delay_ends_and_time_behind_a_gate_does_not_count(desk, before):
     at = await waiting(desk, before=before)
     assert await at.after(60) == ["record urgent"]

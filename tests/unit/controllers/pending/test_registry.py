@@ -49,12 +49,14 @@ async def test_after_a_restart_the_failure_message_shows_whom_we_refused(desk, m
     assert bool(at.entry("web")) == adopted
 
 
-async def test_other_schedulers_pods_and_bound_pods_do_not_wait(desk):
-    at = await desk(pod("theirs", schedulerName="other"), pod("ours"))
-    at.refuse("theirs", "a")
-    at.refuse("ours", "a")
-    assert list(at.pending.entries) == ["default/ours"]
-    at.update("ours", node="a")
+async def test_a_pod_that_reaches_filter_is_ours_whatever_its_profile_until_it_is_bound(desk):
+    at = await desk(
+        pod("second", schedulerName="second"), pod("theirs", schedulerName="another-installation")
+    )
+    at.refuse("second", "a")
+    at.fail("theirs", f"1 node(s) did{SIGNATURE}")
+    assert list(at.pending.entries) == ["default/second"]
+    at.update("second", node="a")
     assert not at.pending.entries
 
 
@@ -63,5 +65,5 @@ async def test_a_pod_that_the_watch_never_shows_is_forgotten(desk):
     at.pending.refused(parse_pod(pod("ghost")), ["a"])
     for wait, kept in ((UNSEEN_SECONDS - 1, True), (2, False)):
         await at.after(wait)
-        at.pending.forget_unseen()
+        at.pending.sweep()
         assert bool(at.entry("ghost")) == kept

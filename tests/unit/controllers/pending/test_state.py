@@ -26,8 +26,7 @@ def test_the_path_of_a_pod_that_we_evict_for():
         (Event.PROBE, State.PROBING),
         (Event.REFUSED, State.PROBING),
         (Event.ANSWERED, State.WAITING),
-        (Event.EVICT, State.EVICTING),
-        (Event.REFUSED, State.EVICTING),
+        (Event.WAKE, State.WOKEN),
         (Event.LAPSED, State.WAITING),
         (Event.WAKE, State.WOKEN),
         (Event.PASSED, State.PASSED),
@@ -39,9 +38,9 @@ def test_the_path_of_a_pod_that_we_evict_for():
 @pytest.mark.parametrize(
     ("under_way", "event"),
     [
-        *((first, Event.EVICT) for first in (Event.EVICT, Event.GRANTED, Event.WAKE, Event.PASSED)),
-        (Event.EVICT, Event.GRANTED),
-        (Event.WAKE, Event.WAKE),
+        (first, second)
+        for first in (Event.WAKE, Event.PROBE, Event.PASSED)
+        for second in (Event.WAKE, Event.PROBE)
     ],
 )
 def test_nothing_starts_while_something_else_is_under_way(under_way, event):

@@ -1,0 +1,112 @@
+"""Whether each eviction in a history was needed, and could have helped.
+
+Whoever chose the victims had seen the preemptor, and so everything before it, but perhaps nothing since.
+So an eviction is at fault only if it was wrong in every state from then until the victim was marked.
+"""
+
+import re
+from dataclasses import dataclass, field
+
+from extender.cluster.overlay import Overlay
+from extender.config import Settings
+from extender.model.kinds import NODES, PODS
+from extender.scheduling.placement import Placement, fits
+from tests.lab.history import is_victim, version_of
+from tests.lab.records import cluster_in, record
+from tests.lab.story_checks import name, node_of
+
+SETTINGS = Settings()
+
+
+@dataclass
+class Eviction:
+    """The victims of one preemptor on one node."""
+
+    preemptor: str
+    node: str
+    marked_at: int
+    victims: list = field(default_factory=list)
+
+    def __str__(self):
+        return f"{', '.join(map(name, self.victims))} on {self.node}"
+
+
+def evictions(history, api, since):
+    """Those after this version, oldest first, and the victims that no Event gives a preemptor for."""
+    blamed = {}
+    for event in api.list("Event", fieldSelector="reason=Preempted"):
+        preemptor, on = re.search(r"by (?:pod )?(\S+) on node (\S+)", event["message"]).groups()
+        blamed.setdefault(event["involvedObject"].get("uid"), {})[preemptor] = on
+    found, unexplained = {}, []
+    for pod, before, pods in history.replay():
+        if version_of(pod) > since and before and is_victim(pod) and not is_victim(before):
+            causes = blamed.get(pod["metadata"]["uid"], {})
+            unexplained += [] if causes else [name(pod)]
+            for preemptor in causes.keys() & pods.keys():
+                key = preemptor, causes[preemptor]
+                eviction = found.setdefault(key, Eviction(*key, version_of(pod)))
+                eviction.victims.append(pod)
+    return list(found.values()), unexplained
+
+
+def faults(history, api, since, made):
+    """`since` is a version at which the cluster was at rest, and `made` are the evictions after it."""
+    newest = {pod["metadata"]["uid"]: pod for pod, _, _ in history.replay()}
+    for eviction in made:
+        own = [each for each in made if each.preemptor == eviction.preemptor]
+        earlier = [each for each in own if each.marked_at < eviction.marked_at]
+        first = max([since, *(each.marked_at for each in earlier)])
+        going = [record(victim) for each in earlier for victim in each.victims]
+        free, helps = None, False
+        for cluster, pod in _states(history, api, eviction, first):
+            view = _without(cluster, going)
+            free = _fitting(pod, view, free)
+            helps = helps or _helps(eviction, pod, view)
+        view = _without(_with_those_being_bound(cluster, pod, newest), going)
+        preemptor = newest[eviction.preemptor]
+        if free := _fitting(pod, view, free):
+            given = f" once {'; '.join(map(str, earlier))} had gone" if earlier else ""
+            yield f"{eviction} went for {name(preemptor)}, which fitted {free[:3]}{given}"
+        if not (node_of(preemptor) == eviction.node or helps or _helps(eviction, pod, view)):
+            yield f"{eviction} went for {name(preemptor)}, which could not have used that node"
+
+
+def _states(history, api, eviction, first):
+    """The cluster and the preemptor, from that version or the pod's creation until the first mark."""
+    cluster, preemptor = cluster_in(api, but=(PODS, NODES)), None
+    for action, obj in history.events:
+        if preemptor and version_of(obj) > first:
+            yield cluster, preemptor
+        if version_of(obj) >= eviction.marked_at:
+            return
+        changed = record(obj)
+        cluster.delete(PODS, changed.key) if action == "DELETED" else cluster.put(changed)
+        if obj["metadata"]["uid"] == eviction.preemptor:
+            preemptor = changed
+
+
+def _with_those_being_bound(cluster, preemptor, newest):
+    """The scheduler counts a pod on its node well before the binding shows."""
+    view = Overlay(cluster)
+    for pod in list(cluster.pending()):
+        node = node_of(newest[pod.uid])
+        if node and pod.uid != preemptor.uid and any(fits(pod, node, v, SETTINGS) for v in (cluster, view)):
+            view.add(pod.on(node))
+    return view
+
+
+def _helps(eviction, pod, view):
+    """Others' victims count as gone, as the scheduler takes them for its own without a second mark."""
+    leaving = [each for each in view.residents(eviction.node).values() if each.victim or each.terminating]
+    return fits(pod, eviction.node, _without(view, [*leaving, *map(record, eviction.victims)]), SETTINGS)
+
+
+def _fitting(pod, view, among):
+    return among if among == [] else Placement.of(pod, view, SETTINGS).feasible(among)
+
+
+def _without(view, pods):
+    overlay = Overlay(view)
+    for pod in pods:
+        overlay.remove(pod)
+    return overlay

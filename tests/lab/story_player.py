@@ -1,0 +1,96 @@
+"""What a random story can do to a running cluster, and when that cluster has come to rest."""
+
+import contextlib
+import re
+import time
+
+from tests.lab import story_checks
+from tests.lab.history import is_victim
+from tests.lab.objects import pod, taint
+from tests.lab.waiting import wait_for
+from tests.lab.webhooks import slow_webhook
+
+QUIET_SECONDS = 1.2
+WEBHOOK_SECONDS = 5
+
+
+class Player:
+    """`servers` are the extender, if there is one, and then the scheduler."""
+
+    def __init__(self, plane, history, servers, *, has_affinity_plugin):
+        self.api = plane.api
+        self._plane = plane
+        self._history = history
+        self._servers = servers
+        self._has_affinity_plugin = has_affinity_plugin
+
+    def come_to_rest(self, quiet=QUIET_SECONDS):
+        """Until no pod is on its way out, none that waits could be placed, and autoscalers see the rest.
+
+        Stock's plugin can sleep through the departure of a pod in the way, as in kubernetes#134393. No write
+        of ours wakes such a pod, so a scheduler that has the plugin is restarted instead.
+        """
+        api, history = self.api, self._history
+        history.changed_at = time.monotonic()
+
+        def at_rest():
+            assert self._is_quiet(quiet), "pods keep changing"
+            assert not any(map(history.will_end, api.list("Pod")))
+            stranded = {each: api.why_pending(each) for each in story_checks.placeable(api)}
+            forgotten = any(re.search("anti-affinity rules[,.]", why) for why in stranded.values())
+            if forgotten and self._has_affinity_plugin:
+                self._servers[-1].restart()
+                history.changed_at = time.monotonic()
+            assert not stranded, str(stranded)
+            assert not (hidden := list(story_checks.hidden(api))), str(hidden)
+            return self._is_quiet(quiet)
+
+        wait_for(at_rest, timeout=40 + 5 * quiet)
+
+    @contextlib.contextmanager
+    def with_slow_bindings(self):
+        with slow_webhook(self._plane, WEBHOOK_SECONDS):
+            yield
+            self.come_to_rest(QUIET_SECONDS + WEBHOOK_SECONDS)
+
+    @contextlib.contextmanager
+    def with_a_restart(self):
+        """While victims terminate. It is the extender's, or under stock the scheduler's."""
+        with self._history.slow_terminations():
+            yield
+            self._wait_for_quiet()
+            self._servers[0].kill()
+            self._make_pods_retry()
+            self._servers[0].start()
+            self._wait_for_quiet()
+            wait_for(lambda: all(map(story_checks.was_judged, self.api.list("Pod"))))
+            self._wait_for_quiet()
+
+    @contextlib.contextmanager
+    def with_a_dying_node(self):
+        """One that a victim is leaving, which then never ends."""
+        with self._history.slow_terminations():
+            yield
+            self._wait_for_quiet()
+            leaving = [
+                each for each in self.api.list("Pod") if is_victim(each) and self._history.will_end(each)
+            ]
+            for name in sorted(set(filter(None, map(story_checks.node_of, leaving))))[:1]:
+                self._history.dead_nodes.add(name)
+                taints = self.api.get("Node", name)["spec"].get("taints", [])
+                unreachable = taint("node.kubernetes.io/unreachable")
+                self.api.patch("Node", name, {"spec": {"taints": [*taints, unreachable]}})
+                self._wait_for_quiet(QUIET_SECONDS / 4)
+                self._make_pods_retry()
+
+    def _make_pods_retry(self):
+        """Stock wakes a pod only for an event that could help it, such as this departure."""
+        self.api.create(pod("passer-by", {"app": "noisy"}, node=story_checks.NOWHERE))
+        self.api.delete("Pod", "passer-by")
+
+    def _wait_for_quiet(self, seconds=QUIET_SECONDS):
+        self._history.changed_at = time.monotonic()
+        wait_for(lambda: self._is_quiet(seconds))
+
+    def _is_quiet(self, seconds):
+        return time.monotonic() - self._history.changed_at > seconds
