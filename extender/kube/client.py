@@ -15,7 +15,7 @@ from aiohttp_socks import ProxyConnectionError, ProxyConnector, ProxyError, Prox
 from yarl import URL
 
 from extender.kube.credentials import Credentials, load_credentials
-from extender.kube.errors import KubeError, Unreachable, api_error
+from extender.kube.errors import KubeError, NotSent, Unreachable, api_error
 from extender.kube.kubeconfig import Access
 from extender.kube.proxy import SOCKS
 from extender.model.pod import Pod
@@ -39,6 +39,7 @@ STRATEGIC_PATCH = "application/strategic-merge-patch+json"
 # Compressing a list costs both ends more than it saves next to a control plane.
 _HEADERS = {"Accept": "application/json", "Accept-Encoding": "identity", "User-Agent": "kube-extender"}
 _NO_ANSWER = (aiohttp.ClientError, OSError, ProxyConnectionError, ProxyError, ProxyTimeoutError)
+_NO_CONNECTION = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
 
 
 def pod_path(pod: Pod, subresource: str = "") -> str:
@@ -132,7 +133,8 @@ class Api:
         except _NO_ANSWER as error:
             if isinstance(error.__cause__ or error, ssl.SSLCertVerificationError):
                 await self.reload_credentials()
-            raise Unreachable(f"cannot reach the API server at {self.host}: {_cause(error)}") from error
+            kind = NotSent if isinstance(error, _NO_CONNECTION) else Unreachable
+            raise kind(f"cannot reach the API server at {self.host}: {_cause(error)}") from error
 
     async def reload_credentials(self, *, rejected: bool = False) -> None:
         async with self._reloading:

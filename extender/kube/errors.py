@@ -12,6 +12,10 @@ class Unreachable(KubeError):
     """No complete answer came, so a write may or may not have happened."""
 
 
+class NotSent(Unreachable):
+    """No connection was made, so a write did not happen."""
+
+
 class ApiError(KubeError):
     def __init__(self, status: int, message: str, retry_after: float = 0) -> None:
         super().__init__(message)

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from extender.cluster.reservations import WRITE_TIMEOUT, Event, Reservation, State
 from extender.controllers.context import Context
-from extender.kube.errors import ApiError, Conflict, KubeError
+from extender.kube.errors import ApiError, Conflict, KubeError, NotSent
 
 _TIMED_OUT = (408, 502, 504)
 """Something between us and the API server may say these while it is still working."""
@@ -21,9 +21,11 @@ async def write_binding(context: Context, reservation: Reservation, *, in_doubt:
         await context.writes.bind(reservation.pod)
         store.advance(reservation, Event.BIND_ACCEPTED, now())
     except KubeError as error:
-        if isinstance(error, ApiError) and error.status not in _TIMED_OUT:
+        status = error.status if isinstance(error, ApiError) else None
+        if isinstance(error, NotSent) or status not in (None, *_TIMED_OUT):
             reservation.may_land_until = earlier_doubt
-        refused = isinstance(error, ApiError) and error.status < 500 and error.status != 408 and not in_doubt
+        definite = isinstance(error, NotSent) or (status is not None and status < 500 and status != 408)
+        refused = definite and not in_doubt
         if refused and not isinstance(error, Conflict):
             store.advance(reservation, Event.BIND_REFUSED, now())
             raise

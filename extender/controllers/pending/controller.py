@@ -25,7 +25,9 @@ SETTLE_SECONDS = 0.1
 """Lets the failed cycle end first, as it would erase a nomination; and gathers a burst of events."""
 ATTEMPT_SECONDS = 30.0
 """Well past the scheduler's longest backoff."""
-NOMINEE_POLL, HELD_BACK_POLL = 2.0, 0.25
+GRANT_POLL, NOMINEE_POLL = 1.0, 10.0
+"""A grant lapses with time alone. Most of what else ends a nomination prompts a look by itself."""
+HELD_BACK_POLL = 0.25
 MAX_REST = 0.5
 
 
@@ -82,7 +84,9 @@ class PendingController:
         await self._nominator.settle(entry)
         self._places.nomination_settled(entry.pod.uid)
         if entry.pod.nominated_node or self._pending.victims.awaited(entry):
-            return _sooner(again_in, NOMINEE_POLL)
+            return _sooner(
+                again_in, GRANT_POLL if self._pending.victims.may_yet_show(entry) else NOMINEE_POLL
+            )
         return again_in
 
     async def _search(self, entry: PendingPod) -> float | None:

@@ -55,6 +55,8 @@ class Nominator:
         context, node = self._context, entry.pod.nominated_node
         if awaited := self._victims.awaited(entry):
             return awaited.nomination
+        if entry.pod.spec.gang and has_foreign_nomination(entry.pod):
+            return node  # the scheduler preempts for a gang as a whole, without asking us
         doubted = node in entry.evidence.misfits.failed(context.clock.now())
         return node if node and not doubted and fits(entry.pod, node, context.store, context.settings) else ""
 

@@ -15,7 +15,7 @@ from extender.controllers.pending.state import PendingPod, State
 from extender.controllers.pending.victims import Victims
 from extender.model.pod import Pod
 from extender.scheduling.choice import NodeChooser
-from extender.scheduling.placement import Concerns, Placement
+from extender.scheduling.placement import Concerns, Placement, unchecked
 from extender.util.steps import Steps
 
 KEEP_SECONDS = 15.0
@@ -33,6 +33,10 @@ class _Place:
     """The pod fits there now, rather than once its victims have gone."""
     topology_keys: Collection[str] = ()
     """A related pod in the node's domain of one of these may spoil the place."""
+
+    @property
+    def priority(self) -> int:
+        return self.entry.pod.spec.priority
 
 
 class Places:
@@ -78,10 +82,13 @@ class Places:
                 return
             started, alike = self._now(), (entry.pod.likeness, entry.pod.nominated_node)
             if self._unsearched.pop(entry.pod.uid, None) and entry.state is State.WAITING:
-                searches = alike not in placeless and entry.depends_on_us(started)
-                if not (searches and (yield from self.find(entry))):
-                    placeless |= {alike} if searches else set()
-                    self._keep_victims_room(entry)
+                if (
+                    alike not in placeless
+                    and entry.depends_on_us(started)
+                    and not (yield from self.find(entry))
+                ):
+                    placeless.add(alike)
+                self.keep_victims_room(entry)
             self._spare_seconds -= self._now() - started
             yield
 
@@ -92,6 +99,8 @@ class Places:
         """
         pod, phase, revision = entry.pod, entry.phase, self._store.revision
         barred = entry.evidence.misfits.failed(self._now()) | self._near_kept_places(pod)
+        if self.victims.awaited(entry) and unchecked(pod, self._store):
+            barred.add(entry.preemption.node)  # it only seems to fit: its victims hold what we cannot see
         kept = self._kept.get(pod.uid)
         # Stock tries a nominated node first, and so do we: its room was kept, or made, for this pod.
         first = [kept.node if kept and kept.free else "", pod.nominated_node, entry.preemption.node]
@@ -113,9 +122,17 @@ class Places:
             self.release(pod.uid)
         return found.node
 
+    def keep_victims_room(self, entry: PendingPod) -> bool:
+        """Whether the pod awaits victims. Their room is kept until its nomination has been restored."""
+        awaited, pod = self.victims.awaited(entry), entry.pod
+        if awaited and awaited.nomination not in ("", pod.nominated_node) and pod.uid not in self._kept:
+            self._keep(_Place(entry, awaited.nomination, self._now(), False))
+        return awaited is not None
+
     def kept_from(self, pod: Pod) -> set[str]:
         """The nodes that the pod may not take for now, lest a pod that comes first lose its place."""
-        nodes = list({place.node for place in self._others(pod) if _outranks(place, pod, or_equals=True)})
+        priority = pod.spec.priority
+        nodes = list({place.node for place in self._others(pod) if place.priority >= priority})
         if not nodes:
             return set()
         fitting = Placement.of(pod, self._store, self._context.settings).feasible(nodes)
@@ -131,7 +148,9 @@ class Places:
 
     def _near_kept_places(self, pod: Pod) -> set[str]:
         """A nominee counts on its node alone, but under stock these pods would be placed already."""
-        places = [each for each in self._others(pod) if each.topology_keys and _outranks(each, pod)]
+        places = [
+            each for each in self._others(pod) if each.topology_keys and each.priority > pod.spec.priority
+        ]
         if not places:
             return set()
         store, settings = self._store, self._context.settings.in_full_mode()
@@ -151,11 +170,6 @@ class Places:
             overlay.remove(place.entry.pod)
         return overlay
 
-    def _keep_victims_room(self, entry: PendingPod) -> None:
-        awaited = self.victims.awaited(entry)
-        if awaited and awaited.nomination not in ("", entry.pod.nominated_node):
-            self._keep(_Place(entry, awaited.nomination, self._now(), False))
-
     def _keep(self, place: _Place) -> None:
         if self._context.leads() and self._store.keep_room(place.entry.pod, place.node):
             self._kept[place.entry.pod.uid] = place
@@ -165,7 +179,3 @@ class Places:
         self._spare_seconds = min(self._spare_seconds + (now - self._spare_at) * SEARCH_SHARE, SEARCH_BURST)
         self._spare_at = now
         return self._spare_seconds > 0
-
-
-def _outranks(place: _Place, pod: Pod, *, or_equals: bool = False) -> bool:
-    return place.entry.pod.spec.priority + or_equals > pod.spec.priority

@@ -96,6 +96,8 @@ class PendingPods:
             entry = self.entries[pod.uid] = PendingPod(newest, Phase(State.WAITING, self._now()))
             if was_gated(pod.scheduling_failure):
                 entry.ungated_at = self._wall()
+            else:
+                entry.tried_unseen = bool(pod.scheduling_failure)
         entry.update(newest)
         entry.was_held_up |= any(p.scheduling_failure and not p.unschedulable for p in (pod, newest))
         if cached:

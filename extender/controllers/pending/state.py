@@ -196,6 +196,8 @@ class PendingPod:
     fruitless_looks: int = 0
     was_held_up: bool = False
     """We saw it fail for another reason than want of a node, as under a gate."""
+    tried_unseen: bool = False
+    """It had a cycle before we knew of it, so it may have victims that we know nothing of."""
     ungated_at: float = 0.0
     """The wall time of its first cycle, if it had been gated."""
 

@@ -74,12 +74,18 @@ class Victims:
         for node in dict.fromkeys(filter(None, (preemption.node, schedulers_node))):
             if awaited := self._awaited_on(node, entry):
                 return awaited
-        if not preemption.node and any(self._condemned(node, entry) for node in preemption.granted):
+        if not preemption.node and self.may_yet_show(entry):
             return Awaited(pod.nominated_node)  # the scheduler's choice of node has yet to show
         if node := self._recall(entry):
             preemption.move_to(node)
             return Awaited(node)
         return None
+
+    def may_yet_show(self, entry: PendingPod) -> bool:
+        """Some victim that we granted is not terminating, and it is too early to give up on that."""
+        preemption = entry.preemption
+        nodes = [preemption.node] if preemption.node else preemption.granted
+        return any(self._condemned(node, entry) for node in nodes)
 
     def just_left(self, entry: PendingPod) -> bool:
         """The scheduler's cache may still hold the victims, so that it does not see the pod fit."""
@@ -134,9 +140,10 @@ class Victims:
         return (each for each in victims if each and each.spec.priority < preemptor.spec.priority)
 
     def _recall(self, entry: PendingPod) -> str:
-        """A node whose victims may be the pod's, although we have no record: they make room for it alone."""
+        """A node whose victims may be the pod's, although we have no record: they leave it enough room."""
         pod, store, now = entry.pod, self._store, self._now()
-        if not pod.spec.may_preempt or entry.delay(store, self._context.clock.wall()):
+        lost_track = entry.tried_unseen or (entry.preemption.granted and not entry.preemption.node)
+        if not (lost_track and pod.spec.may_preempt) or entry.delay(store, self._context.clock.wall()):
             return ""
         since = pod.created_at - CLOCK_SKEW
         nodes = {
@@ -152,7 +159,9 @@ class Victims:
             return ""
         placement, nominees = Placement.of(pod, store, self._context.settings), store.nominees()
         nodes -= placement.unresolvable(list(nodes))
-        if not unchecked(pod, store):
+        if unchecked(pod, store):  # we cannot tell whether there is room for two
+            nodes = {node for node in nodes if all(each.uid == pod.uid for each in nominees.get(node, ()))}
+        else:
             nodes.difference_update(placement.feasible(list(nodes)))  # it needed no victims there
         likeliest = sorted(nodes, key=lambda node: (node != our_node(pod), node in nominees, node))
         fitting = (n for n in likeliest[:MAX_NODES_RECALLED] if prospect_on(n, placement) is Prospect.FITS)

@@ -63,7 +63,7 @@ async def _decide(
 async def _needs_no_victims(service: Service, entry: PendingPod, *, refused: bool) -> bool:
     places, victims = service.pending.places, service.pending.victims
     await finish(places.serve_those_ahead_of(entry.pod))
-    if victims.awaited(entry):
+    if places.keep_victims_room(entry):
         return True
     if not (refused or victims.just_left(entry)):
         return False

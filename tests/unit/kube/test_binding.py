@@ -10,7 +10,9 @@ from extender.cluster.reservations import Event, State
 from extender.cluster.store import Store
 from extender.config import Settings
 from extender.controllers.context import Context
+from extender.kube.client import connect
 from extender.kube.errors import KubeError
+from extender.kube.kubeconfig import Access
 from extender.kube.writes import LiveWrites
 from extender.model.kinds import PODS
 from extender.model.pod import parse_pod
@@ -18,6 +20,7 @@ from extender.server.binding import resolve, write_binding
 from extender.util.clock import Clock
 from tests.lab.fault_proxy import hold, is_bind, lose_reply, lose_request, status
 from tests.lab.objects import pod
+from tests.lab.process import free_port
 from tests.lab.waiting import eventually
 
 
@@ -99,6 +102,12 @@ async def test_an_error_ends_the_doubt_soon_unless_it_is_a_timeout(proxy, bind, 
     proxy.inject(status(code), when=is_bind)
     await bind.write()
     assert bind.reservation.overdue(bind.reservation.since + 6) == soon
+
+
+async def test_a_write_that_found_no_server_frees_the_place_at_once(api, plane):
+    async with connect(Access(plane.kubeconfig(server=f"https://127.0.0.1:{free_port()}"))) as client:
+        bind = Bind(api, client)
+        assert (await bind.write(), bind.counted) == ("failed", ())
 
 
 async def test_refusing_a_retry_says_nothing_of_the_first_write(proxy, bind):

@@ -6,6 +6,7 @@ from extender.cluster.reservations import WRITE_TIMEOUT
 from extender.controllers.pending.victims import CACHE_LAG, MAX_RESTORED
 from extender.model.pod import NOMINATION
 from extender.scheduling.preemption.victims import Eviction
+from extender.scheduling.scheduler_message import SIGNATURE
 from tests.lab.objects import ZONE, node, pod, taint, term
 
 NOISY = {"app": "noisy"}
@@ -90,9 +91,9 @@ async def test_an_erased_nomination_is_restored_but_not_for_ever(desk):
 async def test_after_a_restart_the_victims_are_the_record_and_the_annotation_is_not(
     desk, victim, preemptor, recalled
 ):
-    at = await desk(*NOISY_NODES, urgent(annotations={NOMINATION: "b/copied"}, **preemptor))
+    at = await desk(*NOISY_NODES, urgent(**preemptor))
     at.update("noisy-b", **{"terminating": True, "victim": True, "disrupted_at": 200} | victim)
-    at.update("urgent", created_at=100, scheduling_failure=ERROR)
+    at.update("urgent", created_at=100, annotations={NOMINATION: "b/copied"}, scheduling_failure=ERROR)
     assert await at.after(1) == ["nominate urgent b" if recalled else "withdraw urgent"]
 
 
@@ -100,8 +101,25 @@ async def test_a_pod_does_not_take_the_victims_that_another_has_just_been_grante
     at = await granted(desk)
     at.update("noisy-b", terminating=True, victim=True)
     at.put(urgent("second"))
-    at.refuse("second", "a", "b")
+    at.update("second", scheduling_failure=ERROR)
     assert at.pending.victims.awaited(at.entry("second")) is None
+
+
+async def test_a_pod_that_we_have_known_from_its_first_cycle_gets_its_own_victims_as_under_stock(desk):
+    at = await desk(*NOISY_NODES, urgent())
+    at.update("noisy-b", terminating=True, victim=True)
+    at.refuse("urgent", "a", "b")
+    assert evictions(await at.after(1)) == ["evict noisy-a"]
+
+
+async def test_victims_that_hold_devices_are_waited_for_although_the_pod_seems_to_fit(desk):
+    claiming = pod("urgent", priority=100, resourceClaims=[{"name": "gpu"}])
+    at = await desk(node("a"), pod("holder", node="a"), claiming)
+    at.update("holder", terminating=True, victim=True)
+    at.pending.refused(at.pod("urgent"), ["a"])
+    at.fail("urgent", f"1 node(s) didn't match{SIGNATURE}")
+    at.update("urgent", nominated_node="a")
+    assert (await at.after(60), at.pod("urgent").nominated_node) == ([], "a")
 
 
 @pytest.mark.parametrize("change", [{"taints": [taint("unreachable")]}, {"unschedulable": True}])
