@@ -1,7 +1,7 @@
 """Running pods whose required rules no longer hold. Kubernetes checks them only when it schedules."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 from extender.cluster.index.match_counts import count_by_keys
@@ -41,6 +41,7 @@ class _Auditor:
         self._view = view
         self._classes = view.table(RUNTIME_CLASSES) if settings.runtime_classes.live else {}
         self._neighbours = Neighbours(view)
+        self._counts = cache(partial(count_by_keys, view.matches, view.topology))
         self._anywhere = cache(self._matching_anywhere)
 
     def violations(self, pod: Pod, node: Node) -> Iterator[Violation]:
@@ -64,7 +65,7 @@ class _Auditor:
     def _too_far(self, pod: Pod, node: Node) -> Iterator[Violation]:
         query = companions_query(pod)
         keys = tuple(dict.fromkeys(term.topology_key for term in pod.spec.affinity))
-        counts = count_by_keys(self._view.matches, self._view.topology, query, keys)
+        counts = self._counts(query, keys)
         itself = all(self._view.namespaces.selects(each, pod) for each in query)
         lonely = [
             key for key in keys if key not in node.labels or counts[key].get(node.labels[key], 0) <= itself

@@ -35,6 +35,20 @@ RESERVED_THEN_SPOT = {"flavors": [flavor("reserved"), flavor("spot")]}
 WRITES = "kube_extender_controller_writes_total"
 
 
+def test_a_copied_annotation_takes_no_room_and_a_release_does_across_a_restart(lab, api):
+    api.create_all([pool_node("r", "reserved", cpu=1), pool_node("s", "spot")])
+    never, copied = (
+        ["example.com/never"],
+        {"annotations": {GATE: "reserved"}, "nodeSelector": {"pool": "reserved"}},
+    )
+    api.create_all([pod("copy", cpu=1, gates=never, **copied), gated("first", cpu=1, other_gates=never)])
+    extender = lab.extender(RESERVED_THEN_SPOT)
+    assert wait_for(lambda: choices(api).get("first")) == "reserved"
+    extender.restart()
+    api.create(gated("second", cpu=1))
+    assert wait_for(lambda: choices(api).get("second")) == "spot"
+
+
 def test_a_burst_fills_the_first_flavor_exactly_and_is_scheduled(lab, api):
     reserved = [pool_node(f"r{index}", "reserved", cpu=1) for index in range(4)]
     api.create_all([*reserved, pool_node("s", "spot", cpu=16)])

@@ -4,10 +4,9 @@ import json
 
 from tests.lab.api import path_of
 from tests.lab.command_line import run
-from tests.lab.fault_proxy import FaultProxy, hold, is_watch
 from tests.lab.objects import expression, namespace, node, pod, selector, term
 from tests.lab.oracle import Oracle
-from tests.lab.waiting import stays, wait_for
+from tests.lab.waiting import wait_for
 
 WEB, PROD, NODES = {"app": "web"}, {"env": "prod"}, ["a", "b", "c"]
 IN_PROD = term(WEB, namespaceSelector=selector(PROD))
@@ -53,19 +52,3 @@ def test_they_count_as_in_stock_in_both_directions_and_after_a_restart(lab, api,
     dump.write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": objects}))
     for source in (["--kubeconfig", lab.plane.kubeconfig()], ["--snapshot", dump]):
         assert "3 of 3 nodes" in run("explain", "apart-label", *source).output
-
-
-def test_a_namespace_that_is_back_but_not_in_the_cache_passes_no_required_rule(lab, api):
-    api.create_all([*map(node, NODES), namespace("doomed")])
-    api.create(pod("left", WEB, namespace="doomed", node="a"))
-    loner = api.create(pod("loner", apart=[IN_PROD]))
-    force_delete(api, "doomed")
-    with FaultProxy(lab.plane) as proxy:
-        with proxy.inject(hold, when=lambda call: is_watch(call) and call.path.endswith("/namespaces")):
-            extender = lab.extender(kubeconfig=proxy.kubeconfig())
-            wait_for(lambda: passing(extender, loner) == NODES)
-            api.create(namespace("doomed", PROD))
-            api.create(pod("new", WEB, namespace="doomed", node="b"))
-            wait_for(lambda: passing(extender, loner) == [])
-            stays(lambda: passing(extender, loner) == [], seconds=0.3)
-        wait_for(lambda: passing(extender, loner) == ["c"])

@@ -20,7 +20,17 @@ from extender.simulate.world import Premises
 from extender.util.codec import read_shape
 from extender.util.errors import BadInput
 from tests.lab.flavors import flavor, gated, pool_node
-from tests.lab.objects import HOSTNAME, deployment, expression, node, pod, priority_class, taint, term
+from tests.lab.objects import (
+    HOSTNAME,
+    deployment,
+    expression,
+    node,
+    pod,
+    priority_class,
+    runtime_class,
+    taint,
+    term,
+)
 from tests.lab.records import cluster_of
 
 WEB = {"app": "web"}
@@ -195,3 +205,15 @@ def test_a_gated_pod_is_not_promised_room_that_one_ahead_of_it_will_get():
     pools = pool_node("a1", "a", cpu=1), pool_node("b1", "b", cpu=1)
     found = explained(gated("p", cpu=1), *pools, gated("earlier", cpu=1), flavors=list(map(flavor, "ab")))
     assert found.outcomes[0].flavor.flavor == "b"
+
+
+def test_a_pod_that_its_class_now_contradicts_fits_by_its_own_selector_with_a_warning():
+    waiting = pod("p", runtimeClassName="box", nodeSelector={"pool": "old"})
+    cluster = cluster_of(pool_node("n", "old"), runtime_class("box", nodeSelector={"pool": "new"}), waiting)
+    release = release_of(stored_pod(read_shape(waiting, RawPod)), cluster)
+    found = explain(release, Premises(cluster, parse_settings({}), 0), thorough=True)
+    assert found.fits
+    assert found.warnings == [
+        "RuntimeClass box selects pool=new, which conflicts with the pod's pool=old. "
+        "The pod keeps its own selector"
+    ]

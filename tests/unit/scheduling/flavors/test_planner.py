@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from extender.cluster.reservations import Event
 from extender.model.kinds import NODES
-from tests.lab.flavors import gated, pool_node
+from tests.lab.flavors import GATE, gated, pool_node, resource_flavor
 from tests.lab.gate_world import World
 from tests.lab.objects import ZONE, pod, runtime_class, selector, term
 
@@ -164,3 +164,25 @@ def test_the_first_flavor_is_never_overfilled_and_never_left_with_room(events):
         before = Counter(bool(each.spec.gates) for each in cluster.pods.values())
         room = max(0, 2 * len(cluster.nodes) - before[False])
         assert len(world.run()) == min(room, before[True])
+
+
+def test_a_forged_annotation_stops_counting_once_its_resource_flavor_is_read():
+    forged = pod("forged", annotations={GATE: "a"}, gates=["example.com/never"], cpu=1)
+    world = World(pool_node("a1", "a", cpu=1), forged, flavors=[{"name": "a"}])
+    world.put(resource_flavor("a", nodeLabels={"pool": "a"}), gated("honest", cpu=1))
+    assert world.run() == {"honest": "a"}
+
+
+@pytest.mark.parametrize(
+    ("edited", "chosen"),
+    [({"runtime": "new"}, "a"), ({"runtime": "old", "fast": "yes"}, "b")],
+    ids=["conflict", "narrower"],
+)
+def test_a_class_edit_steers_the_flavor_unless_it_contradicts_the_pod(edited, chosen):
+    world = World(
+        pool_node("a1", "a", {"runtime": "old"}),
+        pool_node("b1", "b", {"runtime": "old", "fast": "yes"}),
+        runtime_class("box", nodeSelector=edited),
+        gated("p", runtimeClassName="box", nodeSelector={"runtime": "old"}),
+    )
+    assert world.run() == {"p": chosen}
