@@ -1,7 +1,8 @@
 """CPU, memory, extended resources and the number of pods."""
 
 from collections.abc import Iterable, Sequence
-from functools import partial
+from functools import cached_property, partial
+from itertools import filterfalse, islice
 
 from extender.cluster.index.counts import summed
 from extender.cluster.view import View
@@ -9,11 +10,13 @@ from extender.model.device_class import IMPLICIT_PREFIX
 from extender.model.kinds import DEVICE_CLASSES
 from extender.model.node import Node
 from extender.model.pod import Pod
-from extender.model.quantity import format_amount
+from extender.model.quantity import Amounts, format_amount
 from extender.scheduling.rule import Cycle, Reason, Refusal, Refused, Rule, Shortfall
 from extender.scheduling.triggers import Edit, Trigger
 
 NAME = "resources"
+MANY = 16
+"""Of a pod with more resources than this, a node is judged on those that it has and one that it lacks."""
 
 
 class Resources(Rule):
@@ -71,12 +74,22 @@ class Resources(Rule):
         used, allocatable = self.view.used(node.key), node.allocatable
         if has_nominees:
             used = summed([used, *(pod.requests for pod in self.cycle.nominees(node.key))])
+        asked = self._requests if len(self._requests) <= MANY else self._deciding(allocatable)
         return [
             (resource, lacking)
-            for resource, amount in self._requests.items()
+            for resource, amount in asked.items()
             if (lacking := amount + used.get(resource, 0) - allocatable.get(resource, 0)) > 0
             and (resource not in self._by_devices or allocatable.get(resource))
         ]
+
+    def _deciding(self, allocatable: Amounts) -> Amounts:
+        """The requests that decide the verdict, found in time that depends on the node and not on the pod."""
+        absent = islice(filterfalse(allocatable.__contains__, self._must_be_advertised), 1)
+        return {name: self._requests[name] for name in (*allocatable, *absent) if name in self._requests}
+
+    @cached_property
+    def _must_be_advertised(self) -> list[str]:
+        return [name for name in self._requests if name not in self._by_devices]
 
 
 def _served_by_devices(pod: Pod, view: View) -> frozenset[str]:
