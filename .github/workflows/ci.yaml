@@ -37,9 +37,11 @@ jobs:
 
   kind:
     runs-on: ubuntu-latest
-    timeout-minutes: 30
+    timeout-minutes: 45
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0  # the upgrade test builds the previous release
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"

@@ -59,12 +59,8 @@ spec:
         - {name: kube-extender, mountPath: /etc/kube-extender, readOnly: true}
         - {name: kubeconfig, mountPath: /etc/kubernetes/scheduler.conf, readOnly: true}
         - {name: pipe, mountPath: /run/kube-extender}
-        - {name: tmp, mountPath: /tmp}
   volumes:
     - name: pipe
       emptyDir: {medium: Memory, sizeLimit: 1Mi}
-    # The certificates embedded in scheduler.conf are loaded through temporary files.
-    - name: tmp
-      emptyDir: {medium: Memory, sizeLimit: 16Mi}
     - name: kube-extender
       hostPath: {path: /etc/kube-extender, type: Directory}
