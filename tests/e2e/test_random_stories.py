@@ -20,14 +20,14 @@ SCHEDULER = {"percentageOfNodesToScore": 1, "podMaxBackoffSeconds": 2}
 @pytest.mark.parametrize("mode", ["stock", *MODES])
 @pytest.mark.parametrize("seed", seeds("STORY_SEEDS", "1-2"))
 def test_no_pod_is_worse_off(lab, api, plane, seed, mode, record_property):
-    """Stock plays too, to show that the checks ask nothing that it does not give."""
+    """Stock plays too, to show that the checks ask nothing that it does not give but one set of victims."""
     story, judged = Story(seed), 0
     for batch in story.cluster:
         api.create_all(batch)
     controllers = lab.controller_manager("deployment", "replicaset", "statefulset", "job", wait=False)
     servers = [lab.scheduler(**SCHEDULER)] if mode == "stock" else lab.start(mode, **SCHEDULER)
     controllers.wait_ready()
-    with History(api).recording() as history, provisioning(api):
+    with History(api).recording(lab.path("history.log")) as history, provisioning(api):
         player = Player(plane, history, servers, has_affinity_plugin=mode in ("stock", "alongside"))
         for play in story.rounds:
             since = version_of(history.events[-1][1])
@@ -35,7 +35,9 @@ def test_no_pod_is_worse_off(lab, api, plane, seed, mode, record_property):
             player.come_to_rest()
             evictions, unexplained = eviction_checks.evictions(history, api, since)
             assert unexplained == []
-            assert list(eviction_checks.faults(history, api, since, evictions)) == []
+            assert (
+                list(eviction_checks.faults(history, api, since, evictions, may_repeat=mode == "stock")) == []
+            )
             assert list(story_checks.skewed(history, since)) == []
             judged += len(evictions)
         record_property("evictions", judged)

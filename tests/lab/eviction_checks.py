@@ -49,12 +49,17 @@ def evictions(history, api, since):
     return list(found.values()), unexplained
 
 
-def faults(history, api, since, made):
-    """`since` is a version at which the cluster was at rest, and `made` are the evictions after it."""
+def faults(history, api, since, made, *, may_repeat=False):
+    """`since` is a version at which the cluster was at rest, and `made` are the evictions after it.
+
+    `may_repeat` is for stock, which evicts again for a pod that is woken before its first victims show.
+    """
     newest = {pod["metadata"]["uid"]: pod for pod, _, _ in history.replay()}
     for eviction in made:
         own = [each for each in made if each.preemptor == eviction.preemptor]
         earlier = [each for each in own if each.marked_at < eviction.marked_at]
+        if earlier and may_repeat:
+            continue
         first = max([since, *(each.marked_at for each in earlier)])
         going = [record(victim) for each in earlier for victim in each.victims]
         free, helps = None, False

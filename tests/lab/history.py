@@ -36,8 +36,9 @@ class History:
         return sorted(self._events, key=lambda event: version_of(event[1]))
 
     @contextlib.contextmanager
-    def recording(self):
+    def recording(self, log_path):
         with contextlib.ExitStack() as stack:
+            stack.callback(lambda: log_path.write_text("".join(self.lines())))
             stack.callback(self._stop_ending_pods)
             for kind in ("Node", "Pod"):
                 listed = self._api.request("GET", f"/api/v1/{kind.lower()}s")
@@ -75,6 +76,21 @@ class History:
                     pods.pop(uid, None)
                 else:
                     pods[uid] = pod
+
+    def lines(self):
+        """For whoever diagnoses a failure."""
+        for action, obj in self.events:
+            status, metadata = obj["status"], obj["metadata"]
+            scheduled = (
+                c.get("message", "") for c in status.get("conditions", ()) if c["type"] == "PodScheduled"
+            )
+            facts = [
+                *(version_of(obj), action, metadata["name"], metadata["uid"], obj["spec"].get("nodeName")),
+                *(obj["spec"].get("taints"), obj["spec"].get("unschedulable") and "cordoned"),
+                *("deletionTimestamp" in metadata and "terminating", is_victim(obj) and "victim"),
+                *(status.get("nominatedNodeName") and f"nominated:{status['nominatedNodeName']}", *scheduled),
+            ]
+            yield " ".join(map(str, filter(None, facts))) + "\n"
 
     def _follow(self, events):
         with contextlib.suppress(urllib3.exceptions.HTTPError, ValueError):  # when the watch is shut down

@@ -140,7 +140,8 @@ class PendingController:
     def _is_current(self, entry: PendingPod) -> bool:
         """If not, the pod's next event brings it back."""
         pod = entry.pod
-        return self._store.watched(pod.key, pod.uid) is pod and not (pod.spec.gates or pod.terminating)
+        known = self._pending.entries.get(pod.uid) is entry and self._store.watched(pod.key, pod.uid) is pod
+        return known and not (pod.spec.gates or pod.terminating)
 
     def _fits(self, entry: PendingPod, node: str) -> bool:
         return fits(entry.pod, node, self._store, self._context.settings)

@@ -38,6 +38,8 @@ class Evictor:
     async def make_room(self, entry: PendingPod) -> float | None:
         """For a pod that fits nowhere and awaits no victims. Returns when to look again, if ever."""
         pod, phase, evidence = entry.pod, entry.phase, entry.evidence
+        if entry.state is not State.WAITING:
+            return UNSURE_RETRY  # `filter` has passed it since the search
         if self._context.settings.preemption.evict_for_affinity == "never" or not can_preempt(
             pod, self._store
         ):

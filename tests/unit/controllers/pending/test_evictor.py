@@ -37,6 +37,17 @@ async def test_it_waits_for_the_watch_and_not_for_the_reply_to_its_own_patch(des
     assert evictions(await at.after(5)) == []
 
 
+async def test_it_leaves_a_pod_alone_that_filter_passes_during_the_search(desk, monkeypatch):
+    at = await desk(node("a"), noisy("a"), URGENT)
+
+    def passed_meanwhile(*_):
+        at.pending.passed(at.pod("urgent"))
+
+    monkeypatch.setattr(at.pending.wake_index, "wants_room_on", passed_meanwhile)
+    at.refuse("urgent", "elsewhere")
+    assert await at.after(1) == []
+
+
 async def test_it_does_nothing_while_a_watch_is_down(desk):
     at = await desk(node("a"), noisy("a"), URGENT)
     at.health.unbroken = False
