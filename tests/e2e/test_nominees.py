@@ -109,6 +109,20 @@ def test_a_restart_that_erases_the_nomination_costs_no_second_victim(lab, api, m
     assert (wait_for(lambda: api.node_of("urgent")), victims(api)) == (on, {})
 
 
+@FULL_MODE
+def test_replicas_that_repel_each_other_preempt_on_a_node_each(lab, api, mode):
+    api.create_all([node(f"n{index}") for index in range(8)])
+    api.create_all([pod(f"filler-{index}", node=f"n{index}", cpu=4, **SLOW) for index in range(8)])
+    for index in range(8):  # the latest to start is the best victim for every replica
+        started = {"status": {"startTime": f"2026-01-01T00:00:0{index}Z"}}
+        api.patch("Pod", f"filler-{index}", started, subresource="status")
+    names = [f"web-{index}" for index in range(6)]
+    api.create_all([loner(name, cpu="500m", priorityClassName="high") for name in names])
+    start(lab, mode)
+    nodes = {f"n{index}" for index in range(2, 8)}
+    wait_for(lambda: {nomination(api, name) for name in names} == set(victims(api).values()) == nodes)
+
+
 class TestOnASampledCluster:
     @pytest.fixture
     def plane(self, own_plane):

@@ -114,6 +114,7 @@ class Evictor:
         if await finish(pending.places.find(entry, sample=1)):
             return None
         async with pending.victims.choosing:
+            await pending.victims.wait_for_nominations()
             pod = entry.pod
             if pending.entries.get(pod.uid) is not entry or entry.state is not State.WAITING:
                 return None

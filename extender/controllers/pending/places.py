@@ -80,15 +80,14 @@ class Places:
         for entry in sorted(ahead, key=lambda each: (each.rank, each.pod.created_at)):
             if not self._has_time():
                 return
-            started, alike = self._now(), (entry.pod.likeness, entry.pod.nominated_node)
-            if self._unsearched.pop(entry.pod.uid, None) and entry.state is State.WAITING:
-                if (
-                    alike not in placeless
-                    and entry.depends_on_us(started)
-                    and not (yield from self.find(entry))
-                ):
+            started, revision = self._now(), self._store.revision
+            alike = entry.pod.likeness, entry.pod.nominated_node
+            if entry.pod.uid in self._unsearched and entry.state is not State.PASSED:
+                worth_a_search = alike not in placeless and entry.depends_on_us(started)
+                if worth_a_search and not (yield from self.find(entry)):
                     placeless.add(alike)
                 self.keep_victims_room(entry)
+            self._searched(entry, revision)
             self._spare_seconds -= self._now() - started
             yield
 
@@ -114,8 +113,7 @@ class Places:
             found = yield from self.chooser.choose(pod, among, sample=sample, assumed=woken)
         if found.node and (sample or entry.phase is not phase):
             return found.node
-        if self._unsearched.get(pod.uid, (entry, 0))[1] <= revision:
-            self._unsearched.pop(pod.uid, None)
+        self._searched(entry, revision)
         if found.node:
             self._keep(_Place(entry, found.node, self._now(), True, found.topology_keys))
         elif kept and kept.free:
@@ -142,6 +140,11 @@ class Places:
         """The pod would fit but for a place that is kept, and that the other pod may yet not take."""
         nodes = list(self.kept_from(pod))
         return bool(nodes and Placement.of(pod, self._without_kept(), self._context.settings).feasible(nodes))
+
+    def _searched(self, entry: PendingPod, revision: int) -> None:
+        """Only once a search has ended, or a pod that is judged meanwhile would not wait for it."""
+        if self._unsearched.get(entry.pod.uid, (entry, 0))[1] <= revision:
+            self._unsearched.pop(entry.pod.uid, None)
 
     def _others(self, pod: Pod) -> Iterator[_Place]:
         return (place for uid, place in self._kept.items() if uid != pod.uid)

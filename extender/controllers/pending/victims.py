@@ -24,6 +24,8 @@ CACHE_LAG = 5.0
 """How long a write may take to show in a cache that counts as fresh."""
 CLOCK_SKEW = 1.0
 """Between the API server, which dates a pod, and the scheduler, which dates a victim."""
+CHOICE_SECONDS = 0.5
+"""The scheduler writes a nomination before its next cycle, so only our watch has to catch up."""
 MAX_NODES_RECALLED = 64
 MAX_RESTORED = 5
 """A scheduler that erases a nomination this often knows something against the node."""
@@ -44,6 +46,8 @@ class Victims:
         """By node, the UIDs of the victims that are terminating."""
         self._granted: dict[str, Preemption] = {}
         """By the preemptor's UID, until no victim can still be about to show."""
+        self._unchosen: dict[str, tuple[asyncio.Event, float]] = {}
+        """Those of them whose nomination has yet to show. Each has an event for that, and a deadline."""
         self.choosing = asyncio.Lock()
         """Held from asking `awaited` to recording a new set."""
         for pod in self._store.pods.values():
@@ -58,11 +62,20 @@ class Victims:
             entry.preemption = Preemption(granted, inf if ours else self._now(), node)
             entry.evidence.misprobes.forgive(granted)
             self._granted[entry.pod.uid] = entry.preemption
+            if not ours and entry.pod.nominated_node not in granted:
+                self._unchosen[entry.pod.uid] = asyncio.Event(), self._now() + CHOICE_SECONDS
+
+    async def wait_for_nominations(self) -> None:
+        """The scheduler already counts the last preemptor on its node. So must we, to judge the next pod."""
+        for shown, deadline in list(self._unchosen.values()):
+            if deadline > self._now():
+                await self._context.clock.wait(shown, deadline - self._now())
 
     def forget_old(self) -> None:
         for uid, preemption in list(self._granted.items()):
             if self._now() - preemption.granted_at > WRITE_TIMEOUT + CACHE_LAG:
                 del self._granted[uid]
+                self._unchosen.pop(uid, None)
                 preemption.granted = {}
 
     def awaited(self, entry: PendingPod) -> Awaited | None:
@@ -168,6 +181,8 @@ class Victims:
         return next(fitting, "")
 
     def _pod_changed(self, before: Pod | None, after: Pod | None) -> None:
+        if before and before.uid in self._unchosen and (after is None or after.footprint != before.footprint):
+            self._unchosen.pop(before.uid)[0].set()
         if before and before.victim:
             file_under(self._leaving, before.node, before.uid, -1)
         if after and after.victim and after.terminating and after.node:

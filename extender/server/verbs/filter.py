@@ -29,6 +29,7 @@ async def filter_nodes(service: Service, request: NodesRequest) -> object:
     await finish(warm_up(pod, store, service.settings, enforced_only=True))
     service.late_binds.cycle_began(pod)
     await service.in_flight.wait_for_related(pod)
+    await service.pending.victims.wait_for_nominations()
     await finish(service.pending.places.serve_those_ahead_of(pod))
     view = with_nodes(store, request.nodes) if request.nodes else store
     placement = Placement.enforced(pod, view, service.settings)

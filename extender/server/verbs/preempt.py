@@ -62,6 +62,7 @@ async def _decide(
 
 async def _needs_no_victims(service: Service, entry: PendingPod, *, refused: bool) -> bool:
     places, victims = service.pending.places, service.pending.victims
+    await victims.wait_for_nominations()
     await finish(places.serve_those_ahead_of(entry.pod))
     if places.keep_victims_room(entry):
         return True

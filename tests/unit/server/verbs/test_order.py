@@ -1,12 +1,15 @@
 """A free place goes to the most important pod that waits for it, and a pod gets one set of victims."""
 
+import asyncio
+
 import pytest
 
 from extender.cluster.reservations import Event
-from extender.controllers.pending import places
+from extender.controllers.pending import places, victims
 from extender.model.kinds import PODS
 from tests.lab.objects import ZONE, node, pod, term
 from tests.lab.records import put
+from tests.lab.waiting import eventually
 
 WEB = {"app": "web"}
 IMPORTANT = pod("important", priority=100, cpu=3, apart=[term(WEB, ZONE)])
@@ -81,6 +84,17 @@ async def test_a_second_call_gets_no_victims_while_the_first_ones_may_be_leaving
     put(verbs.cluster, urgent | {"status": {"nominatedNodeName": "a"}})
     verbs.cluster.delete(PODS, "default/on-a")
     assert await verbs.preempt(urgent, b=["on-b"]) == {}, "the scheduler has yet to see the victim go"
+
+
+async def test_the_next_preemptor_is_judged_once_the_last_ones_nomination_shows(lead, monkeypatch):
+    monkeypatch.setattr(victims, "CHOICE_SECONDS", 60)
+    first, second = (pod(name, WEB, priority=100, cpu=1, apart=[term(WEB)]) for name in ("first", "second"))
+    verbs = await lead(node("a"), node("b"), *(pod(f"on-{n}", node=n, cpu=4) for n in "ab"), first, second)
+    assert len(await verbs.preempt(first, a=["on-a"], b=["on-b"])) == 2
+    answer = asyncio.create_task(verbs.preempt(second, a=["on-a"], b=["on-b"]))
+    await eventually(lambda: "default/second" in verbs.service.pending.entries)
+    put(verbs.cluster, first | {"status": {"nominatedNodeName": "a"}})
+    assert await answer == {"b": ["on-b"]}
 
 
 async def test_a_bind_that_may_yet_land_keeps_its_room_and_is_tried_on_the_same_node(serve):
