@@ -26,6 +26,8 @@ WEIGHTS = {"offload": 2, "full": 1}
 REPLACED = {"offload": ["InterPodAffinity"], "full": ["InterPodAffinity", "PodTopologySpread"]}
 OWN_SECTIONS = {"InterPodAffinity": "affinity", "PodTopologySpread": "topologySpread"}
 """Where the arguments of the plugins that we can replace are in our configuration."""
+PROBE_SCHEDULER = "kube-extender-bench"
+"""That of the made-up pods which `bench` sends. A server keeps no record of refusing one."""
 
 Name = Annotated[str, Meta(min_length=1)]
 

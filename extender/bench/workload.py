@@ -8,11 +8,10 @@ from uuid import uuid4
 
 from extender.bench.synthetic import Json
 from extender.cluster.store import Store
+from extender.config import PROBE_SCHEDULER
 from extender.model.pod import MAX_PER_DOMAIN
 from extender.util.codec import dumps
 
-PROBE_SCHEDULER = "kube-extender-bench"
-"""The controllers leave other schedulers' pods alone, so a refused probe is never woken."""
 PREEMPTOR_PRIORITY = 1_000_000_000
 PREEMPTION_CANDIDATES = 100
 """The fewest that the scheduler collects."""

@@ -213,11 +213,19 @@ def test_a_claims_selected_node_places_nobody_on_a_cordoned_node(lab, api, mode)
     assert wait_for(lambda: api.node_of("db-1"), timeout=15) == "open"
 
 
-@pytest.mark.parametrize("mode", [*STOCK, "alongside"])
-def test_a_slow_webhook_on_bindings_only_delays_them(lab, api, plane, mode):
-    seconds = int(os.environ.get("WEBHOOK_SECONDS", 6))
+@pytest.mark.parametrize(
+    ("mode", "http_timeout"), [*((mode, None) for mode in [*STOCK, "alongside"]), ("full", "5s")]
+)
+def test_a_slow_webhook_on_bindings_only_delays_them(lab, api, plane, mode, http_timeout):
+    """Even if the scheduler gives up on our call, as it does by its default timeout."""
+    seconds = int(os.environ.get("WEBHOOK_SECONDS", 7))
     api.create_all([node("n1"), node("n2")])
-    start(lab, mode)
+    if http_timeout:
+        config = scheduler_config.ours(mode, lab.extender().url)
+        config["extenders"][0]["httpTimeout"] = http_timeout
+        lab.scheduler(config)
+    else:
+        start(lab, mode)
     with slow_webhook(plane, seconds) as calls:
         api.create_all([loner("a"), loner("b")])
         wait_for(lambda: len(api.placements()) == 2, timeout=seconds + 20)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 
+from extender.config import PROBE_SCHEDULER
 from extender.controllers.context import Context
 from extender.controllers.pending.places import Places
 from extender.controllers.pending.state import Event, PendingPod, Phase, State
@@ -38,7 +39,7 @@ class PendingPods:
                 store.subscribe(kind, partial(self._edited, kind))
 
     def refused(self, pod: Pod, offered: Sequence[str]) -> PendingPod | None:
-        """`filter` refused every node offered. Returns the pod's entry, unless it is placed."""
+        """`filter` refused every node offered. Returns the pod's entry, unless it is placed or made up."""
         if entry := self._admit(pod):
             # The cache's own strings, as thousands of entries would each keep a request's copies.
             known = tuple(node.key for node in map(self._store.nodes.get, offered) if node)
@@ -85,6 +86,8 @@ class PendingPods:
     def _admit(self, pod: Pod) -> PendingPod | None:
         cached = self._store.watched(pod.key, pod.uid)
         if pod.uid in self._store.reservations or (cached and cached.node):
+            return None
+        if pod.spec.scheduler == PROBE_SCHEDULER:
             return None
         newest = cached if cached and not pod.is_newer_than(cached) else pod
         entry = self.entries.get(pod.uid)
