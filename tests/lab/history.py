@@ -1,4 +1,4 @@
-"""Every change to pods and nodes, in order. It also plays the kubelet's part in ending pods."""
+"""Every change to pods, nodes and storage, in order. It also plays the kubelet's part in ending pods."""
 
 import contextlib
 import threading
@@ -6,6 +6,10 @@ import time
 
 import urllib3
 
+from extender.model.claim import SELECTED_NODE
+from extender.model.kinds import CLAIMS, NODES, PODS, VOLUMES
+
+KINDS = {kind.name: kind for kind in (NODES, PODS, CLAIMS, VOLUMES)}
 TERMINATION_SECONDS = 0.8
 STUCK = {"stuck": "yes"}
 """Once deleted, such a pod terminates for ever, unless it is made a victim."""
@@ -40,8 +44,8 @@ class History:
         with contextlib.ExitStack() as stack:
             stack.callback(lambda: log_path.write_text("".join(self.lines())))
             stack.callback(self._stop_ending_pods)
-            for kind in ("Node", "Pod"):
-                listed = self._api.request("GET", f"/api/v1/{kind.lower()}s")
+            for kind in KINDS:
+                listed = self._api.request("GET", f"/api/v1/{KINDS[kind].plural}")
                 self._events += [("ADDED", {"kind": kind, **each}) for each in listed["items"]]
                 watching = contextlib.ExitStack()
                 events = watching.enter_context(self._api.watch(kind, resourceVersion=version_of(listed)))
@@ -86,6 +90,7 @@ class History:
             )
             facts = [
                 *(version_of(obj), action, metadata["name"], metadata["uid"], obj["spec"].get("nodeName")),
+                metadata.get("annotations", {}).get(SELECTED_NODE),
                 *(obj["spec"].get("taints"), obj["spec"].get("unschedulable") and "cordoned"),
                 *("deletionTimestamp" in metadata and "terminating", is_victim(obj) and "victim"),
                 *(status.get("nominatedNodeName") and f"nominated:{status['nominatedNodeName']}", *scheduled),
