@@ -46,11 +46,14 @@ def evictions(history, api, since):
         if version_of(pod) > since:
             nomination = pod["metadata"]["uid"], pod["status"].get("nominatedNodeName")
             nominated_at.setdefault(nomination, version_of(pod))
-    found, unexplained = {}, []
+    found, unexplained, marked = {}, [], set()
     for pod, before, _ in history.replay():
         if version_of(pod) > since and before and is_victim(pod) and not is_victim(before):
             causes = sorted(blamed.get(pod["metadata"]["uid"], ()), key=lambda c: nominated_at.get(c, inf))
-            unexplained += [] if causes else [name(pod)]
+            # The scheduler deletes by name. So if two pods take one victim, it may hit the pending successor.
+            is_successor = name(pod) in marked and not node_of(pod)
+            unexplained += [] if causes or is_successor else [name(pod)]
+            marked.add(name(pod))
             for place, cause in enumerate(causes):
                 at = max(version_of(pod), nominated_at.get(cause, 0)) if place else version_of(pod)
                 eviction = found.setdefault(cause, Eviction(*cause, at))
