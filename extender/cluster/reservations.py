@@ -56,6 +56,9 @@ WRITE_TIMEOUT = 35.0
 SHORTEST_HTTP_TIMEOUT = 5.0
 """The scheduler's default for a call to an extender."""
 
+# `filter` asks every reservation, and looking a member up on the enum would cost more than the rest.
+_UNKNOWN, _IN_DOUBT = State.UNKNOWN, (State.UNKNOWN, State.BINDING)
+
 _READ_AFTER = {
     State.ASSUMED: 660.0,  # the scheduler waits ten minutes for volumes
     State.BINDING: float("inf"),  # the request in flight will move it on
@@ -91,5 +94,6 @@ class Reservation:
 
     def is_ours_alone(self, now: float) -> bool:
         """The scheduler may have given up on the bind, and no longer count the pod on the node."""
-        slow = self.state is State.BINDING and now - self.since >= SHORTEST_HTTP_TIMEOUT
-        return slow or self.state is State.UNKNOWN
+        if now - self.since >= SHORTEST_HTTP_TIMEOUT:
+            return self.state in _IN_DOUBT
+        return self.state is _UNKNOWN

@@ -2,6 +2,8 @@
 
 import asyncio
 import logging
+import math
+import time
 from collections.abc import Iterable, Sequence
 
 from extender.cluster.store import Store
@@ -18,6 +20,8 @@ from extender.runtime import metrics
 log = logging.getLogger(__name__)
 
 CONFIRM_POLL = 0.02
+USE_RESOLUTION = 0.1
+"""Every verb is a use. The informers hear of one this often, since none can turn idle so soon after it."""
 
 
 class CacheHealth:
@@ -60,6 +64,7 @@ class Informers(CacheHealth):
         # Only gated pods depend on ResourceFlavors, so only they wait for them.
         self._needed = {kind: each for kind, each in self._informers.items() if kind is not FLAVORS}
         self._must_be_fresh = {kind: i.freshness for kind, i in self._needed.items() if kind in MUST_BE_FRESH}
+        self._used_at = -math.inf
         for kind, informer in self._informers.items():
             _export(kind, informer.freshness)
         store.subscribe(PODS, self._note_gated)
@@ -70,11 +75,9 @@ class Informers(CacheHealth):
                 tasks.create_task(informer.run())
 
     def problem(self) -> str | None:
-        if forbidden := [kind.plural for kind, informer in self._needed.items() if informer.forbidden]:
-            return f"the role lacks permission to list and watch {', '.join(dict.fromkeys(forbidden))}"
-        for kind, informer in self._needed.items():
-            if not informer.established:
-                return f"the cache of {kind.plural} is not synced yet"
+        for informer in self._needed.values():
+            if informer.forbidden or not informer.established:
+                return self._why_not_established()
         for kind, freshness in self._must_be_fresh.items():
             if not freshness.fresh:
                 return f"the cache of {kind.plural} is {'stale' if freshness.synced else 'not synced yet'}"
@@ -84,8 +87,10 @@ class Informers(CacheHealth):
         return kind in self._informers and self._informers[kind].freshness.fresh
 
     def note_use(self) -> None:
-        for informer in self._informers.values():
-            informer.note_use()
+        if (now := time.monotonic()) - self._used_at > USE_RESOLUTION:
+            self._used_at = now
+            for informer in self._informers.values():
+                informer.note_use()
 
     async def confirm(self) -> None:
         for _ in range(round(STALE_AFTER / CONFIRM_POLL)):
@@ -106,6 +111,12 @@ class Informers(CacheHealth):
     @property
     def relisting(self) -> bool:
         return all(freshness.fresh or freshness.listing for freshness in self._must_be_fresh.values())
+
+    def _why_not_established(self) -> str:
+        if forbidden := [kind.plural for kind, informer in self._needed.items() if informer.forbidden]:
+            return f"the role lacks permission to list and watch {', '.join(dict.fromkeys(forbidden))}"
+        kind = next(kind for kind, informer in self._needed.items() if not informer.established)
+        return f"the cache of {kind.plural} is not synced yet"
 
     def _note_gated(self, _: Pod | None, pod: Pod | None) -> None:
         """A flavor is chosen without a call from the scheduler."""

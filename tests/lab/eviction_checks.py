@@ -11,6 +11,7 @@ from math import inf
 
 from extender.cluster.overlay import Overlay
 from extender.config import Settings
+from extender.scheduling.claims import PodClaims
 from extender.scheduling.placement import Placement, fits
 from tests.lab.history import KINDS, is_victim, version_of
 from tests.lab.records import cluster_in, record
@@ -111,11 +112,10 @@ def _with_those_being_bound(cluster, preemptor, newest):
     everyone, siblings, others = Overlay(cluster), [], []
     for pod in list(cluster.pending()):
         node = node_of(newest[pod.uid])
-        if (
-            node
-            and pod.uid != preemptor.uid
-            and any(fits(pod, node, v, SETTINGS) for v in (cluster, everyone))
-        ):
+        if not node or pod.uid == preemptor.uid:
+            continue
+        chosen = any(claim.selected_node == node for claim in PodClaims(pod, cluster).found)
+        if chosen or any(fits(pod, node, view, SETTINGS) for view in (cluster, everyone)):
             everyone.add(pod.on(node))
             (siblings if pod.owner == preemptor.owner else others).append(pod.on(node))
     yield everyone

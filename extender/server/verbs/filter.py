@@ -29,8 +29,9 @@ async def filter_nodes(service: Service, request: NodesRequest) -> object:
     await finish(warm_up(pod, store, service.settings, enforced_only=True))
     service.late_binds.cycle_began(pod)
     await service.in_flight.wait_for_related(pod)
-    await service.pending.victims.wait_for_nominations()
-    await finish(service.pending.places.serve_those_ahead_of(pod))
+    if service.pending.entries:
+        await service.pending.victims.wait_for_nominations()
+        await finish(service.pending.places.serve_those_ahead_of(pod))
     view = with_nodes(store, request.nodes) if request.nodes else store
     placement = Placement.enforced(pod, view, service.settings)
     failed: dict[str, str] = {}
@@ -66,7 +67,7 @@ async def filter_nodes(service: Service, request: NodesRequest) -> object:
 def _kept_for_others(service: Service, pod: Pod) -> set[str]:
     """The nodes that have no place for the pod beside the pods that only we count there."""
     store, now = service.store, service.clock.now()
-    kept = service.pending.places.kept_from(pod)
+    kept = service.pending.places.kept_from(pod) if service.pending.entries else set()
     if doubtful := {each.pod.node for each in store.reservations.values() if each.is_ours_alone(now)}:
         kept |= doubtful.difference(Placement.of(pod, store, service.settings).feasible(list(doubtful)))
     return kept
