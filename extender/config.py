@@ -127,6 +127,9 @@ class Settings(_Section):
     runtime_classes: RuntimeClassSettings = field(default_factory=RuntimeClassSettings)
     flavors: list[FlavorSettings] = field(default_factory=list)
     profiles: list[ProfileSettings] = field(default_factory=list)
+    batching: bool = True
+    writes_per_second: Annotated[int, Meta(ge=1, le=1_000_000)] = 2000
+    """Bindings, and the Events of batches."""
 
     full_mode: ClassVar[bool] = False
     """The scheduler's PodTopologySpread plugin is off too. The route says so, not the file."""

@@ -37,6 +37,12 @@ REFUSALS = _counter(
     "rule",
 )
 BINDS = _counter("binds_total", "Bind calls.", "outcome")
+PLACED_PODS = _counter("placed_pods_total", "Pods bound, by whether a batch or a cycle chose the node.", "by")
+BATCHES = _counter("batches_total", "Batches that placed a pod, by why they ended.", "ended")
+BATCHES_NOT_BEGUN = _counter("batches_not_begun_total", "Looks at the queue that placed no pod.", "cause")
+BATCHES_STOPPED = _gauge("batches_stopped", "Profiles whose scheduler chooses other nodes than we would.")
+BATCH_OVERTAKEN = _counter("batch_overtaken_total", "Cycles for a pod that a batch had already placed.")
+EVENTS_OWED = _gauge("scheduled_events_owed", "Pods that a batch bound, and whose Event is not written yet.")
 PREEMPTIONS = _counter("preemptions_total", "Decisions about victims, one per attempt.", "outcome")
 CACHE_OBJECTS = _gauge("cache_objects", "Objects in the cache.", "kind")
 CACHE_AGE = _gauge("cache_age_seconds", "Time since the API server last confirmed the cache.", "kind")

@@ -1,6 +1,6 @@
 """What a score is. Each module of `scores` holds one, and `registry` lists them."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 from extender.cluster.index.query import Query
@@ -27,6 +27,8 @@ class Score(NamedTuple):
     reads: Callable[[Pod, View], Iterable[AnyKind]] | None = None
     applies: Callable[[Cycle, Sequence[str]], object] | None = None
     """If false, all these nodes would score the same."""
+    needs: Callable[[Cycle], Hashable] | None = None
+    """Set if a node's raw score rests on that node and its pods alone: all else that it rests on."""
     preference: bool = False
     """Somebody asked for it, unlike the scores that merely even out load."""
     served: Enforced = Enforced.NEVER
