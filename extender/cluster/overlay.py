@@ -192,7 +192,7 @@ def without(view: View, pod: Pod) -> View:
 
 
 def with_nodes(view: View, nodes: Iterable[Node]) -> View:
-    differing = {node.key: node for node in nodes if node != view.nodes.get(node.key)}
+    differing = {node.key: node for node in nodes if not node.fits_same_pods_as(view.nodes.get(node.key))}
     return Overlay(view, differing) if differing else view
 
 

@@ -228,8 +228,11 @@ class Store(View):
 
     def _set_node(self, name: str, after: Node | None) -> None:
         before = self.nodes.get(name)
-        if before != after:
-            self.topology.set(name, after)
+        if before == after:
+            return
+        self.topology.set(name, after)
+        # Every pull changes a node's images. That is no reason to wake a pod or to judge the node again.
+        if not (after and after.fits_same_pods_as(before)):
             self.node_sets.node_changed(name)
             self._occupancy.node_changed(before, after)
             self._announce(NODES, before, after, [name])

@@ -102,7 +102,7 @@ class View(ABC):
 
     @property
     def revision(self) -> int:
-        """Grows with every change."""
+        """Grows with every change, except one to nothing but a node's images. No listener hears of that."""
         return self._revision
 
     def changed_nodes(self, since: int) -> list[str]:

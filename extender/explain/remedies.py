@@ -79,7 +79,7 @@ def _models(view: View, gone: Collection[str]) -> list[Node]:
         ]
         taints = tuple(taint for taint in node.taints if taint != CORDON_TAINT)
         room = summed([node.allocatable], less=summed(daemons))
-        models.append(structs.replace(node, cordoned=False, taints=taints, allocatable=room))
+        models.append(structs.replace(node, cordoned=False, taints=taints, allocatable=room, images=()))
     return models
 
 

@@ -43,6 +43,7 @@ class RawRestartRule(Shape):
 
 class RawContainer(Shape):
     name: str | None = None
+    image: str | None = None
     resources: RawResources | None = None
     ports: list[RawPort] | None = None
     restart_policy: str | None = None

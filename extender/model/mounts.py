@@ -32,12 +32,17 @@ class RawRbd(Shape):
     read_only: bool | None = None
 
 
+class RawImageSource(Shape):
+    reference: str | None = None
+
+
 class RawMount(RawDisks):
     name: str | None = None
     persistent_volume_claim: RawClaimSource | None = None
     ephemeral: RawEphemeral | None = None
     iscsi: RawIscsi | None = None
     rbd: RawRbd | None = None
+    image: RawImageSource | None = None
 
 
 class Mounts(Struct, frozen=True, gc=False):

@@ -3,7 +3,9 @@
 from sys import intern
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from extender.model.image import Image, RawImage, parse_images
 from extender.model.labels import Labels, shared_text
 from extender.model.quantity import Amounts, RawQuantities, as_scheduled, parse_amounts, without_overflows
 from extender.model.shape import RawMetadata, Shape
@@ -22,6 +24,7 @@ class RawNodeSpec(Shape):
 class RawNodeStatus(Shape):
     allocatable: RawQuantities | None = None
     capacity: RawQuantities | None = None
+    images: list[RawImage] | None = None
 
 
 class RawNode(Shape):
@@ -42,6 +45,11 @@ class Node(Struct, frozen=True, gc=False):
     taints: tuple[Taint, ...]
     cordoned: bool
     allocatable: Amounts
+    images: tuple[Image, ...] = ()
+
+    def fits_same_pods_as(self, other: "Node | None") -> bool:
+        """Whether the two are equal but for their images, which no rule reads."""
+        return other is not None and replace(self, images=other.images) == other
 
 
 class Namespace(Struct, frozen=True, gc=False):
@@ -74,6 +82,7 @@ def parse_node(document: object) -> Node:
         parse_taints(spec.taints),
         bool(spec.unschedulable),
         without_overflows(as_scheduled(parse_amounts(allocatable, "status.allocatable"))),
+        parse_images(status.images),
     )
 
 

@@ -16,6 +16,7 @@ from extender.model.container import (
     restarts_all_containers,
     unspecified,
 )
+from extender.model.image import with_tag
 from extender.model.labels import Labels, shared_labels
 from extender.model.mounts import RawMount
 from extender.model.quantity import Amounts
@@ -126,6 +127,8 @@ class Spec(Struct, frozen=True, eq=False, weakref=True, kw_only=True):
     """The requests and limits that a quota could demand of every container, and that one lacks."""
     has_deadline: bool
     host_ports: tuple[HostPort, ...]
+    images: tuple[str, ...]
+    """One for each container, init container and image volume."""
     runtime_class: str
     priority: int
     priority_class: str
@@ -149,7 +152,7 @@ def parse_spec(raw: RawSpec, namespace: str, labels: Labels, *, stored: bool = F
     # Left out: what differs between replicas and does not change the record.
     common = msgspec.structs.replace(raw, node_name=None, volumes=None, resource_claims=None)
     own_values = [labels.get(key) for key in _label_keys(raw, stored=stored)]
-    identity = (common, namespace, own_values, bool(raw.resource_claims))
+    identity = (common, namespace, own_values, bool(raw.resource_claims), _mounted_images(raw))
     try:
         encoded = dump_structs(identity)
     except UnicodeError as error:
@@ -161,6 +164,10 @@ def parse_spec(raw: RawSpec, namespace: str, labels: Labels, *, stored: bool = F
             raw, namespace, labels, stored=stored, outsized=len(encoded) > OUTSIZED_BYTES
         )
     return spec
+
+
+def _mounted_images(raw: RawSpec) -> list[str | None]:
+    return [mount.image.reference for mount in raw.volumes or () if mount.image]
 
 
 def _label_keys(raw: RawSpec, *, stored: bool) -> Iterator[str]:
@@ -203,6 +210,7 @@ def _parse(raw: RawSpec, namespace: str, labels: Labels, *, stored: bool, outsiz
     repelling, disliked = terms(affinity.pod_anti_affinity, "podAntiAffinity", -1)
     group = raw.scheduling_group or raw.workload_ref
     requests, unrequested, overflows = demand_of(raw, {})
+    images = [*(each.image for each in raw.every_container()), *_mounted_images(raw)]
     unchecked = {
         "resourceClaims": raw.resource_claims,
         "declaredFeatures": restarts_all_containers(raw) or (raw.host_network and raw.host_users is False),
@@ -225,6 +233,7 @@ def _parse(raw: RawSpec, namespace: str, labels: Labels, *, stored: bool, outsiz
         unspecified=unspecified(raw),
         has_deadline=raw.active_deadline_seconds is not None,
         host_ports=host_ports(raw),
+        images=tuple(with_tag(each or "") for each in images),
         runtime_class=raw.runtime_class_name or "",
         priority=raw.priority or 0,
         priority_class=raw.priority_class_name or "",

@@ -18,6 +18,7 @@ from extender.scheduling.score import Score
 from extender.scheduling.scores import (
     allocation,
     balanced_allocation,
+    image_locality,
     node_preferences,
     pod_preferences,
     soft_spread,
@@ -45,4 +46,5 @@ SCORES: tuple[Score, ...] = (
     soft_spread.TOPOLOGY_SPREAD,
     allocation.ALLOCATION,
     balanced_allocation.BALANCED_ALLOCATION,
+    image_locality.IMAGE_LOCALITY,
 )

@@ -1,10 +1,11 @@
-"""Nodes, and the domain that each is in for every label key."""
+"""Nodes, the domain that each is in for every label key, and their images."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from collections.abc import Set as AbstractSet
 from itertools import chain, compress, repeat
 
 from extender.cluster.index.counts import bump, file_under
+from extender.cluster.index.images import ImageIndex
 from extender.model.node import Node
 from extender.model.selector import (
     DOES_NOT_EXIST,
@@ -26,6 +27,7 @@ class Topology:
         self.nodes: dict[str, Node] = {}
         self.names: set[str] = set()
         """The keys of `nodes` again, as a set checks many names in half the time."""
+        self.images = ImageIndex()
         self._domains: dict[str, dict[str, str]] = {}
         self._members: dict[str, dict[str, set[str]]] = {}
         """The other way round, for the keys that `within` was asked about."""
@@ -35,6 +37,7 @@ class Topology:
     def copy(self) -> "Topology":
         other = Topology()
         other.nodes, other.names = dict(self.nodes), set(self.names)
+        other.images = self.images.copy()
         other._domains = {key: dict(domains) for key, domains in self._domains.items()}
         other._self_named = dict(self._self_named)
         return other
@@ -138,7 +141,9 @@ class Topology:
         return set[str]().union(*(members[value] & names for value in values if value in members))
 
     def set(self, name: str, node: Node | None) -> None:
-        if old := self.nodes.get(name):
+        old = self.nodes.get(name)
+        self.images.node_changed(old.images if old else (), node.images if node else ())
+        if old:
             for key, value in old.labels.items():
                 del self._domains[key][name]
                 bump(self._self_named, key, -(value == name))
