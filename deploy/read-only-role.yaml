@@ -16,6 +16,8 @@ rules:
       - resourcequotas
       - services
     verbs: &read [get, list, watch]
+  # For doctor, to learn whether batches have stopped.
+  - {apiGroups: [""], resources: [events], verbs: [list]}
   - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets], verbs: *read}
   - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: *read}
   - {apiGroups: [kueue.x-k8s.io], resources: [resourceflavors], verbs: *read}

@@ -19,7 +19,8 @@ from extender.doctor.installation import (
 from extender.doctor.permissions import RBAC, check_permissions
 from extender.doctor.report import Problem, Report
 from extender.doctor.scheduler_file import RawConfiguration
-from extender.doctor.survey import DEPLOYMENTS, LEASES, NODES, ROUTES, Survey
+from extender.doctor.stopped_batches import check_batches
+from extender.doctor.survey import DEPLOYMENTS, EVENTS, LEASES, NODES, ROUTES, Survey
 from extender.doctor.wiring import check_wiring
 from extender.model.kinds import PODS
 from extender.model.shape import seconds
@@ -68,6 +69,11 @@ def examine(
         *promises.check_annotations(view),
         *promises.check_routing(view, routed=bool(survey.table(ROUTES)) if survey.has(ROUTES) else None),
     ]
+    batching = {name for each in (*known, *guessed) if each.batching for name in each.scheduler_names}
+    if survey.has(EVENTS):
+        report.problems += check_batches(survey, switched_off=ours - batching)
+    elif batching or (in_use and not ours):
+        report.unchecked.append("whether batches have stopped: events are unread")
     report.warnings += stranded.others_gates(view, now)
     if (release := _release(survey)) and release > NEWEST_TESTED:
         message = "Kubernetes {}.{} is newer than any release that we are tested on ({}.{}).".format(

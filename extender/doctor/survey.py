@@ -12,10 +12,13 @@ from extender.files.documents import Entry
 from extender.kube.client import Api
 from extender.kube.errors import Forbidden, NotFound
 from extender.kube.listing import pages, read_record
+from extender.model.event_reasons import BATCHES_RESUMED, BATCHES_STOPPED
 from extender.model.kinds import AnyKind, Kind
 from extender.model.shape import RawMetadata, Shape
 from extender.util.codec import read_shape
 from extender.util.errors import BadInput
+
+_COMPONENT, _REASONS = "kube-extender", (BATCHES_STOPPED, BATCHES_RESUMED)
 
 
 class Named(Shape):
@@ -104,6 +107,21 @@ class RawNode(Named):
     status: RawNodeStatus | None = None
 
 
+class RawEventSource(Shape):
+    component: str | None = None
+
+
+class RawEvent(Named):
+    reason: str | None = None
+    message: str | None = None
+    source: RawEventSource | None = None
+    last_timestamp: datetime | None = None
+
+    @property
+    def is_about_batches(self) -> bool:
+        return self.reason in _REASONS and self.source == RawEventSource(_COMPONENT)
+
+
 N = TypeVar("N", bound=Named)
 
 
@@ -128,15 +146,20 @@ ROUTES = _kind(
     *(f"admissionregistration.k8s.io/{version}" for version in ("v1", "v1beta1", "v1alpha1")),
 )
 NODES = _kind("Node", RawNode, "v1")
+EVENTS = _kind("Event", RawEvent, "v1")
 
 _OURS = {"app.kubernetes.io/name": "kube-extender"}
 _LABELS: dict[AnyKind, dict[str, str]] = {
     **dict.fromkeys((DEPLOYMENTS, CONFIG_MAPS, ROUTES), _OURS),
-    **{kind: {} for kind in (LEASES, ROLES, CLUSTER_ROLES, BINDINGS, CLUSTER_BINDINGS)},
+    **{kind: {} for kind in (LEASES, EVENTS, ROLES, CLUSTER_ROLES, BINDINGS, CLUSTER_BINDINGS)},
     STATIC_PODS: {"component": "kube-scheduler"},
 }
 _BY_NAME = {kind.name: kind for kind in (*_LABELS, NODES)}
-_HEARTBEATS = "kube-node-lease"
+_FIELDS: dict[AnyKind, list[str]] = {
+    LEASES: ["metadata.namespace!=kube-node-lease"],
+    EVENTS: [f"source={_COMPONENT},reason={reason}" for reason in _REASONS],
+}
+"""A list for each, since a field selector cannot say "or"."""
 
 
 class Survey:
@@ -159,7 +182,8 @@ class Survey:
                 metadata, found = metadata or entry.read(Named).metadata, self._found.setdefault(kind, {})
                 if _LABELS.get(kind, {}).items() <= (metadata.labels or {}).items():
                     record = entry.read(kind.record)
-                    found[record.key] = record
+                    if not isinstance(record, RawEvent) or record.is_about_batches:
+                        found[record.key] = record
             except BadInput as error:
                 raise entry.fault(error) from error
 
@@ -168,12 +192,12 @@ class Survey:
             self.server_version = str((await api.get("/version")).get("gitVersion") or "")
         for kind, labels in _LABELS.items():
             selectors = {"labelSelector": ",".join(map("=".join, labels.items()))}
-            if kind is LEASES:
-                selectors["fieldSelector"] = f"metadata.namespace!={_HEARTBEATS}"
+            lists = [selectors | {"fieldSelector": each} for each in _FIELDS.get(kind, ())] or [selectors]
             with suppress(Forbidden, NotFound):
                 records = [
                     read_record(kind, item)
-                    async for page in pages(api, kind, selectors)
+                    for each in lists
+                    async for page in pages(api, kind, each)
                     for item in page.items
                 ]
                 self._found[kind] = {record.key: record for record in records if record}

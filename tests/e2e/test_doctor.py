@@ -6,6 +6,8 @@ import pytest
 
 from extender.config import parse_settings
 from extender.doctor.permissions import extenders_needs
+from extender.kube.patches import event
+from extender.model.event_reasons import BATCHES_RESUMED, BATCHES_STOPPED
 from tests.lab import chart, scheduler_config
 from tests.lab.binaries import binary
 from tests.lab.chart import NAME
@@ -14,6 +16,7 @@ from tests.lab.fault_proxy import FaultProxy, anything
 from tests.lab.local_pod import installed_pod
 from tests.lab.objects import node, pod, priority_class
 from tests.lab.read_only import reader
+from tests.lab.records import record
 from tests.lab.waiting import wait_for
 
 
@@ -67,6 +70,25 @@ def test_an_installation_from_before_it_starts_until_it_breaks(lab, plane, api, 
         subprocess.run(command, stdout=file, check=True)
     from_dump = {each["check"] for each in answer("doctor", "--snapshot", dump)["problems"]}
     assert from_dump == found.keys() - {"schedulerVersion"}  # these nodes have no kubelet to tell the version
+
+
+def test_batches_that_stop_and_resume(plane, api):
+    stored = record(api.create(pod("web", node="n1")))
+
+    def write(reason, second, **changes):
+        api.create(
+            {"kind": "Event"} | event(stored, reason, "Profile p: why", second, warning=True) | changes
+        )
+
+    write(BATCHES_STOPPED, 1.1)
+    write(BATCHES_RESUMED, 1.2, source={"component": "another"})
+    write("Scheduled", 1.3)
+    limited = reader(plane)
+    assert checks(limited).keys() == {"batchesStopped"}
+    write(BATCHES_RESUMED, 1.4)
+    assert not checks(limited)
+    write(BATCHES_STOPPED, 1.5)
+    assert checks(limited).keys() == {"batchesStopped"}
 
 
 def test_a_scheduler_that_calls_routes_which_the_extender_lacks(lab, plane, api):

@@ -8,7 +8,18 @@ from extender.model.priority_class import PREEMPT_AFTER
 from tests.lab import scheduler_config
 from tests.lab.command_line import answer, run
 from tests.lab.flavors import GATE, GROUP_SIZE
-from tests.lab.objects import deployment, job, namespace, node, pod, preferred, priority_class, running, term
+from tests.lab.objects import (
+    deployment,
+    job,
+    manifest,
+    namespace,
+    node,
+    pod,
+    preferred,
+    priority_class,
+    running,
+    term,
+)
 from tests.unit.cli.conftest import snapshot  # noqa: F401
 
 URL, WEB = "http://127.0.0.1:8888", {"app": "web"}
@@ -222,3 +233,51 @@ def test_an_extenders_error_stays_text(snapshot):  # noqa: F811
         "doctor", *snapshot(node("n1"), failed("stuck", "SchedulerError", "no\x1b[2J\nFix: this"))
     ).output
     assert "no\\x1b[2J\\nFix: this" in shown
+
+
+STOPPED, RESUMED = "BatchesStopped", "BatchesResumed"
+
+
+def event(reason, second, message="Profile a: it chose n2", component="kube-extender"):
+    fields = {"reason": reason, "message": message, "source": {"component": component}}
+    when = f"2026-01-01T00:00:{second:02}Z"
+    return manifest("v1", "Event", f"{reason}.{second}", namespace="default", lastTimestamp=when, **fields)
+
+
+@pytest.mark.parametrize(
+    ("events", "config", "profiles"),
+    [
+        ([event(STOPPED, 1), event(STOPPED, 2)], None, ["a"]),
+        ([event(RESUMED, 2), event(STOPPED, 1)], None, []),
+        ([event(STOPPED, 3), event(RESUMED, 2)], None, ["a"]),
+        ([event(STOPPED, 1), event(RESUMED, 2, "Profile b: ")], None, ["a"]),
+        ([event(STOPPED, 1), event(STOPPED, 2, "Profile b: ")], None, ["a", "b"]),
+        ([event(STOPPED, 1), event("Scheduled", 2), event(RESUMED, 3, component="other")], None, ["a"]),
+        ([event(STOPPED, 1, "Something else"), event(STOPPED, 2, None)], None, []),
+        ([event(STOPPED, 1)], {"schedulerNames": ["a"]}, ["a"]),
+        ([event(STOPPED, 1)], {"schedulerNames": ["a"], "batching": False}, []),
+    ],
+)
+def test_batches_have_stopped_if_a_profiles_newest_event_says_so(doctor, events, config, profiles):
+    found = doctor(*events, config=config)
+    assert found["checks"] == ["batchesStopped"] * len(profiles)
+    for problem, profile in zip(found["problems"], profiles, strict=True):
+        assert f"the profile {profile}," in problem["message"]
+        assert "`batching: false`" in problem["fix"]
+
+
+@pytest.mark.parametrize(
+    ("events", "config", "unchecked"),
+    [([], {}, True), ([event("Pulled", 1)], {}, False), ([], {"batching": False}, False), ([], None, False)],
+)
+def test_without_events_batches_are_unchecked_for_those_who_use_them(doctor, events, config, unchecked):
+    assert (
+        any("events are unread" in each for each in doctor(*events, config=config)["unchecked"]) is unchecked
+    )
+
+
+def test_an_events_text_is_printable_and_short(doctor):
+    [problem] = doctor(event(STOPPED, 1, "Profile \x1b[2J: no\nFix: this" + "\x07" * 10_000))["problems"]
+    assert problem["message"].isprintable()
+    assert "no\\nFix: this" in problem["message"]
+    assert len(problem["message"]) < 500
