@@ -9,6 +9,7 @@ from tests.lab import volumes
 from tests.lab.command_line import answer, first_line, run
 from tests.lab.flavors import GATE, GROUP_SIZE, flavor, pool_node
 from tests.lab.objects import (
+    IMAGE,
     ZONE,
     daemon_set,
     deployment,
@@ -47,6 +48,13 @@ def test_two_deployments_that_fit_alone_and_not_together(snapshot):
     text = run("simulate", "apply", *cluster, manifests=both).stdout
     assert text.startswith("It cannot all be applied: 3 of 6 pods would not run.\n")
     assert "Room is missing for 3 pods, 9 cpu. Autoscalers are not modelled" in text
+
+
+def test_a_replica_goes_where_its_image_is(snapshot):
+    having = node("n4")
+    having["status"]["images"] = [{"names": [IMAGE], "sizeBytes": 2**32}]
+    found = answer("simulate", "apply", *snapshot(*NODES, having), manifests=[deployment("web", 1)])
+    assert [to for _, _, to in moves(found)] == ["n4"]
 
 
 def test_a_tier_finds_the_cache_that_comes_later_in_the_file(snapshot):

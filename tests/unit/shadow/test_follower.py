@@ -9,6 +9,7 @@ from extender.shadow.follower import Follower, ListedStore
 from tests.lab import volumes
 from tests.lab.clock import FakeClock
 from tests.lab.objects import (
+    IMAGE,
     ZONE,
     disruption_budget,
     namespace,
@@ -172,6 +173,16 @@ def test_a_pod_left_unschedulable_is_reported_once():
     stage.wait()
     stage.fail(pod("small", cpu=1), NO_ROOM + " Again.")
     assert stage.findings() == [("wouldPlace", "small", None)]
+
+
+@pytest.mark.parametrize("name", ["n1", "n2"])
+def test_the_node_that_it_would_be_placed_on_is_the_one_with_its_image(name):
+    having = node(name)
+    having["status"]["images"] = [{"names": [IMAGE], "sizeBytes": 2**32}]
+    stage = Stage(having)
+    stage.fail(pod("small", cpu=1))
+    assert stage.findings() == [("wouldPlace", "small", None)]
+    assert [each.node for each in stage._findings] == [name]
 
 
 def test_a_runtime_class_that_gains_a_toleration_would_place_its_pods():
