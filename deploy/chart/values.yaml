@@ -25,6 +25,10 @@ config:
   runtimeClasses:
     live: true
   flavors: []
+  # Place the pods that are queued behind the scheduler's current one, many to a cycle.
+  batching: true
+  # The most bindings, and Events of batches, that the extender writes in a second.
+  writesPerSecond: 2000
 
 extender:
   image:

@@ -43,6 +43,7 @@ data:
     affinity:
       hardPodAffinityWeight: 1
       ignorePreferredTermsOfExistingPods: false
+    batching: true
     flavors: []
     preemption:
       disruptionBudgets: bestEffort
@@ -53,6 +54,7 @@ data:
     topologySpread:
       defaultConstraints: []
       defaultingType: System
+    writesPerSecond: 2000
   scheduler.yaml: |
     apiVersion: kubescheduler.config.k8s.io/v1
     kind: KubeSchedulerConfiguration
@@ -230,7 +232,7 @@ spec:
         app.kubernetes.io/instance: "kube-extender"
       annotations:
         # Neither process rereads its configuration, so a change must replace the pods.
-        checksum/config: 10a3ce7df87704cd07e7e64fb7e930e7b0bb47bf6f1d69c801834695b22b6fb8
+        checksum/config: 0d450eb085d4698966627f099a6498a201d678cf7806f2f437a8b92962d08fc7
     spec:
       serviceAccountName: kube-extender
       securityContext:

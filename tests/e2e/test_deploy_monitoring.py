@@ -34,6 +34,33 @@ def dashboard(manifests):
     return json.loads(holder["data"]["kube-extender.json"])
 
 
+def start_prometheus(lab, rule_groups, jobs):
+    """Returns a function that runs a query."""
+    config = {
+        "global": {"scrape_interval": "250ms", "evaluation_interval": "250ms"},
+        "rule_files": [str(lab.write("rules", {"groups": rule_groups}))],
+        "scrape_configs": jobs,
+    }
+    address = f"127.0.0.1:{free_port()}"
+    command = [
+        binary("prometheus"),
+        f"--config.file={lab.write('prometheus', config)}",
+        f"--storage.tsdb.path={lab.path('tsdb')}",
+        f"--web.listen-address={address}",
+    ]
+    prometheus = lab.run(
+        Process(command, lab.path("prometheus.log"), f"http://{address}", ready_path="/-/ready")
+    )
+
+    def query(expression):
+        expression = expression.replace("$job", NAME).replace("$__rate_interval", "1m")
+        reply = prometheus.post(f"/api/v1/query?{urlencode({'query': expression})}", None)
+        assert reply["status"] == "success", (expression, reply)
+        return reply["data"]["result"]
+
+    return query
+
+
 def test_dashboard_and_alerts_name_only_metrics_that_exist(lab, dashboard, rule_groups):
     families = text_string_to_metric_families(lab.extender().metrics())
     exported = {family.name + suffix for family in families for suffix in SUFFIXES.get(family.type, [])}
@@ -58,27 +85,9 @@ def test_prometheus_runs_every_query_and_alerts_when_the_extender_dies(
 
     [relabeling] = chart.one(manifests, "ServiceMonitor")["spec"]["endpoints"][1]["relabelings"]
     access = {"tls_config": {"ca_file": str(lab.plane.ca)}}
-    config = {
-        "global": {"scrape_interval": "250ms", "evaluation_interval": "250ms"},
-        "rule_files": [str(lab.write("rules", {"groups": rule_groups}))],
-        "scrape_configs": [job(NAME, extender), job(relabeling["replacement"], scheduler, **access)],
-    }
-    address = f"127.0.0.1:{free_port()}"
-    command = [
-        binary("prometheus"),
-        f"--config.file={lab.write('prometheus', config)}",
-        f"--storage.tsdb.path={lab.path('tsdb')}",
-        f"--web.listen-address={address}",
-    ]
-    prometheus = lab.run(
-        Process(command, lab.path("prometheus.log"), f"http://{address}", ready_path="/-/ready")
+    query = start_prometheus(
+        lab, rule_groups, [job(NAME, extender), job(relabeling["replacement"], scheduler, **access)]
     )
-
-    def query(expression):
-        expression = expression.replace("$job", NAME).replace("$__rate_interval", "1m")
-        reply = prometheus.post(f"/api/v1/query?{urlencode({'query': expression})}", None)
-        assert reply["status"] == "success", (expression, reply)
-        return reply["data"]["result"]
 
     def alerts():
         return {series["metric"]["alertname"] for series in query("ALERTS")}
@@ -91,3 +100,37 @@ def test_prometheus_runs_every_query_and_alerts_when_the_extender_dies(
     wait_for(lambda: alerts() == {"KubeExtenderNotScheduling"})
     lab.api.create(pod("stuck"))
     wait_for(lambda: alerts() == {"KubeExtenderNotScheduling", "KubeExtenderSchedulerErrors"})
+
+
+@pytest.mark.parametrize(
+    ("stopped", "leader", "by_batch", "raised"),
+    [
+        (1, 1, 0, ["KubeExtenderBatchesStopped", "KubeExtenderSchedulerErrors"]),
+        (0, 1, 100, []),
+        (1, 0, 100, []),
+    ],
+)
+def test_alerts_allow_for_batches(lab, rule_groups, stopped, leader, by_batch, raised):
+    """Half of the scheduler's own attempts fail, which matters only if batches place few pods."""
+
+    def series(name, value, job=NAME, **labels):
+        return {
+            "record": name,
+            "expr": f"vector({value})",
+            "labels": {"job": job, "namespace": NAME, **labels},
+        }
+
+    made_up = [
+        series("kube_extender_batches_stopped", stopped),
+        series("kube_extender_leader", leader),
+        series("kube_extender_placed_pods_total", f"time() * {by_batch}", by="batch"),
+        *(
+            series("scheduler_schedule_attempts_total", "time()", f"{NAME}-scheduler", result=result)
+            for result in ("error", "scheduled")
+        ),
+    ]
+    [group] = rule_groups
+    query = start_prometheus(lab, [group | {"rules": made_up + group["rules"]}], [])
+    wait_for(lambda: query("count_over_time(kube_extender_leader[1m]) > 3"))  # rates need two rounds
+    found = {each["metric"]["alertname"] for each in query("ALERTS")}
+    assert found - {"KubeExtenderNotScheduling"} == set(raised)

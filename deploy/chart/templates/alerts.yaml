@@ -32,10 +32,14 @@ spec:
           annotations:
             summary: The scheduler keeps getting errors from a verb.
         # The scheduler's own count, which also has the calls that never reach the extender.
+        # It lacks the pods that batches place, so those are added.
         - alert: KubeExtenderSchedulerErrors
           expr: |
             sum(rate(scheduler_schedule_attempts_total{ {{- $scheduler -}} ,result="error"}[5m]))
-              / sum(rate(scheduler_schedule_attempts_total{ {{- $scheduler -}} ,result=~"error|scheduled"}[5m])) > 0.1
+              / (
+                sum(rate(scheduler_schedule_attempts_total{ {{- $scheduler -}} ,result=~"error|scheduled"}[5m]))
+                + (sum(rate(kube_extender_placed_pods_total{ {{- $ours -}} ,by="batch"}[5m])) or vector(0))
+              ) > 0.1
           for: 10m
           labels: {severity: critical}
           annotations:
@@ -63,6 +67,12 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: A controller's writes keep failing. Look in the log for a missing permission.
+        - alert: KubeExtenderBatchesStopped
+          expr: kube_extender_batches_stopped{ {{- $ours -}} } > 0 and kube_extender_leader{ {{- $ours -}} } == 1
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: The scheduler chooses other nodes than a batch would, so pods are placed one at a time. Run kube-extender doctor.
         - alert: KubeExtenderUnreadableObjects
           expr: sum by (kind) (increase(kube_extender_unreadable_objects_total{ {{- $ours -}} }[30m])) > 0
           labels: {severity: warning}

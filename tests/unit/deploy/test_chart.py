@@ -5,6 +5,7 @@ import pytest
 import yaml
 
 from extender.config import Settings, parse_settings
+from extender.files.settings import read_settings
 from tests.lab import chart, scheduler_config
 from tests.lab.binaries import binary, run
 from tests.lab.chart import NAME, one
@@ -69,6 +70,12 @@ def test_the_chart_offers_every_setting_at_the_extenders_default():
         Settings(scheduler_names=[NAME])
     )
     assert parse_settings(files(chart.render())["extender.yaml"]) == Settings(scheduler_names=[NAME])
+
+
+def test_the_settings_of_batches_reach_the_extender():
+    text = one(chart.render({"config": {"batching": False, "writesPerSecond": 10**6}}), "ConfigMap")["data"]
+    settings = read_settings(text["extender.yaml"].encode())
+    assert (settings.batching, settings.writes_per_second) == (False, 10**6)
 
 
 def test_flavors_reach_the_extender():
@@ -155,6 +162,7 @@ def test_each_feature_brings_its_own_permissions(feature, gained):
         ({"replica": 3}, "replica"),
         ({"schedulerName": "default-scheduler"}, "schedulerName"),
         ({"config": {"preemption": {"disruptionBudget": "strict"}}}, "disruptionBudget"),
+        ({"config": {"writesPerSecond": 0}}, "writesPerSecond"),
         ({"config": {"flavors": [{"nodeLabels": {}}]}}, "name"),
         ({"scheduler": {"settings": {"extenders": []}}}, "extenders"),
         ({"scheduler": {"pluginConfig": [{"name": "InterPodAffinity", "args": {}}]}}, "config.affinity"),
