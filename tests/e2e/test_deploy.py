@@ -194,6 +194,9 @@ def test_the_kubeadm_recipe_grants_what_the_extender_needs(lab, plane):
     user, lease = "system:kube-scheduler", {"name": "kube-scheduler", "namespace": "kube-system"}
     wait_for(lambda: may(lab.api, user, "list", "runtimeclasses", group="node.k8s.io"))
     assert may(lab.api, user, "watch", "leases", group="coordination.k8s.io", **lease)
+    assert may(lab.api, user, "create", "events")
+    assert may(lab.api, user, "create", "pods", subresource="binding")
+    assert may(lab.api, user, "patch", "pods", subresource="status")
     denied = denied_requests(plane)
 
     follow = ["--leader-lease=kube-system/kube-scheduler"]
