@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 from tests.lab.binaries import DEFAULT_VERSION
+from tests.lab.burst_rig import BurstRig
 from tests.lab.control_plane import ControlPlane
 from tests.lab.lab import Lab
 from tests.lab.wipe import wipe
@@ -67,6 +68,12 @@ def lab(plane, tmp_path, request):
     with Lab(plane, tmp_path / "lab") as lab:
         request.node.stash[PROCESSES] = lab.processes
         yield lab
+
+
+@pytest.fixture
+def bursts(lab):
+    with BurstRig(lab) as rig:
+        yield rig
 
 
 @pytest.hookimpl(wrapper=True)

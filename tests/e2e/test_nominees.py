@@ -1,7 +1,4 @@
-"""The time between a preemption and the bind: one set of victims, no stranded nominee, and no stall.
-
-STOCK_TOO=1 plays each story on stock as well, to show that it asks nothing that stock does not give.
-"""
+"""The time between a preemption and the bind: one set of victims, no stranded nominee, and no stall."""
 
 import os
 
@@ -13,13 +10,11 @@ from extender.model.priority_class import PREEMPT_AFTER
 from tests.lab import scheduler_config, volumes
 from tests.lab.history import is_victim
 from tests.lab.loners import loner
+from tests.lab.modes import EVERY_MODE, STOCK, WITH_PLUGINS_OFF
 from tests.lab.objects import ZONE, node, pod, priority_class, spread, taint, term
 from tests.lab.waiting import stays, wait_for
 from tests.lab.webhooks import slow_webhook
 
-STOCK = ["stock"] if os.environ.get("STOCK_TOO") else []
-EVERY_MODE = pytest.mark.parametrize("mode", [*STOCK, *MODES])
-WITH_PLUGINS_OFF = pytest.mark.parametrize("mode", [*STOCK, "offload", "full"])
 FULL_MODE = pytest.mark.parametrize("mode", [*STOCK, "full"])
 SLOW = {"terminationGracePeriodSeconds": 600}
 QUICK_RETRIES = {"podInitialBackoffSeconds": 1, "podMaxBackoffSeconds": 1}

@@ -116,9 +116,21 @@ async def lose_reply(proxy, call, _fault):
 
 async def hold(proxy, call, fault):
     """Pass the request on only when the fault is lifted."""
+    await until_lifted(fault)
+    return await proxy.forward(call)
+
+
+def delay(seconds):
+    async def answer(proxy, call, _fault):
+        await asyncio.sleep(seconds)
+        return await proxy.forward(call)
+
+    return answer
+
+
+async def until_lifted(fault):
     while not fault.lifted:  # noqa: ASYNC110 - another thread lifts it
         await asyncio.sleep(0.01)
-    return await proxy.forward(call)
 
 
 def _hang_up(call):
@@ -139,6 +151,8 @@ class FaultProxy:
         self._faults = []
         self._watches = set()
         self._silent = False
+        self.watch_lag = 0
+        """Watches deliver between this many seconds late and twice as many."""
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
 
@@ -187,6 +201,8 @@ class FaultProxy:
             await response.write(first)
             async for chunk in reply.content.iter_any():
                 await self._stall_if_silent(call)
+                if self.watch_lag and is_watch(call):
+                    await asyncio.sleep(self.watch_lag)
                 await response.write(chunk)
         await self._stall_if_silent(call)
         return response

@@ -48,6 +48,11 @@ def pod_spec(*, cpu=None, memory=None, near=(), apart=(), gates=(), claims=(), *
     ) | present(**spec)
 
 
+def requesting(resources, **fields):
+    """For `containers=`. `fields`: ports."""
+    return [{"name": "main", "image": IMAGE, "resources": {"limits": resources}, **fields}]
+
+
 def _rule(terms):
     rule = present(
         requiredDuringSchedulingIgnoredDuringExecution=[t for t in terms if "weight" not in t] or None,
@@ -207,3 +212,8 @@ def running(workload, *nodes, ready=True):
         )
         pods.append(made | {"spec": template["spec"] | present(nodeName=where)})
     return pods
+
+
+def size_of(workload):
+    """How many pods a Job or a replicated workload asks for."""
+    return workload["spec"].get("replicas") or workload["spec"]["parallelism"]

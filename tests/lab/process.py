@@ -1,7 +1,9 @@
 """A server run as a child process, with its output in a log file."""
 
 import collections
+import contextlib
 import random
+import signal
 import socket
 import subprocess
 
@@ -98,6 +100,14 @@ class Process:
     def wait(self, timeout=20):
         """The exit status."""
         return self._child.wait(timeout)
+
+    @contextlib.contextmanager
+    def suspended(self):
+        self._child.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self._child.send_signal(signal.SIGCONT)
 
     def restart(self, *, wait=True):
         self.kill()

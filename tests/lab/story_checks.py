@@ -1,5 +1,6 @@
 """What must hold of any story, whichever way ties break. Each check yields what is wrong."""
 
+import re
 from collections import Counter
 
 from extender.config import Settings
@@ -10,6 +11,7 @@ from tests.lab.records import cluster_in
 
 NOWHERE = "nowhere"
 """A node that does not exist."""
+_THOUSANDTHS = {"m": 1, "": 1000, "Mi": 1000 << 20, "Gi": 1000 << 30}
 
 
 def name(pod):
@@ -25,7 +27,39 @@ def _terms(pod, side):
 
 
 def _selects(term, pod):
-    return term["labelSelector"]["matchLabels"].items() <= pod["metadata"]["labels"].items()
+    return term["labelSelector"]["matchLabels"].items() <= pod["metadata"].get("labels", {}).items()
+
+
+def _bindings(history):
+    """Each pod as it was bound, with all the pods by UID as they were just before."""
+    for pod, before, pods in history.replay():
+        if before and not node_of(before) and node_of(pod):
+            yield pod, pods
+
+
+def _amount(quantity):
+    """In thousandths."""
+    digits, suffix = re.fullmatch(r"(\d+)(\D*)", quantity).groups()
+    return int(digits) * _THOUSANDTHS[suffix]
+
+
+def _takes(pod):
+    taken = Counter(pods=_amount("1"))
+    for container in pod["spec"]["containers"]:
+        taken.update({key: _amount(each) for key, each in container["resources"].get("requests", {}).items()})
+        taken.update(each["hostPort"] for each in container.get("ports", ()))
+    return taken
+
+
+def overcommitted(history):
+    """Resources and host ports, judged at each binding."""
+    room = {name(obj): obj["status"]["allocatable"] for _, obj in history.events if obj["kind"] == "Node"}
+    for pod, pods in _bindings(history):
+        on, own = node_of(pod), _takes(pod)
+        taken = sum((_takes(each) for each in pods.values() if node_of(each) == on), own)
+        for key in own:
+            if taken[key] > (1 if isinstance(key, int) else _amount(room[on].get(key, "0"))):
+                yield f"{name(pod)} was bound to {on}, which had no {key} left"
 
 
 def broken_rules(history, api):
@@ -36,9 +70,7 @@ def broken_rules(history, api):
     def together(term, first, second):
         return labels[node_of(first)][term["topologyKey"]] == labels[node_of(second)][term["topologyKey"]]
 
-    for pod, before, pods in history.replay():
-        if not before or node_of(before) or not node_of(pod):
-            continue
+    for pod, pods in _bindings(history):
         for other in (each for each in pods.values() if node_of(each) in labels):
             for owner, target in ((pod, other), (other, pod)):
                 if any(

@@ -4,14 +4,20 @@ import contextlib
 import re
 import time
 
-from tests.lab import story_checks
+from tests.lab import report_checks, story_checks
 from tests.lab.history import is_victim
-from tests.lab.objects import pod, taint
+from tests.lab.objects import pod, size_of, taint
 from tests.lab.waiting import wait_for
 from tests.lab.webhooks import slow_webhook
 
 QUIET_SECONDS = 1.2
 WEBHOOK_SECONDS = 5
+
+
+def make_pods_retry(api):
+    """Stock wakes a pod only for an event that could help it, such as this departure."""
+    api.create(pod("passer-by", {"app": "noisy"}, node=story_checks.NOWHERE))
+    api.delete("Pod", "passer-by")
 
 
 class Player:
@@ -23,6 +29,17 @@ class Player:
         self._history = history
         self._servers = servers
         self._has_affinity_plugin = has_affinity_plugin
+        self.lost_events = set()
+        """The UIDs of the pods whose Scheduled Event a killed server had not written yet."""
+
+    def create_as_a_burst(self, workloads):
+        """The scheduler sleeps until all their pods exist, so that they queue."""
+        selector = f"app in ({','.join(map(story_checks.name, workloads))})"
+        with self._servers[-1].suspended():
+            self.api.create_all(workloads)
+            wait_for(
+                lambda: len(self.api.list("Pod", labelSelector=selector)) >= sum(map(size_of, workloads))
+            )
 
     def come_to_rest(self, quiet=QUIET_SECONDS):
         """Until no pod is on its way out, none that waits could be placed, and autoscalers see the rest.
@@ -39,7 +56,8 @@ class Player:
             stranded = {each: api.why_pending(each) for each in story_checks.placeable(api)}
             forgotten = any(re.search("anti-affinity rules[,.]", why) for why in stranded.values())
             if forgotten and self._has_affinity_plugin:
-                self._servers[-1].restart()
+                self._kill(self._servers[-1])
+                self._servers[-1].start()
                 history.changed_at = time.monotonic()
             assert not stranded, str(stranded)
             assert not (hidden := list(story_checks.hidden(api))), str(hidden)
@@ -59,8 +77,8 @@ class Player:
         with self._history.slow_terminations():
             yield
             self._wait_for_quiet()
-            self._servers[0].kill()
-            self._make_pods_retry()
+            self._kill(self._servers[0])
+            make_pods_retry(self.api)
             self._servers[0].start()
             self._wait_for_quiet()
             wait_for(lambda: all(map(story_checks.was_judged, self.api.list("Pod"))))
@@ -81,12 +99,11 @@ class Player:
                 unreachable = taint("node.kubernetes.io/unreachable")
                 self.api.patch("Node", name, {"spec": {"taints": [*taints, unreachable]}})
                 self._wait_for_quiet(QUIET_SECONDS / 4)
-                self._make_pods_retry()
+                make_pods_retry(self.api)
 
-    def _make_pods_retry(self):
-        """Stock wakes a pod only for an event that could help it, such as this departure."""
-        self.api.create(pod("passer-by", {"app": "noisy"}, node=story_checks.NOWHERE))
-        self.api.delete("Pod", "passer-by")
+    def _kill(self, server):
+        server.kill()
+        self.lost_events |= report_checks.without_event(self.api)
 
     def _wait_for_quiet(self, seconds=QUIET_SECONDS):
         self._history.changed_at = time.monotonic()
