@@ -22,6 +22,9 @@ class Scorecard:
     def at_least(self, what, value, limit, unit, detail=""):
         self._judge(what, value >= limit, value, limit, unit, detail)
 
+    def above(self, what, value, limit, unit):
+        self._judge(what, value > limit, value, limit, unit, "must be above it")
+
     def _judge(self, what, met, value, limit, unit, detail):
         self._misses += not met
         verdict = f"target {limit:.4g}{unit}: {'met' if met else 'MISSED'}"

@@ -4,21 +4,19 @@ Then the memory that a claim and its volume take. A stand-in provisioner makes t
 """
 
 import argparse
-import tempfile
 from functools import partial
-from pathlib import Path
+from statistics import median
 
 import psutil
 
-from extender.bench import synthetic
-from tests.benchmarks.burst import Contestant, grow, parse_sizes, take_turns
+from tests.benchmarks.burst import time_burst
 from tests.benchmarks.burst_shapes import broken_rules, burst_of
+from tests.benchmarks.cluster import empty_cluster, parse_sizes
+from tests.benchmarks.contestants import Contestants
 from tests.benchmarks.scorecard import Scorecard
 from tests.benchmarks.shapes import with_unique_labels
 from tests.lab import volumes
 from tests.lab.api import concurrently, path_of
-from tests.lab.control_plane import ControlPlane
-from tests.lab.lab import Lab
 from tests.lab.objects import ZONE, pod_spec, stateful_set
 
 SIZES = "1000:0,1000:10000,5000:50000"
@@ -36,14 +34,14 @@ def stateful_pods(count):
     return pods
 
 
-def play(api, count, contestant):
-    pods = stateful_pods(count)
+def play(cluster, contestant, count):
+    api, pods = cluster.api, stateful_pods(count)
     api.create_all([volumes.claim(pod["metadata"]["name"], "late") for pod in pods])
-    rate, placed = contestant.time_burst(pods, 300, partial(volumes.provisioning, api))
-    assert not broken_rules("anti-affinity", pods, placed), f"{contestant.kind} broke a rule"
+    turn = time_burst(contestant, pods, 300, partial(volumes.provisioning, api))
+    assert not broken_rules(cluster, turn), f"{contestant.kind} broke a rule"
     api.request("DELETE", path_of("PersistentVolumeClaim", namespace="default"))
     api.request("DELETE", path_of("PersistentVolume"))
-    return rate
+    return turn.rate
 
 
 def bytes_per_claim(lab, count):
@@ -68,41 +66,46 @@ def bytes_per_claim(lab, count):
     return (resident() - before) / count
 
 
-def prepare(api, burst):
-    apps = [f"probe-{number}" for number in range(-(-burst // synthetic.PROBE_REPLICAS))]
-    api.create_all([volumes.storage_class("late"), *(stateful_set(app, 0) for app in apps)])
-
-
-def measure(card, lab, size, kinds, *, burst, runs):
-    card.heading(f"{size[0]:,} nodes, {size[1]:,} pods: pods bound a second")
-    rates = take_turns([Contestant(lab, kind) for kind in kinds], runs, partial(play, lab.api, burst))
-    for kind, (rate, every) in rates.items():
-        card.note(kind, f"{rate:.1f}, {rate / rates['stock'][0]:.2f}x stock  {every}")
-        if size[0] == TARGET_NODES and kind != "stock":
-            card.at_least("  against stock", rate / rates["stock"][0], OVER_STOCK, "x")
+def measure(card, cluster, contestants, lineup, burst):
+    apps = {pod["metadata"]["labels"]["app"] for pod in stateful_pods(burst)}
+    needed = [volumes.storage_class("late"), *(stateful_set(app, 0) for app in apps)]
+    cluster.api.create_all(
+        [obj for obj in needed if not cluster.api.find(obj["kind"], obj["metadata"]["name"])]
+    )
+    card.heading(f"{cluster}: StatefulSet pods bound a second")
+    rates = {kind: [] for kind in lineup}
+    for each in contestants.turns(lineup):
+        rates[each.kind].append(play(cluster, each, burst))
+    for kind, every in rates.items():
+        card.note(kind, f"{median(every):.1f}  {[round(rate, 1) for rate in every]}")
+        if kind == "stock" or "stock" not in rates:
+            continue
+        ratio = median(every) / median(rates["stock"])
+        if len(cluster.nodes) == TARGET_NODES:
+            card.at_least("  against stock", ratio, OVER_STOCK, "x")
+        else:
+            card.note("  against stock", f"{ratio:.2f}x")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", type=parse_sizes, default=SIZES, help="NODES:PODS, growing; '' skips them")
-    parser.add_argument("--contestants", default="stock,offload,full")
+    parser.add_argument("--contestants", default="stock,alongside,offload,full")
     parser.add_argument("--burst", type=int, default=500)
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--claims", type=int, default=50_000, help="0 skips the memory")
-    options, card, reached = parser.parse_args(), Scorecard(), (0, 0)
-    with tempfile.TemporaryDirectory() as folder:
-        with ControlPlane(Path(folder, "plane")) as plane:
-            prepare(plane.api, options.burst)
-            for size in options.sizes:
-                grow(plane.api, reached, size)
-                reached, kinds = size, options.contestants.split(",")
-                with Lab(plane, Path(folder, str(size))) as lab:
-                    measure(card, lab, size, kinds, burst=options.burst, runs=options.runs)
-        if options.claims:
-            card.heading(f"{options.claims:,} bound claims")
-            with ControlPlane(Path(folder, "empty")) as plane, Lab(plane, Path(folder, "lab")) as lab:
-                each = bytes_per_claim(lab, options.claims)
-            card.at_most("resident, for a claim and its volume", each, MAX_CLAIM_BYTES, " bytes")
+    options, card = parser.parse_args(), Scorecard()
+    lineup = dict.fromkeys(options.contestants.split(","), options.runs)
+    with empty_cluster() as cluster:
+        for size in options.sizes:
+            cluster.grow(*size)
+            with cluster.lab() as lab:
+                measure(card, cluster, Contestants(lab), lineup, options.burst)
+    if options.claims:
+        card.heading(f"{options.claims:,} bound claims")
+        with empty_cluster() as cluster, cluster.lab() as lab:
+            each = bytes_per_claim(lab, options.claims)
+        card.at_most("resident, for a claim and its volume", each, MAX_CLAIM_BYTES, " bytes")
     card.exit()
 
 

@@ -2,29 +2,32 @@
 
 from matplotlib.figure import Figure
 
+BURSTS = ("anti-affinity", "no rules", "zone spread")
 LINES = {
-    "do-nothing": ("both plugins off, do-nothing extender (enforces nothing)", "0.6", ":"),
-    "full": ("full", "tab:blue", "-"),
-    "offload": ("offload", "tab:cyan", "--"),
-    "alongside": ("alongside", "tab:green", "--"),
+    "alongside": ("alongside", "tab:blue", "-"),
+    "offload": ("offload", "tab:cyan", ":"),
+    "full": ("full", "tab:green", ":"),
+    "alongside-unbatched": ("alongside, no batches", "0.6", "--"),
     "tuned": ("stock, tuned", "tab:orange", "--"),
     "stock": ("stock", "tab:red", "-"),
 }
+RATES = [10, 20, 50, 100, 200, 500, 1000]
 
 
 def plot(rows, path):
-    rows = [row for row in rows if row["burst"] == "anti-affinity"]
-    figure = Figure(figsize=(8, 4.5), layout="constrained")
-    axes = figure.subplots()
-    for contestant, (label, colour, style) in LINES.items():
-        if points := [(row["pods"], row["rate"]) for row in rows if row["contestant"] == contestant]:
-            axes.loglog(*zip(*points, strict=True), label=label, color=colour, linestyle=style, marker="o")
+    figure = Figure(figsize=(10, 4.2), layout="constrained")
+    panels, lines = figure.subplots(1, len(BURSTS), sharey=True), {}
     sizes = {row["pods"]: row["nodes"] for row in rows}
-    axes.set_xticks(list(sizes), [f"{pods:,}\n{nodes:,}" for pods, nodes in sizes.items()])
-    rates = [10, 20, 50, 100, 200, 500]
-    axes.set_yticks(rates, map(str, rates))
-    axes.minorticks_off()
-    axes.set(xlabel="running pods, nodes", ylabel="pods bound a second")
-    axes.grid(alpha=0.3)
-    axes.legend(loc="lower left")
+    for burst, axes in zip(BURSTS, panels, strict=True):
+        axes.set(xscale="log", yscale="log", title=burst, xlabel="running pods, nodes")
+        for contestant, (label, colour, style) in LINES.items():
+            if own := [row for row in rows if (row["burst"], row["contestant"]) == (burst, contestant)]:
+                pods, rates = [row["pods"] for row in own], [row["rate"] for row in own]
+                [lines[label]] = axes.plot(pods, rates, color=colour, linestyle=style, marker="o")
+        axes.set_xticks(list(sizes), [f"{pods:,}\n{nodes:,}" for pods, nodes in sizes.items()])
+        axes.minorticks_off()
+        axes.grid(alpha=0.3)
+    panels[0].set_yticks(RATES, map(str, RATES))
+    panels[0].set_ylabel("pods bound a second")
+    figure.legend(lines.values(), lines, loc="outside lower center", ncols=len(LINES))
     figure.savefig(path, dpi=110)
