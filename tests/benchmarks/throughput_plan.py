@@ -5,6 +5,7 @@ A lineup gives each contestant's number of turns. Three go where a target or a c
 
 _PAIR = {"stock": 3, "alongside": 3}
 _BRIEF_PAIR = {"stock": 2, "alongside": 2}
+_ONCE = {"stock": 1, "alongside": 1}
 
 
 def _main_bursts(other_modes):
@@ -17,10 +18,10 @@ PLAN = {
     (1000, 10_000): _main_bursts(other_modes=1)
     | dict.fromkeys(("three replicas", "all different", "preferred anti-affinity"), _BRIEF_PAIR)
     | dict.fromkeys(("scarce label", "cached image"), _PAIR)
-    | {"stateful": _BRIEF_PAIR, "steady": {"stock": 1, "alongside": 1, "alongside-unbatched": 1}},
-    (5000, 150_000): _main_bursts(other_modes=3)
+    | {"stateful": _BRIEF_PAIR, "steady": _ONCE | {"alongside-unbatched": 1}},
+    (5000, 150_000): _main_bursts(other_modes=2)
     | dict.fromkeys(("three replicas", "all different", "scarce label"), _BRIEF_PAIR)
-    | {"stateful": _BRIEF_PAIR, "steady": {"stock": 1, "alongside": 1}},
+    | {"stateful": _ONCE, "steady": _ONCE},
 }
 UNPLANNED = _PAIR
 
