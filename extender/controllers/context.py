@@ -2,13 +2,14 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from extender.cluster.store import Store
 from extender.config import Settings
 from extender.kube.events import Events
 from extender.kube.informers import CacheHealth
 from extender.kube.memory_writes import MemoryWrites
+from extender.kube.write_rate import WriteRate
 from extender.kube.writes import Writes
 from extender.model.kinds import PODS
 from extender.scheduling.preemption.budgets import settled_debits
@@ -30,6 +31,13 @@ class Context:
     """This replica's controllers are the ones that act."""
     live: bool = True
     """False for a snapshot, where nobody evicts the victims that we name."""
+    schedulers: set[str] = field(init=False)
+    """The profiles that we know our scheduler to have."""
+    write_rate: WriteRate = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.schedulers = set(self.settings.scheduler_names)
+        self.write_rate = WriteRate(self.settings.writes_per_second, self.clock)
 
     @classmethod
     def of_snapshot(cls, store: Store, settings: Settings) -> "Context":

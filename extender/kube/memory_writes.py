@@ -45,6 +45,12 @@ class MemoryWrites(Writes):
     async def create_event(self, pod: Pod, reason: str, message: str, *, warning: bool) -> None:
         """The store keeps no Events."""
 
+    async def announce_binding(self, pod: Pod, wall: float) -> None:
+        await self.create_event(pod, "Scheduled", pod.node, warning=False)
+
+    async def mark_scheduled(self, pod: Pod) -> None:
+        await self._patch(pod, pod.annotations, scheduling_failure="", failing_since=None, unschedulable=False)
+
     async def _patch(self, pod: Pod, annotations: Labels, **fields: Any) -> int:
         stored = await self.read_pod(pod.key, pod.uid)
         if stored is None:

@@ -59,6 +59,23 @@ def disruption_patch(victim: Pod, preemptor: Pod, now: float) -> Body:
     return {"metadata": {"uid": victim.uid}, "status": {"conditions": [condition]}}
 
 
+def scheduled_patch(pod: Pod, now: float) -> Body:
+    condition = {
+        "type": "PodScheduled",
+        "status": "True",
+        "reason": None,
+        "message": None,
+        "lastTransitionTime": timestamp(now),
+    }
+    return {"metadata": {"resourceVersion": pod.version}, "status": {"conditions": [condition]}}
+
+
+def scheduled_event(pod: Pod, now: float) -> Body:
+    """In the scheduler's words, which people's tools look for."""
+    message = f"Successfully assigned {pod.key} to {pod.node}"
+    return {**event(pod, "Scheduled", message, now, warning=False), "action": "Binding"}
+
+
 def event(pod: Pod, reason: str, message: str, now: float, *, warning: bool) -> Body:
     return {
         "metadata": {"name": f"{pod.name[:200].rstrip('.-')}.{int(now * 1e9):x}"},

@@ -52,6 +52,11 @@ class Writes(Protocol):
 
     async def create_event(self, pod: Pod, reason: str, message: str, *, warning: bool) -> None: ...
 
+    async def announce_binding(self, pod: Pod, wall: float) -> None:
+        """Create its `Scheduled` Event, whose name follows from the pod and the time."""
+
+    async def mark_scheduled(self, pod: Pod) -> None: ...
+
 
 class LiveWrites(Writes):
     """Counts and logs every write but binds. Conflict and NotFound only mean that we were behind."""
@@ -111,8 +116,16 @@ class LiveWrites(Writes):
         event = patches.event(pod, reason, message, self._clock.wall(), warning=warning)
         await self._send("events", "POST", namespaced_path(pod.namespace, "events"), event)
 
-    async def _patch(self, controller: str, path: str, patch: patches.Body) -> int:
-        patched = read_record(PODS, await self._send(controller, "PATCH", path, patch, MERGE_PATCH))
+    async def announce_binding(self, pod: Pod, wall: float) -> None:
+        event = patches.scheduled_event(pod, wall)
+        await self._send("events", "POST", namespaced_path(pod.namespace, "events"), event)
+
+    async def mark_scheduled(self, pod: Pod) -> None:
+        patch = patches.scheduled_patch(pod, self._clock.wall())
+        await self._patch("conditions", pod_path(pod, "status"), patch, STRATEGIC_PATCH)
+
+    async def _patch(self, controller: str, path: str, patch: patches.Body, kind: str = MERGE_PATCH) -> int:
+        patched = read_record(PODS, await self._send(controller, "PATCH", path, patch, kind))
         version = parse_integer(patched.version) if patched else None
         if patched is None or version is None:
             raise KubeError(f"the reply to PATCH {path} is not a pod")

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from extender.cluster.store import Store
 from extender.config import Settings, kinds_needed
+from extender.controllers.batches.conditions import ConditionsController
 from extender.controllers.context import Context
 from extender.controllers.flavors.controller import FlavorController
 from extender.controllers.pending.controller import PendingController
@@ -33,6 +34,9 @@ from extender.server.service import Service
 from extender.util.clock import Clock
 
 log = logging.getLogger(__name__)
+
+FLUSH_SECONDS = 10.0
+"""For the Events that we owe when told to stop."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,8 @@ async def serve_live(
         jobs: list[Job] = [
             PendingController(context, service.pending).run(),
             FlavorController(context).run(),
+            ConditionsController(context).run(),
+            service.batches.events.run(),
             GoneNamespaces(api, store, informers, clock).run(),
             informers.run(),
             api.keep_credentials_fresh(),
@@ -101,6 +107,7 @@ async def _serve(service: Service, listeners: Listeners, jobs: list[Job]) -> Non
         chores.append(serve_config(*listeners.config_pipe, service.problem, service.clock))
     # The jobs outlast the listeners: binds that are being finished still need the cache.
     async with running([*jobs, *chores]) as tasks, AsyncExitStack() as stack:
+        stack.push_async_callback(service.batches.events.flush, FLUSH_SECONDS)
         if listeners.probes:
             await stack.enter_async_context(listening(probes_app(service), listeners.probes))
         address = await stack.enter_async_context(

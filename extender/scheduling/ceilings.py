@@ -28,6 +28,8 @@ class Ceiling(NamedTuple):
 class CeilingRule(Rule):
     """A node that lacks a ceiling's topology key passes it."""
 
+    counts_pods = True
+
     def __init__(self, cycle: Cycle) -> None:
         super().__init__(cycle)
         self.ceilings: list[Ceiling] = []

@@ -1,7 +1,7 @@
 """The one choice of node: among a bounded number that fit, the best by the scheduler's default scores."""
 
 from collections.abc import Collection, Iterable, Sequence
-from itertools import chain, filterfalse, islice
+from itertools import filterfalse, islice
 from math import inf
 from random import Random
 from typing import NamedTuple
@@ -17,7 +17,7 @@ from extender.scheduling.registry import SCORES
 from extender.scheduling.rule import Cycle, Refusal
 from extender.scheduling.score import Score
 from extender.scheduling.verdict_cache import VerdictCache
-from extender.util.steps import Steps
+from extender.util.steps import Steps, result_of
 
 SMALLEST_SAMPLE = 100
 """However it is configured, the scheduler looks until it has this many nodes that fit."""
@@ -69,7 +69,7 @@ class NodeChooser:
                 return Found(None, refusal.message)
             selector = placement.cycle.runtime.node_selector
             wanted = sample or sample_size(len(view.nodes))
-            fitting, refusals = yield from self._fitting(placement, names, wanted)
+            fitting, refusals = yield from self._fitting(placement, names, wanted, NODES_PER_STEP)
             if not fitting:
                 return Found(None, ", ".join(sorted({each.message for each in refusals})) or _empty(selector))
             ranked = yield from rank(pod, view, self._settings, fitting, assumed, self._lots)
@@ -79,8 +79,22 @@ class NodeChooser:
             if still := placement.feasible(ranked[: placement.batch_size(NODES_PER_STEP)]):
                 return Found(still[0], topology_keys=placement.topology_keys)
 
+    def sample(self, placement: Placement, wanted: int, barred: frozenset[str]) -> list[str]:
+        """That many nodes that fit, if there are so many. It takes one long step."""
+        return result_of(self._fitting(placement, None, wanted, wanted, barred))[0]
+
+    def fitting_among(self, placement: Placement, names: list[str]) -> Steps[list[str]]:
+        if placement.everywhere:
+            return []
+        return (yield from self._fitting(placement, names, len(names), NODES_PER_STEP))[0]
+
     def _fitting(
-        self, placement: Placement, among: list[str] | None, wanted: int
+        self,
+        placement: Placement,
+        among: list[str] | None,
+        wanted: int,
+        per_step: int,
+        barred: frozenset[str] = frozenset(),
     ) -> Steps[tuple[list[str], set[Refusal]]]:
         """Building a placement can cost a visit to every node, so one serves for all the steps."""
         local, others = placement.local_and_others()
@@ -91,17 +105,22 @@ class NodeChooser:
             pool = numbering.pool_mask(self._view.node_sets.get(NodeFilter(labels)))
         else:
             pool = numbering.mask(filter(self._view.nodes.__contains__, among))
+        if barred:
+            pool &= ~numbering.frozen_mask(barred)
+        most = placement.batch_size(per_step)
+        unjudged = verdicts.not_refused(pool) & ~verdicts.passing
+        if 0 < unjudged.bit_count() <= min(wanted, most):  # as after a placement; it spares asking of the rest
+            verdicts.judge(local, list(numbering.members(unjudged)))
         left = verdicts.not_refused(pool)
         names = numbering.members(left, self._next) if left else iter(())
         all_pass_at = None if left & ~verdicts.passing else self._view.revision
         fitting, refusals = list[str](), set[Refusal]()
-        most = placement.batch_size(NODES_PER_STEP)
         size = min(wanted, most)
         while batch := list(islice(names, size)):
             passing = batch if self._view.revision == all_pass_at else verdicts.judge(local, batch)
             beyond = others.first_refused(passing) if passing else {}
             refusals.update(beyond)
-            fitting += filterfalse(set(chain.from_iterable(beyond.values())).__contains__, passing)
+            fitting += filterfalse(set[str]().union(*beyond.values()).__contains__, passing) if beyond else passing
             if len(fitting) >= wanted:
                 self._next = numbering.bit(fitting[wanted - 1]) + 1
                 break

@@ -124,6 +124,13 @@ class Placement:
         cycle = Cycle(pod, without(view, pod), settings)
         return cls(cycle, [rule for each in _enforced(cycle) if (rule := each.prepare(cycle))])
 
+    @classmethod
+    def crowding(cls, pod: Pod, view: View, settings: Settings) -> "Placement":
+        """Only those that are left to the scheduler, and that count other pods."""
+        cycle = Cycle(pod, without(view, pod), settings)
+        rules = (each for each in RULES if each.counts_pods and not cycle.enforces(each.enforced))
+        return cls(cycle, [rule for each in rules if (rule := each.prepare(cycle))])
+
     def split(self, test: Callable[[Rule], bool]) -> tuple["Placement", "Placement"]:
         """The rules that pass the test, and the others."""
         chosen, others = Placement(self.cycle, []), Placement(self.cycle, [])

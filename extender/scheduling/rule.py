@@ -94,6 +94,8 @@ class Rule(ABC):
     names: ClassVar[tuple[str, ...]]
     """The values of `rule` in its refusals and reasons."""
     enforced: ClassVar[Enforced] = Enforced.NEVER
+    counts_pods: ClassVar[bool] = False
+    """Another pod's arrival can make it refuse a node."""
     checked_by_kubelet: ClassVar[bool] = False
     scheduler_says: ClassVar[tuple[str, ...]] = ()
     """How the scheduler's own messages for this rule begin, after their count of nodes."""

@@ -4,7 +4,7 @@ A verdict is dropped when its node or that node's pods change. Pods that need th
 Sets of nodes are bit masks here, so that setting thousands of full nodes aside takes microseconds.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, compress
 
@@ -17,6 +17,7 @@ from extender.scheduling.rule import Refusal
 from extender.util.codec import digest, dump_structs
 
 MAX_ROWS, MAX_POOLS = 1024, 16
+FEW = 32
 
 _AS_FLAGS = bytes.maketrans(b"01", b"\0\1")
 
@@ -27,7 +28,7 @@ class Numbering:
     def __init__(self) -> None:
         self.names: list[str] = []
         self._bits: dict[str, int] = {}
-        self._pools: LRUCache[tuple[NodeSet, int], int] = LRUCache(MAX_POOLS)
+        self._pools: LRUCache[Hashable, int] = LRUCache(MAX_POOLS)
 
     def mask(self, names: Iterable[str]) -> int:
         mask = 0
@@ -40,6 +41,11 @@ class Numbering:
             self._pools[pool, pool.edition] = self.mask(pool.nodes)
         return self._pools[pool, pool.edition]
 
+    def frozen_mask(self, names: frozenset[str]) -> int:
+        if names not in self._pools:
+            self._pools[names] = self.mask(names)
+        return self._pools[names]
+
     def bit(self, name: str) -> int:
         if name not in self._bits:
             self._bits[name] = len(self.names)
@@ -48,12 +54,20 @@ class Numbering:
 
     def members(self, mask: int, start: int = 0) -> Iterator[str]:
         """Lazily, once round from that bit."""
+        if not start and mask.bit_count() <= FEW:
+            return map(self.names.__getitem__, _set_bits(mask))
         flags = f"{mask:b}".encode()[::-1].translate(_AS_FLAGS)
         first = max(flags.find(1, start), 0)
         return map(
             self.names.__getitem__,
             chain(compress(range(first, len(flags)), flags[first:]), compress(range(first), flags)),
         )
+
+
+def _set_bits(mask: int) -> Iterator[int]:
+    while lowest := mask & -mask:
+        yield lowest.bit_length() - 1
+        mask ^= lowest
 
 
 @dataclass(slots=True)

@@ -14,16 +14,21 @@ from math import inf
 
 from cachetools import FIFOCache
 
+from extender.config import PROBE_SCHEDULER
 from extender.controllers.context import Context
 from extender.model.kinds import PODS
 from extender.model.pod import Pod
 from extender.scheduling.placement import Concerns
+from extender.scheduling.scheduler_message import found_no_node
+from extender.util.workqueue import TIMER_RESOLUTION
 
 MAX_WAIT = 0.05
 """A bind call comes a median 3 ms after the scores."""
 MAX_LATE_WAIT = 0.5
 """The node of a pod that binds late shows after a write and a watch event."""
 EXPECTED_FOR, MAX_EXPECTED = 1.0, 32
+NODELESS_SECONDS = 60.0
+"""A cycle that fails as the last one did leaves no trace."""
 REMEMBERED, MAX_OUTSIZED = 1024, 8
 
 
@@ -52,6 +57,14 @@ def _room_for(pod: Pod) -> int:
     return REMEMBERED // MAX_OUTSIZED if pod.spec.outsized else 1
 
 
+def _cycle_is_over(before: Pod | None, after: Pod | None) -> bool:
+    """Or its node is known. That it found no node is news of an earlier cycle."""
+    if after is None or after.node:
+        return True
+    failure = after.scheduling_failure
+    return bool(before and failure and failure != before.scheduling_failure) and not found_no_node(failure)
+
+
 class InFlight:
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -61,6 +74,8 @@ class InFlight:
         self._expected: dict[str, _Passed] = {}
         self._undecided: dict[str, _Passed] = {}
         """Those that a refusal at `bind` would strand."""
+        self._nodeless: FIFOCache[str, float] = FIFOCache(REMEMBERED)
+        """Every pod that passed and has no node yet, related or not, and when it passed."""
         self._news = asyncio.Event()
         # False after a wait in vain, so that a caller who never binds pays for one wait only.
         self._worth_waiting = True
@@ -69,6 +84,8 @@ class InFlight:
     def passed(self, pod: Pod, wait: Wait) -> None:
         self._seen[pod.uid] = pod
         passed = _Passed(pod, self._context, -inf if wait is Wait.LATE_BIND else self._clock.now())
+        if pod.uid not in self._context.store.reservations and pod.spec.scheduler != PROBE_SCHEDULER:
+            self._nodeless[pod.uid] = self._clock.now()
         if wait is Wait.BIND:
             if self._worth_waiting:
                 self._expected[pod.uid] = passed
@@ -85,6 +102,7 @@ class InFlight:
         """Its node is known, or it will have none in this cycle."""
         self._worth_waiting |= self._undecided.pop(uid, None) is not None
         self._expected.pop(uid, None)
+        self._nodeless.pop(uid, None)
         self._news.set()
 
     def holds_back(self, pod: Pod) -> bool:
@@ -112,8 +130,30 @@ class InFlight:
                 async with asyncio.timeout(until - self._clock.now()):
                     await self._news.wait()
 
+    async def wait_for_all(self, pod: Pod) -> bool:
+        """Whether we now know the node of every other pod that the scheduler has given one."""
+        self._nodeless.pop(pod.uid, None)
+        while self._nodeless:
+            now, passed_at = self._clock.now(), min(self._nodeless.values())
+            if now - passed_at > MAX_WAIT:
+                self._forget_nodeless(now)
+                if not self._nodeless or min(self._nodeless.values()) == passed_at:
+                    break
+            else:
+                self._news.clear()
+                await self._clock.wait(self._news, passed_at + MAX_WAIT + TIMER_RESOLUTION - now)
+        return not self._nodeless
+
+    def _forget_nodeless(self, now: float) -> None:
+        for uid, passed_at in list(self._nodeless.items()):
+            if now - passed_at > (NODELESS_SECONDS if self._context.store.pending_pod(uid) else EXPECTED_FOR):
+                del self._nodeless[uid]
+
     def _pod_changed(self, before: Pod | None, after: Pod | None) -> None:
         pod = after or before
+        if pod and pod.uid in self._nodeless and _cycle_is_over(before, after):
+            del self._nodeless[pod.uid]
+            self._news.set()
         if pod and (after is None or (after.node and after.uid not in self._context.store.reservations)):
             if pod.uid in self._seen:
                 del self._seen[pod.uid]

@@ -82,6 +82,10 @@ class LateBinds:
         self._in_flight.passed(pod, Wait.CHOICE if shows else Wait.LATE_BIND)
         return nodes
 
+    def reserve(self, pod: Pod, node: str) -> None:
+        """For a pod whose `filter` call a batch holds."""
+        self._reserve(self._track(pod, [node]))
+
     def was_promised(self, pod: Pod, node: str) -> bool:
         """The rest of its gang is being bound, and since its `filter` no related pod has got past it."""
         return bool(pod.spec.gang) and pod.uid in self._cycles and node in self._cycles[pod.uid].nodes

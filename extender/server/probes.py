@@ -6,6 +6,7 @@ from prometheus_client import generate_latest
 from extender.config import kinds_needed
 from extender.controllers.pending.state import State
 from extender.runtime import metrics
+from extender.scheduling.batches.stops import Stop
 from extender.scheduling.placement import FILTER_RULE_NAMES
 from extender.server.service import Service
 
@@ -29,6 +30,9 @@ def probe_routes(service: Service) -> list[web.RouteDef]:
         metrics.REFUSALS.labels(rule)
     for outcome in ("bound", "refused", "failed", "unknown"):
         metrics.BINDS.labels(outcome)
+    for stop in Stop:
+        metrics.BATCHES.labels(stop)
+        metrics.BATCHES_NOT_BEGUN.labels(stop)
     return [web.get("/healthz", healthz), web.get("/readyz", readyz), web.get("/metrics", scrape)]
 
 

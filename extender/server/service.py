@@ -1,6 +1,7 @@
 """What the verbs share."""
 
 from extender.config import Settings
+from extender.controllers.batches.controller import Batches
 from extender.controllers.context import Context
 from extender.controllers.pending.registry import PendingPods
 from extender.kube.handover import Handover
@@ -21,6 +22,7 @@ class Service:
         self.in_flight = InFlight(context)
         self.late_binds = LateBinds(context, self.in_flight)
         self.pending = PendingPods(context, self.in_flight.holds_back)
+        self.batches = Batches(context, self.pending, self.late_binds)
 
     @property
     def settings(self) -> Settings:

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from extender.cluster.store import Store
 from extender.kube.errors import KubeError
-from extender.server.binding import resolve
+from extender.controllers.binding import resolve
 from extender.server.service import Service
 from extender.util.clock import Clock
 
@@ -18,6 +18,7 @@ async def sweep(service: Service) -> None:
         await clock.sleep(SWEEP_SECONDS)
         service.context.settle_debits()
         service.pending.sweep()
+        service.batches.sweep()
         service.late_binds.end_overdue()
         for reservation in [each for each in store.reservations.values() if each.overdue(clock.now())]:
             with suppress(KubeError):  # it stays overdue, and is read again

@@ -17,6 +17,7 @@ from extender.model.pod import Pod
 from extender.scheduling.choice import NodeChooser
 from extender.scheduling.placement import Concerns, Placement, unchecked
 from extender.util.steps import Steps
+from extender.util.time_share import TimeShare
 
 KEEP_SECONDS = 15.0
 """Past the scheduler's longest backoff."""
@@ -48,7 +49,7 @@ class Places:
         self._kept: dict[str, _Place] = {}
         self._unsearched: dict[str, tuple[PendingPod, int]] = {}
         """By UID, the pods for which a place may have opened, and as of which revision."""
-        self._spare_seconds, self._spare_at = SEARCH_BURST, self._now()
+        self._searching = TimeShare(self._now, SEARCH_SHARE, SEARCH_BURST)
 
     def may_have_opened(self, entry: PendingPod) -> None:
         self._unsearched[entry.pod.uid] = entry, self._store.revision
@@ -78,7 +79,7 @@ class Places:
         ahead = [entry for entry, _ in self._unsearched.values() if entry.comes_before(pod)]
         placeless = set[object]()
         for entry in sorted(ahead, key=lambda each: (each.rank, each.pod.created_at)):
-            if not self._has_time():
+            if not self._searching.has_time():
                 return
             started, revision = self._now(), self._store.revision
             alike = entry.pod.likeness, entry.pod.nominated_node
@@ -88,7 +89,7 @@ class Places:
                     placeless.add(alike)
                 self.keep_victims_room(entry)
             self._searched(entry, revision)
-            self._spare_seconds -= self._now() - started
+            self._searching.spend(self._now() - started)
             yield
 
     def find(self, entry: PendingPod, *, sample: int = 0) -> Steps[str | None]:
@@ -176,9 +177,3 @@ class Places:
     def _keep(self, place: _Place) -> None:
         if self._context.leads() and self._store.keep_room(place.entry.pod, place.node):
             self._kept[place.entry.pod.uid] = place
-
-    def _has_time(self) -> bool:
-        now = self._now()
-        self._spare_seconds = min(self._spare_seconds + (now - self._spare_at) * SEARCH_SHARE, SEARCH_BURST)
-        self._spare_at = now
-        return self._spare_seconds > 0

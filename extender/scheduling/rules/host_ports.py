@@ -14,6 +14,7 @@ PORT_TAKEN = Refusal(NAME, "node(s) didn't have free ports for the requested pod
 
 class HostPorts(Rule):
     names = (NAME,)
+    counts_pods = True
     checked_by_kubelet = True
     scheduler_says = (PORT_TAKEN.message,)
     cost = 4

@@ -21,6 +21,7 @@ MANY = 16
 
 class Resources(Rule):
     names = (NAME,)
+    counts_pods = True
     checked_by_kubelet = True
     scheduler_says = ("Insufficient ", "Too many pods")
 

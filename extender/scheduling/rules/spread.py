@@ -36,6 +36,7 @@ class _Counted(NamedTuple):
 class TopologySpread(Rule):
     names = (NAME,)
     enforced = Enforced.IN_FULL_MODE
+    counts_pods = True
     scheduler_says = (SKEWED.message,)
 
     def __init__(self, cycle: Cycle) -> None:

@@ -46,6 +46,7 @@ class _Excess(NamedTuple):
 
 class Volumes(Rule):
     names = (NAME,)
+    counts_pods = True
     scheduler_says = (
         *(each.message for each in (OUT_OF_REACH, NO_VOLUME, DISK_TAKEN, AT_LIMIT)),
         "node(s) had volume node affinity conflict",

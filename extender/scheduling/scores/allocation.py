@@ -1,6 +1,6 @@
 """How full a node would be. By default the emptiest scores highest; a profile may pack bins instead."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from itertools import pairwise
 
 from extender.model.profile import Profile, is_scored
@@ -42,4 +42,9 @@ def _on_curve(curve: Sequence[tuple[int, int]], percent: int) -> int:
     return 10 * curve[0 if percent <= curve[0][0] else -1][1]
 
 
-ALLOCATION = Score("NodeResourcesFit", 1, _fullness)
+def _needs(cycle: Cycle) -> Hashable:
+    spec = cycle.pod.spec
+    return spec.scheduler, *spec.requests.items(), None, *spec.unrequested.items()
+
+
+ALLOCATION = Score("NodeResourcesFit", 1, _fullness, needs=_needs)

@@ -1,6 +1,6 @@
 """Nodes whose resources would be equally full score higher. By default those are CPU and memory."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from math import sqrt
 
 from extender.model.profile import is_scored
@@ -32,4 +32,8 @@ def _deviation(shares: list[float]) -> float:
     return sqrt(sum((share - mean) ** 2 for share in shares) / len(shares))
 
 
-BALANCED_ALLOCATION = Score("NodeResourcesBalancedAllocation", 1, _balance)
+def _needs(cycle: Cycle) -> Hashable:
+    return cycle.pod.spec.scheduler, *cycle.pod.spec.requests.items()
+
+
+BALANCED_ALLOCATION = Score("NodeResourcesBalancedAllocation", 1, _balance, needs=_needs)

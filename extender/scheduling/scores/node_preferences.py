@@ -1,6 +1,6 @@
 """Preferred node affinity: the pod's own, and that which its scheduler's profile adds."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 
 from extender.model.pod import Pod
 from extender.scheduling.rule import Cycle
@@ -23,4 +23,8 @@ def _applies(cycle: Cycle, _: Sequence[str]) -> object:
     return cycle.pod.spec.node_preferences or cycle.profile.added_preferences
 
 
-NODE_AFFINITY = Score("NodeAffinity", 2, _weights, share_of_best, _cost, applies=_applies, preference=True)
+def _needs(cycle: Cycle) -> Hashable:
+    return cycle.pod.spec.scheduler, cycle.pod.spec.node_preferences
+
+
+NODE_AFFINITY = Score("NodeAffinity", 2, _weights, share_of_best, _cost, applies=_applies, needs=_needs, preference=True)

@@ -1,6 +1,6 @@
 """Nodes with fewer untolerated PreferNoSchedule taints score higher."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 
 from extender.model.pod import Pod
 from extender.model.toleration import not_tolerated
@@ -27,6 +27,10 @@ def _applies(cycle: Cycle, names: Sequence[str]) -> bool:
     return len({cycle.view.nodes[name].taints for name in names}) > 1
 
 
+def _needs(cycle: Cycle) -> Hashable:
+    return cycle.runtime.tolerations
+
+
 TAINT_TOLERATION = Score(
-    "TaintToleration", 3, _untolerated, _fewest_first, _cost, applies=_applies, preference=True
+    "TaintToleration", 3, _untolerated, _fewest_first, _cost, applies=_applies, needs=_needs, preference=True
 )

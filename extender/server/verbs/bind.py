@@ -6,11 +6,14 @@ from extender.model.pod import Pod
 from extender.runtime import metrics
 from extender.scheduling.placement import UNKNOWN_NODE, Placement, warm_up
 from extender.scheduling.scheduler_message import signed
-from extender.server.binding import write_binding
+from extender.controllers.binding import write_binding
 from extender.server.service import Service, VerbError
 from extender.server.wire import BindRequest
 from extender.util.pacing import finish
 from extender.util.text import printable
+
+
+_PLACED = metrics.PLACED_PODS.labels("scheduler")
 
 
 class _Refused(Exception):
@@ -21,6 +24,8 @@ async def bind(service: Service, request: BindRequest) -> object:
     outcome = None
     try:
         await _bind(service, request)
+        if not service.batches.leave_event_to_scheduler(request.uid):
+            raise _Refused("a batch has bound the pod already")
         outcome = "bound"
     except _Refused as error:
         outcome = "refused"
@@ -41,6 +46,8 @@ def _failure(service: Service, request: BindRequest) -> str:
 async def _bind(service: Service, request: BindRequest) -> None:
     store = service.store
     seen = service.in_flight.bind_called(request.uid)
+    service.batches.trust.scheduler_chose(request.uid, request.node)
+    await service.batches.take_over(request.uid)
     pod = _newest(service, request, seen)
     if pod is None:
         pod = seen = await service.context.writes.read_pod(request.key, request.uid)
@@ -59,6 +66,7 @@ async def _bind(service: Service, request: BindRequest) -> None:
     in_doubt = earlier is not None and earlier.state is State.UNKNOWN
     reservation = store.reserve(pod, request.node, Event.BIND_SENT, service.clock.now())
     await write_binding(service.context, reservation, in_doubt=in_doubt)
+    _PLACED.inc()
 
 
 def _newest(service: Service, request: BindRequest, seen: Pod | None) -> Pod | None:
@@ -87,4 +95,7 @@ def _recheck(service: Service, pod: Pod, name: str, earlier: Reservation | None)
     reserved = earlier is not None and earlier.pod.node == name
     for rule in Placement.enforced(pod, service.store, service.settings).rules:
         if refusal := rule.bind_refusal(node, reserved=reserved):
+            raise _Refused(refusal.message)
+    if service.batches.unseen and not reserved:
+        for refusal, _ in service.batches.unseen.refused(pod, [name], service.settings):
             raise _Refused(refusal.message)

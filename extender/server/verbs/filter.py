@@ -3,12 +3,14 @@
 from itertools import filterfalse
 
 from extender.cluster.overlay import with_nodes
+from extender.controllers.batches.controller import PLACING_SECONDS
 from extender.model.pod import Pod
 from extender.runtime import metrics
 from extender.scheduling.choice import SMALLEST_SAMPLE
 from extender.scheduling.placement import Placement, unchecked, warm_up
 from extender.scheduling.preemption.nomination import Prospect, prospect_on
 from extender.scheduling.scheduler_message import signed
+from extender.server.in_flight import Wait
 from extender.server.sampling import (
     BEST_NOT_OFFERED,
     Failures,
@@ -25,6 +27,23 @@ KEPT = signed("node(s) were kept for a pod that comes first")
 
 
 async def filter_nodes(service: Service, request: NodesRequest) -> object:
+    pod, names, batches = request.pod, request.names, service.batches
+    if node := batches.node_given_to(pod):
+        service.in_flight.passed(pod, Wait.BIND)
+        return _reply(request, [node], Failures({}, {}))
+    may_batch = batches.called(pod, names)
+    if batches.enabled:  # `bind` cannot wait, as the scheduler would run ahead of it
+        await service.context.write_rate.take_turn(pause_at_most=PLACING_SECONDS)
+    if may_batch or (batches.unseen and pod.spec.spread):
+        may_batch &= await service.in_flight.wait_for_all(pod)
+    passing, failures = await _judge(service, request, may_batch=may_batch)
+    if may_batch and not passing:
+        await batches.behind_refused(pod)
+    batches.answered(refused=not passing)
+    return _reply(request, passing, failures)
+
+
+async def _judge(service: Service, request: NodesRequest, *, may_batch: bool) -> tuple[list[str], Failures]:
     pod, names, store = request.pod, request.names, service.store
     await finish(warm_up(pod, store, service.settings, enforced_only=True))
     service.late_binds.cycle_began(pod)
@@ -38,6 +57,9 @@ async def filter_nodes(service: Service, request: NodesRequest) -> object:
     for refusal, nodes in placement.first_refused(names).items():
         metrics.REFUSALS.labels(refusal.rule).inc(len(nodes))
         failed |= dict.fromkeys(nodes, signed(refusal.message))
+    if service.batches.unseen:
+        for refusal, spoilt in service.batches.unseen.refused(pod, names, service.settings):
+            failed = dict.fromkeys(spoilt, signed(refusal.message)) | failed
     if kept := _kept_for_others(service, pod):
         failed = dict.fromkeys(kept.intersection(names), KEPT) | failed
     passing = list(filterfalse(failed.__contains__, names)) if failed else names
@@ -56,12 +78,14 @@ async def filter_nodes(service: Service, request: NodesRequest) -> object:
         earlier = store.reservations.get(pod.uid)
         if earlier and earlier.is_ours_alone(service.clock.now()) and earlier.pod.node in passing:
             passing = [earlier.pod.node]  # `bind` would refuse any other
+        elif may_batch:
+            passing = await service.batches.behind_passed(pod, len(names), passing)
         passing = service.late_binds.passed(placement, passing)
     elif names:
         if names != [pod.nominated_node]:  # or the cycle goes on with the other nodes
             service.late_binds.cycle_failed(pod)
         failures = await _refuse_all(service, pod, names, failed)
-    return _reply(request, passing, failures)
+    return passing, failures
 
 
 def _kept_for_others(service: Service, pod: Pod) -> set[str]:
@@ -97,11 +121,17 @@ def _is_clearing(service: Service, pod: Pod) -> bool:
     return prospect_on(pod.nominated_node, placement) is Prospect.FITS
 
 
+def _named(node: str) -> object:
+    return {"metadata": {"name": node}}
+
+
 def _reply(request: NodesRequest, passing: list[str], failures: Failures) -> object:
     nodes = None
     if request.node_json is not None:
         by_name = dict(zip(request.names, request.node_json, strict=True))
-        nodes = {"items": [by_name[name] for name in passing]}
+        nodes = {"items": [by_name.get(name) or _named(name) for name in passing]}
+    elif len(passing) == 1 and passing[0] not in request.names:
+        nodes = {"items": [_named(*passing)]}  # the scheduler checks names against its offer, but not nodes
     return {
         "Nodes": nodes,
         "NodeNames": None if nodes else passing,

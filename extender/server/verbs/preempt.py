@@ -44,7 +44,8 @@ async def _decide(
         return "never", Plan()
     if entry.delay(store, now) if entry else delay_of(pod, store, now):
         return "delayed", Plan()
-    if pod.uid in store.reservations or (entry and await _needs_no_victims(service, entry, refused=refused)):
+    is_placed = pod.uid in store.reservations or service.batches.node_given_to(pod)
+    if is_placed or (entry and await _needs_no_victims(service, entry, refused=refused)):
         return "held_back", Plan()
     service.context.settle_debits()
     proposals = {node: _proposal(node, victims, store) for node, victims in request.victims.items()}

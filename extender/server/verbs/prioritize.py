@@ -31,6 +31,7 @@ class _HostPriority(Struct, rename="pascal", gc=False):
 
 async def prioritize(service: Service, request: NodesRequest) -> object:
     pod, store = request.pod, service.store
+    service.batches.trust.scored_by_us(pod.uid)
     await finish(warm_up_scores(pod, store, service.settings))
     view = without(with_nodes(store, request.nodes) if request.nodes else store, pod)
     if service.settings.full_mode:

@@ -16,7 +16,7 @@ from extender.kube.kubeconfig import Access
 from extender.kube.writes import LiveWrites
 from extender.model.kinds import PODS
 from extender.model.pod import parse_pod
-from extender.server.binding import resolve, write_binding
+from extender.controllers.binding import resolve, write_binding
 from extender.util.clock import Clock
 from tests.lab.fault_proxy import hold, is_bind, lose_reply, lose_request, status
 from tests.lab.objects import pod

@@ -5,9 +5,12 @@ from contextlib import suppress
 from extender.cluster.reservations import WRITE_TIMEOUT, Event, Reservation, State
 from extender.controllers.context import Context
 from extender.kube.errors import ApiError, Conflict, KubeError, NotSent
+from extender.kube.write_rate import is_throttled
 
 _TIMED_OUT = (408, 502, 504)
 """Something between us and the API server may say these while it is still working."""
+THROTTLED_SECONDS = 4.0
+"""With the write's own time, still within the scheduler's `httpTimeout`."""
 
 
 async def write_binding(context: Context, reservation: Reservation, *, in_doubt: bool) -> None:
@@ -18,7 +21,7 @@ async def write_binding(context: Context, reservation: Reservation, *, in_doubt:
     store, now, node = context.store, context.clock.now, reservation.pod.node
     earlier_doubt, reservation.may_land_until = reservation.may_land_until, now() + WRITE_TIMEOUT
     try:
-        await context.writes.bind(reservation.pod)
+        await _send(context, reservation)
         store.advance(reservation, Event.BIND_ACCEPTED, now())
     except KubeError as error:
         status = error.status if isinstance(error, ApiError) else None
@@ -38,6 +41,22 @@ async def write_binding(context: Context, reservation: Reservation, *, in_doubt:
     finally:
         if reservation.state is State.BINDING:  # cancelled, or a fault of ours
             store.advance(reservation, Event.BIND_UNANSWERED, now())
+
+
+async def _send(context: Context, reservation: Reservation) -> None:
+    """Like the scheduler's own client, it tries again when the API server names a time."""
+    give_up_at = context.clock.now() + THROTTLED_SECONDS
+    while True:
+        try:
+            return await context.writes.bind(reservation.pod)
+        except KubeError as error:
+            if not is_throttled(error):
+                raise
+            context.write_rate.throttled(error.retry_after)
+            if not error.retry_after or context.clock.now() + context.write_rate.pause_left > give_up_at:
+                raise
+        await context.write_rate.take_turn()
+        reservation.may_land_until = context.clock.now() + WRITE_TIMEOUT
 
 
 async def resolve(context: Context, reservation: Reservation, *, final: bool) -> str:

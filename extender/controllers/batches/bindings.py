@@ -1,0 +1,82 @@
+"""The bindings of batches, from the reservation until the watch shows what became of them."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+
+from extender.cluster.reservations import Event, Reservation
+from extender.controllers.binding import write_binding
+from extender.controllers.context import Context
+from extender.kube.errors import KubeError
+from extender.model.kinds import PODS
+from extender.model.pod import Pod
+from extender.runtime import metrics
+
+log = logging.getLogger(__name__)
+
+IN_FLIGHT = 32
+"""Enough to keep an API server busy, and few enough to land within the hold."""
+
+_PLACED = metrics.PLACED_PODS.labels("batch")
+
+
+class Bindings:
+    def __init__(self, context: Context, on_bound: Callable[[Pod], None]) -> None:
+        """`on_bound` hears of each pod once the watch shows it on its node, unless it was `handed_over`."""
+        self._context, self._store, self._clock = context, context.store, context.clock
+        self._on_bound = on_bound
+        self._writes: dict[str, asyncio.Task[None]] = {}
+        self._unconfirmed: dict[str, str] = {}
+        """By UID, the node."""
+        self._news = asyncio.Event()
+        self.failures = 0
+        context.store.subscribe(PODS, self._pod_changed)
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._writes)
+
+    def send(self, pod: Pod, node: str) -> Pod:
+        """Returns the pod as placed."""
+        reservation = self._store.reserve(pod, node, Event.BIND_SENT, self._clock.now())
+        self._unconfirmed[pod.uid] = node
+        self._writes[pod.uid] = asyncio.create_task(self._write(reservation))
+        return reservation.pod
+
+    async def has_room_by(self, deadline: float) -> bool:
+        return await self._until(lambda: len(self._writes) < IN_FLIGHT, deadline)
+
+    async def confirmed_by(self, deadline: float) -> bool:
+        return await self._until(lambda: not (self._writes or self._unconfirmed), deadline)
+
+    async def join(self, uid: str) -> None:
+        if write := self._writes.get(uid):
+            await asyncio.wait([write])
+
+    def handed_over(self, uid: str) -> None:
+        self._unconfirmed.pop(uid, None)
+
+    async def _write(self, reservation: Reservation) -> None:
+        try:
+            await write_binding(self._context, reservation, in_doubt=False)
+            _PLACED.inc()
+        except KubeError as error:  # the pod is still in the scheduler's queue
+            log.debug("batch: %s", error)
+            self.failures += 1
+        finally:
+            del self._writes[reservation.pod.uid]
+            self._news.set()
+
+    async def _until(self, holds: Callable[[], bool], deadline: float) -> bool:
+        while not holds() and (left := deadline - self._clock.now()) > 0:
+            self._news.clear()
+            await self._clock.wait(self._news, left)
+        return holds()
+
+    def _pod_changed(self, before: Pod | None, after: Pod | None) -> None:
+        pod = after or before
+        if pod and pod.uid in self._unconfirmed and pod.uid not in self._store.reservations:
+            if self._unconfirmed.pop(pod.uid) == (after and after.node):
+                self._on_bound(pod)
+            if not self._unconfirmed:
+                self._news.set()

@@ -1,0 +1,194 @@
+"""What the verbs ask of batches: when one begins, and when the scheduler may go on."""
+
+from collections.abc import Sequence
+from math import inf
+from random import Random
+from typing import Protocol
+
+from extender.config import PROBE_SCHEDULER
+from extender.controllers.batches.batch import STARVING_SECONDS, Batch, Parts
+from extender.controllers.batches.bindings import Bindings
+from extender.controllers.batches.events import ScheduledEvents
+from extender.controllers.batches.trust import Trust
+from extender.controllers.context import Context
+from extender.controllers.pending.registry import PendingPods
+from extender.model.pod import Pod
+from extender.runtime import metrics
+from extender.scheduling.batches.eligibility import is_judged_whole, is_untried
+from extender.scheduling.batches.offers import Offers
+from extender.scheduling.batches.picker import Picker
+from extender.scheduling.batches.queue import Queue, Queued
+from extender.scheduling.batches.stops import Stop
+from extender.scheduling.batches.unseen import LAG_SECONDS, Unseen
+from extender.scheduling.placement import Placement, warm_up
+from extender.util.pacing import finish
+from extender.util.time_share import TimeShare
+
+PLACING_SECONDS, CONFIRMING_SECONDS, HOLD_SECONDS = 0.33, 0.41, 0.45
+"""From the start of the call: the last binding is sent, we stop waiting for it, and we answer."""
+WORTH_A_BATCH, WORTH_A_BATCH_AFTER = 8, 0.025
+"""Pods in the queue, or seconds that one of them has waited. Fewer are placed as soon by their own cycles."""
+SHORTEST_MARGIN, LONGEST_MARGIN = 0.005, 0.04
+"""For the scheduler's watch to show the last binding, after ours has."""
+SHORTEST_CYCLE, LONGEST_CYCLE = 0.005, 0.5
+WASTE_SHARE, WASTE_AT_ONCE = 0.1, 0.5
+"""The part of our time, and the seconds at once, that batches may cost more than they save."""
+
+
+class Cycles(Protocol):
+    def reserve(self, pod: Pod, node: str) -> None:
+        """Count the pod as placed until its cycle ends."""
+
+    def end(self, uid: str) -> None: ...
+
+
+class Batches:
+    def __init__(self, context: Context, pending: PendingPods, cycles: Cycles) -> None:
+        self._cycles = cycles
+        self._context, self._store, self._clock = context, context.store, context.clock
+        store, now = context.store, context.clock.now
+        self.enabled = context.live and context.settings.batching
+        self.events, self.trust, self.unseen = ScheduledEvents(context), Trust(context), Unseen(store)
+        self._queue, self._offers = Queue(store, now), Offers(store, now)
+        self._picker = Picker(store, pending.chooser, now, Random())
+        self._bindings = Bindings(context, self.events.owe)
+        self._parts = Parts(
+            context, pending, self._queue, self._offers, self._picker, self.trust, self._bindings, self.unseen
+        )
+        self._waste = TimeShare(now, WASTE_SHARE, WASTE_AT_ONCE)
+        self._margin = SHORTEST_MARGIN
+        self._called_at = self._answered_at = self._looked_at = -inf
+        self._cycle_seconds = SHORTEST_CYCLE
+        self._refusing_since = inf
+        self._running = self._adopted = False
+
+    def node_given_to(self, pod: Pod) -> str:
+        """If the scheduler asks about a pod that a batch has placed."""
+        if not self._adopted:
+            self._adopt()
+        placed = self._store.current(pod.key, pod.uid) if pod.uid in self.unseen else None
+        if placed is None or not placed.node or pod.node:
+            return ""
+        metrics.BATCH_OVERTAKEN.inc()
+        self.events.postpone()
+        self._margin = min(2 * self._margin, LONGEST_MARGIN)
+        return placed.node
+
+    async def take_over(self, uid: str) -> None:
+        """The scheduler calls `bind` for it. Wait for the batch's own write."""
+        await self._bindings.join(uid)
+
+    def leave_event_to_scheduler(self, uid: str) -> bool:
+        """It writes one if `bind` succeeds. False if we have already."""
+        self._bindings.handed_over(uid)
+        return self.events.cancel(uid)
+
+    def called(self, pod: Pod, offered: Sequence[str]) -> bool:
+        """Notes a `filter` call, and returns whether enough pods wait behind it."""
+        if not self.enabled or pod.spec.scheduler == PROBE_SCHEDULER:
+            return False
+        self._called_at = now = self._clock.now()
+        if now - self._answered_at > LONGEST_CYCLE:
+            self._refusing_since = inf
+        elif self._looked_at > self._answered_at - HOLD_SECONDS:  # so the scheduler was not idle
+            self._cycle_seconds += (max(now - self._answered_at, SHORTEST_CYCLE) - self._cycle_seconds) / 4
+        if self._queue.had_its_turn(pod.uid):
+            self._context.schedulers.add(pod.spec.scheduler)
+        self.trust.withdraw(pod.uid)
+        if not pod.spec.outsized:
+            self._offers.note(pod, offered)
+        waiting, since = self._queue.candidates(self._context.schedulers)
+        worth_it = waiting >= WORTH_A_BATCH or now - since > WORTH_A_BATCH_AFTER or self._is_swamped()
+        return worth_it and not self._running and self._waste.has_time()
+
+    def answered(self, *, refused: bool) -> None:
+        self._answered_at = now = self._clock.now()
+        self._refusing_since = min(self._refusing_since, now) if refused else inf
+
+    async def behind_refused(self, pod: Pod) -> None:
+        """Not after a first refusal: the scheduler may preempt, and the pod's place is not known yet."""
+        if (held := self._queue.get(pod.uid)) and (pod.unschedulable or self._is_swamped()):
+            self._prepare()
+            await self._run(held, swamped=self._is_swamped())
+
+    async def behind_passed(self, pod: Pod, offered: int, passing: list[str]) -> list[str]:
+        """The nodes to answer with. The held pod comes first, so a batch begins by choosing its node."""
+        store, settings = self._store, self._context.settings
+        if not (is_untried(pod) and is_judged_whole(pod, store) and len(passing) > 1):
+            return passing
+        await finish(warm_up(pod, store, settings))
+        held, pool = self._queue.get(pod.uid), self._offers.pool_of(pod)
+        if held is None or pool is None or not held.listed:
+            return passing
+        self._prepare()
+        placement, agreement = Placement.of(pod, store, settings), self.trust.in_profile_of(pod)
+        if pool.was_wanting:
+            pool.find_withheld(placement, offered, self._clock.now())
+        if not (fitting := placement.feasible(passing)):
+            return passing
+        standings = self._picker.scorer.standings(placement.cycle, fitting, with_rival=True)
+        node = agreement.objection or self._picker.vouched_for(placement, standings, pool, agreement, ())
+        if isinstance(node, Stop):
+            self._account(node, 0)
+        else:
+            self._cycles.reserve(pod, node)
+            if await self._run(held, swamped=False):
+                return [node]
+            self._cycles.end(pod.uid)
+        self.trust.expect(pod, standings, pool)
+        return passing
+
+    def sweep(self) -> None:
+        now = self._clock.now()
+        self.unseen.drop_older_than(now - LAG_SECONDS)
+        self.events.sweep()
+        self._offers.sweep()
+        if now - self._looked_at > LAG_SECONDS:
+            self._picker.scorer.clear()
+
+    def _is_swamped(self) -> bool:
+        return self._called_at - self._refusing_since > STARVING_SECONDS and self._context.leads()
+
+    def _prepare(self) -> None:
+        self._looked_at = self._clock.now()
+        self._offers.read()
+        self._picker.scorer.refresh()
+
+    async def _run(self, held: Queued, *, swamped: bool) -> int:
+        """Returns how many pods it placed."""
+        if self._running:
+            return 0
+        if self._bindings.busy or self.events.overdue:
+            self._account(Stop.SLOW_WRITES if self._bindings.busy else Stop.EVENTS_OWED, 0)
+            return 0
+        began = self._called_at
+        batch, self._running = Batch(self._parts, held, began + PLACING_SECONDS, swamped=swamped), True
+        try:
+            stop = await batch.run()
+            if batch.placed:
+                stop = stop if await self._let_scheduler_catch_up(began) else Stop.SLOW_WRITES
+        finally:
+            self._running = False
+        self._account(stop, batch.placed, rescued=swamped)
+        return batch.placed
+
+    async def _let_scheduler_catch_up(self, began: float) -> bool:
+        """Or it would take a pod from its queue that is bound already. False if the writes were too slow."""
+        if confirmed := await self._bindings.confirmed_by(began + CONFIRMING_SECONDS):
+            await self._clock.sleep(max(0, min(self._margin, began + HOLD_SECONDS - self._clock.now())))
+            self._margin = max(0.9 * self._margin, SHORTEST_MARGIN)
+        return confirmed
+
+    def _account(self, stop: Stop, placed: int, *, rescued: bool = False) -> None:
+        (metrics.BATCHES if placed else metrics.BATCHES_NOT_BEGUN).labels(stop).inc()
+        if not (placed and rescued):
+            self._waste.spend(self._clock.now() - self._called_at - placed * self._cycle_seconds)
+
+    def _adopt(self) -> None:
+        """We may have been restarted in the middle of a batch."""
+        self._adopted, context = True, self._context
+        if self.enabled:
+            since, now = self._clock.wall() - LAG_SECONDS, self._clock.now()
+            for pod in [each for each in self._store.pods.values() if (each.scheduled_at or 0) > since]:
+                if pod.node and pod.spec.scheduler in context.schedulers:
+                    self.unseen.add(pod, now)

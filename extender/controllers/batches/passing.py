@@ -1,0 +1,67 @@
+"""Whether a batch may go past a pod that it does not place, and which nodes it must then leave alone."""
+
+from extender.controllers.context import Context
+from extender.controllers.pending.registry import PendingPods
+from extender.scheduling.batches.eligibility import is_judged_whole
+from extender.scheduling.batches.queue import Queue, Queued
+from extender.scheduling.diagnosis import diagnose
+from extender.scheduling.placement import Placement, warm_up
+from extender.scheduling.preemption.plan import can_preempt
+from extender.util.steps import Steps
+
+WAKING_SECONDS = 1.0
+"""Room that came free this recently may have woken a pod after the scheduler took the held one."""
+QUEUED_SECONDS = 60.0
+"""A pod that was woken this long ago may still be queued behind the held one."""
+
+
+class Passing:
+    """For one batch."""
+
+    def __init__(self, context: Context, pending: PendingPods, queue: Queue, held: Queued) -> None:
+        self._context, self._pending, self._queue, self._held = context, pending, queue, held
+        self._began = context.clock.now()
+        self._verdicts: dict[object, tuple[Queued, bool]] = {}
+        """For pods that are alike. It keeps the first alive, on which their likeness rests."""
+        self._contested: set[str] = set()
+        self._any_passed = False
+
+    def __contains__(self, node: object) -> bool:
+        """A pod that we passed may want the node."""
+        opened = self._any_passed and self._queue.opened_at(str(node)) > self._began
+        return opened or node in self._contested
+
+    def note_passed(self) -> None:
+        self._any_passed = True
+
+    def may_pass(self, queued: Queued) -> Steps[bool]:
+        self._any_passed = True
+        # The scheduler would have taken it first, so it is not ready to be taken.
+        overtaken = queued.rank < self._held.rank
+        if queued.untried and overtaken and queued.rank[1] < self._held.rank[1]:
+            return True
+        alike = queued.pod.likeness, queued.pod.nominated_node, queued.untried, overtaken
+        if alike not in self._verdicts:
+            steps = self._has_no_place(queued) if queued.untried else self._leave_room(queued, overtaken)
+            self._verdicts[alike] = queued, (yield from steps)
+        return self._verdicts[alike][1]
+
+    def _has_no_place(self, queued: Queued) -> Steps[bool]:
+        """Nor could it make one by evicting."""
+        store = self._context.store
+        if not is_judged_whole(queued.pod, store):
+            return False
+        found = yield from diagnose(queued.pod, store, self._context.settings, self._pending.chooser.verdicts)
+        return not found.fitting and not (found.resolvable and can_preempt(queued.pod, store))
+
+    def _leave_room(self, queued: Queued, overtaken: bool) -> Steps[bool]:
+        """It found no place when it was tried, so only room that came free since can be its."""
+        store, settings = self._context.store, self._context.settings
+        opened = self._queue.opened_since(self._began - (WAKING_SECONDS if overtaken else QUEUED_SECONDS))
+        if not opened:
+            return True
+        yield from warm_up(queued.pod, store, settings)
+        placement = Placement.of(queued.pod, store, settings)
+        fitting = yield from self._pending.chooser.fitting_among(placement, opened)
+        self._contested.update(fitting)
+        return not (fitting and placement.topology_keys)  # a pod on another node could spoil it too
