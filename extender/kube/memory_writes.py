@@ -49,7 +49,9 @@ class MemoryWrites(Writes):
         await self.create_event(pod, "Scheduled", pod.node, warning=False)
 
     async def mark_scheduled(self, pod: Pod) -> None:
-        await self._patch(pod, pod.annotations, scheduling_failure="", failing_since=None, unschedulable=False)
+        await self._patch(
+            pod, pod.annotations, scheduling_failure="", failing_since=None, unschedulable=False
+        )
 
     async def _patch(self, pod: Pod, annotations: Labels, **fields: Any) -> int:
         stored = await self.read_pod(pod.key, pod.uid)

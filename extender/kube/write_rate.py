@@ -1,4 +1,4 @@
-"""The pace of bindings and of their Events: the user's limit, and pauses when the API server is overloaded."""
+"""The pace of bindings and their Events: the user's limit, and pauses when the API server is overloaded."""
 
 import asyncio
 from math import inf

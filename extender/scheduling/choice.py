@@ -109,7 +109,9 @@ class NodeChooser:
             pool &= ~numbering.frozen_mask(barred)
         most = placement.batch_size(per_step)
         unjudged = verdicts.not_refused(pool) & ~verdicts.passing
-        if 0 < unjudged.bit_count() <= min(wanted, most):  # as after a placement; it spares asking of the rest
+        if (
+            0 < unjudged.bit_count() <= min(wanted, most)
+        ):  # as after a placement; it spares asking of the rest
             verdicts.judge(local, list(numbering.members(unjudged)))
         left = verdicts.not_refused(pool)
         names = numbering.members(left, self._next) if left else iter(())
@@ -120,7 +122,9 @@ class NodeChooser:
             passing = batch if self._view.revision == all_pass_at else verdicts.judge(local, batch)
             beyond = others.first_refused(passing) if passing else {}
             refusals.update(beyond)
-            fitting += filterfalse(set[str]().union(*beyond.values()).__contains__, passing) if beyond else passing
+            fitting += (
+                filterfalse(set[str]().union(*beyond.values()).__contains__, passing) if beyond else passing
+            )
             if len(fitting) >= wanted:
                 self._next = numbering.bit(fitting[wanted - 1]) + 1
                 break

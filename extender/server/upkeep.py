@@ -3,8 +3,8 @@
 from contextlib import suppress
 
 from extender.cluster.store import Store
-from extender.kube.errors import KubeError
 from extender.controllers.binding import resolve
+from extender.kube.errors import KubeError
 from extender.server.service import Service
 from extender.util.clock import Clock
 

@@ -83,8 +83,11 @@ class Batch:
                 return stop
             if not queued.listed:
                 return None
-            if (node := self._choose(queued)) is not None:
-                return node if isinstance(node, Stop) else self._place(queued.pod, node)
+            if isinstance(node := self._choose(queued), Stop):
+                return node
+            if node:
+                self._place(queued.pod, node)
+                return None
             self._placeless[queued.pod.likeness] = queued.pod
         return None if await finish(self._passing.may_pass(queued)) else Stop.POD_AHEAD
 
@@ -132,7 +135,9 @@ class Batch:
         standings = parts.picker.scorer.standings(placement.cycle, fitting, with_rival=with_rival)
         return parts.picker.vouched_for(placement, standings, pool, agreement, self._passing)
 
-    def _sample(self, placement: Placement, withheld: frozenset[str] = frozenset(), size: int = 0) -> list[str]:
+    def _sample(
+        self, placement: Placement, withheld: frozenset[str] = frozenset(), size: int = 0
+    ) -> list[str]:
         pending = self._parts.pending
         if pending.entries and (kept := pending.places.kept_from(placement.cycle.pod)):
             withheld |= kept

@@ -49,5 +49,7 @@ class Agreement:
             self._misses = 0
         self.stopped = self._misses >= PROOFS
         doublings = min(self._streak - PROOFS, MAX_ALLOWANCE.bit_length())
-        self.allowance = 0 if self.stopped or doublings < 0 else min(FIRST_ALLOWANCE << doublings, MAX_ALLOWANCE)
+        self.allowance = (
+            0 if self.stopped or doublings < 0 else min(FIRST_ALLOWANCE << doublings, MAX_ALLOWANCE)
+        )
         return agrees

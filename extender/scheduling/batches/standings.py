@@ -75,13 +75,13 @@ class Scorer:
                     absolute[key] = score
                 else:
                     relative.append((score, score.normalize(list(self._read(key, score.raw, cycle, names)))))
-        key = tuple(absolute)
-        totals = self._read(key, partial(_weighted, absolute.values()), cycle, names)
+        summed = tuple(absolute)
+        totals = self._read(summed, partial(_weighted, absolute.values()), cycle, names)
         for score, points in relative:
             totals = list(map(add, totals, map(mul, points, repeat(score.weight))))
         if not with_rival:
             return Standings(names, totals, ())
-        gains = self._read((key, "rival"), _rival_gains, cycle, names)
+        gains = self._read((summed, "rival"), _rival_gains, cycle, names)
         return Standings(names, totals, list(map(add, totals, gains)))
 
     def _applies(self, score: Score, cycle: Cycle, key: Hashable) -> bool:

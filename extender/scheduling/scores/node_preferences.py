@@ -27,4 +27,6 @@ def _needs(cycle: Cycle) -> Hashable:
     return cycle.pod.spec.scheduler, cycle.pod.spec.node_preferences
 
 
-NODE_AFFINITY = Score("NodeAffinity", 2, _weights, share_of_best, _cost, applies=_applies, needs=_needs, preference=True)
+NODE_AFFINITY = Score(
+    "NodeAffinity", 2, _weights, share_of_best, _cost, applies=_applies, needs=_needs, preference=True
+)

@@ -9,6 +9,7 @@ import pytest
 from extender.cluster.reservations import Event, State
 from extender.cluster.store import Store
 from extender.config import Settings
+from extender.controllers.binding import resolve, write_binding
 from extender.controllers.context import Context
 from extender.kube.client import connect
 from extender.kube.errors import KubeError
@@ -16,7 +17,6 @@ from extender.kube.kubeconfig import Access
 from extender.kube.writes import LiveWrites
 from extender.model.kinds import PODS
 from extender.model.pod import parse_pod
-from extender.controllers.binding import resolve, write_binding
 from extender.util.clock import Clock
 from tests.lab.fault_proxy import hold, is_bind, lose_reply, lose_request, status
 from tests.lab.objects import pod
