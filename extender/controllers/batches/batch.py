@@ -60,7 +60,7 @@ class Batch:
                 continue
             if not (self._swamped or queue.has_candidates(schedulers)):
                 break
-            if (now := self._now()) > self._deadline:
+            if (now := self._now()) > self._last_call():
                 return Stop.TIME
             if now > turn_ends:
                 await asyncio.sleep(0)
@@ -68,6 +68,10 @@ class Batch:
             if stop := await self._deal_with(queued):
                 return stop
         return Stop.EMPTY
+
+    def _last_call(self) -> float:
+        """The last binding must have time to land. The first is sent anyway, to learn how long it takes."""
+        return self._deadline - (2 * self._parts.bindings.latency if self.placed else 0)
 
     def _is_looked_after(self, queued: Queued) -> bool:
         """We refused it, so `Places` keeps room for it. Once woken it must still wait for its turn."""
@@ -98,9 +102,9 @@ class Batch:
         if parts.pending.entries and (last is None or last.spec.priority != pod.spec.priority):
             await finish(parts.pending.places.serve_those_ahead_of(pod))
         self._last = pod
-        if not await parts.bindings.has_room_by(self._deadline):
+        if not await parts.bindings.has_room_by(self._last_call()):
             return Stop.TIME
-        if not await context.write_rate.take_turn_by(self._deadline):
+        if not await context.write_rate.take_turn_by(self._last_call()):
             return Stop.THROTTLED
         if parts.bindings.failures > self._failures:  # the room is that pod's, which is next in the queue
             return Stop.WRITE_FAILED

@@ -30,6 +30,8 @@ class Bindings:
         """By UID, the node."""
         self._news = asyncio.Event()
         self.failures = 0
+        self.latency = 0.0
+        """What a write has taken lately."""
         context.store.subscribe(PODS, self._pod_changed)
 
     @property
@@ -57,8 +59,10 @@ class Bindings:
         self._unconfirmed.pop(uid, None)
 
     async def _write(self, reservation: Reservation) -> None:
+        sent_at = reservation.since
         try:
             await write_binding(self._context, reservation, in_doubt=False)
+            self.latency += (self._clock.now() - sent_at - self.latency) / 8
             _PLACED.inc()
         except KubeError as error:  # the pod is still in the scheduler's queue
             log.debug("batch: %s", error)

@@ -24,8 +24,8 @@ from extender.scheduling.placement import Placement, warm_up
 from extender.util.pacing import finish
 from extender.util.time_share import TimeShare
 
-PLACING_SECONDS, CONFIRMING_SECONDS, HOLD_SECONDS = 0.33, 0.41, 0.45
-"""From the start of the call: the last binding is sent, we stop waiting for it, and we answer."""
+PLACING_SECONDS, CONFIRMING_SECONDS, HOLD_SECONDS = 0.39, 0.43, 0.46
+"""From the start of the call: the last binding should land, we stop waiting for it, and we answer."""
 WORTH_A_BATCH, WORTH_A_BATCH_AFTER = 8, 0.025
 """Pods in the queue, or seconds that one of them has waited. Fewer are placed as soon by their own cycles."""
 SHORTEST_MARGIN, LONGEST_MARGIN = 0.005, 0.04
