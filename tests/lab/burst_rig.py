@@ -41,7 +41,7 @@ class BurstRig(contextlib.ExitStack):
     def __init__(self, lab):
         super().__init__()
         self.lab, self.api = lab, lab.api
-        self.extender = self.scheduler = self.history = self._turnstile = None
+        self.extender = self.scheduler = self.history = self.calls = self._turnstile = None
         self._schedulers = []
 
     def proxy(self, target=None):
@@ -114,7 +114,7 @@ class BurstRig(contextlib.ExitStack):
             return placed
 
         placed = wait_for(settled, f"{bound} pods with {selector} to be bound", timeout=60)
-        assert len(placed) == bound
+        assert len(placed) == bound, f"{len(placed)} are bound, not {bound}"
         return placed
 
     def count(self, metric, **labels):
@@ -140,8 +140,11 @@ class BurstRig(contextlib.ExitStack):
 
     def assert_all_is_well(self, *, may_lack_event=()):
         """No binding broke a rule, and each is reported as it happened."""
-        assert list(story_checks.overcommitted(self.history)) == []
-        assert list(story_checks.broken_rules(self.history, self.api)) == []
+        wrong = [
+            *story_checks.overcommitted(self.history),
+            *story_checks.broken_rules(self.history, self.api),
+        ]
+        assert not wrong, wrong
         if self.extender:
             wait_for(
                 lambda: self.count("scheduled_events_owed") == self.count("reservations") == 0, timeout=60

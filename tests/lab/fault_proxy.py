@@ -30,6 +30,7 @@ class Call:
     request: web.Request
     body: bytes
     at: float = field(default_factory=time.monotonic)
+    ended: bool = False
 
     def __post_init__(self):
         self.method, self.path, self.query = self.request.method, self.request.path, self.request.query
@@ -224,6 +225,7 @@ class FaultProxy:
         except (aiohttp.ClientError, OSError):
             return _hang_up(call)
         finally:
+            call.ended = True
             self._watches.discard(call)
 
     async def _cut_watches(self, *, end_silence=False):
