@@ -1,13 +1,12 @@
 """Churn under random faults in offload mode: python -m tests.benchmarks.soak
 
-Exits 1 if a rule was ever seen broken, `audit` objects, a pod that fits is pending, or memory grew.
+Exits 1 if a rule was ever seen broken, `audit` objects, a pod that fits is pending, no batch ran,
+or memory grew.
 """
 
 import collections
 import contextlib
-import os
 import random
-import signal
 import statistics
 import subprocess
 import sys
@@ -24,6 +23,7 @@ import urllib3
 from tests.benchmarks.soak_workload import Churn, Survey
 from tests.lab import fault_proxy, scheduler_config
 from tests.lab.api import ApiError
+from tests.lab.burst_rig import placed_by_batches
 from tests.lab.control_plane import ControlPlane
 from tests.lab.fault_proxy import FaultProxy, is_bind, is_watch
 from tests.lab.lab import Lab
@@ -33,7 +33,9 @@ KILLS_UNTIL, JUDGED_FROM = 0.2, 0.4
 """Shares of the run. Memory is judged over one process, once its bounded caches have filled."""
 FLAT_MIB = 4.0
 CHECK_SECONDS = 2.0
+BURST_SECONDS = 12.0
 FAULT_SECONDS, CALM_SECONDS = (1, 12), (5, 15)
+_DRAINING = ("reservations", "scheduled_events_owed")
 _API_IS_DOWN = (ApiError, urllib3.exceptions.HTTPError)
 
 
@@ -41,7 +43,7 @@ class Faults:
     """Each kind is a context manager, in force for the length of its block."""
 
     def __init__(self, plane, proxy, extender):
-        self._proxy, self._extender = proxy, extender
+        self._proxy = proxy
         self.kill = lambda: _down(extender)
         self.others = {
             "silent watch": proxy.silence,
@@ -50,19 +52,13 @@ class Faults:
             "lost bind reply": lambda: proxy.inject(fault_proxy.lose_reply, when=is_bind),
             "lost bind": lambda: proxy.inject(fault_proxy.lose_request, when=is_bind),
             "API server restart": lambda: _down(plane.apiserver),
-            "extender paused": self._paused,
+            "extender paused": extender.suspended,
         }
 
     def _on_new_watches(self, action, when):
         fault = self._proxy.inject(action, when=when)
         self._proxy.cut_watches()
         return fault
-
-    @contextlib.contextmanager
-    def _paused(self):
-        os.kill(self._extender.pid, signal.SIGSTOP)
-        yield
-        os.kill(self._extender.pid, signal.SIGCONT)
 
 
 @contextlib.contextmanager
@@ -78,10 +74,10 @@ class Soak:
         self.churn = Churn(lab.api, random.Random(seed))
         self._random = random.Random(seed)
         self.extender = lab.extender(kubeconfig=proxy.kubeconfig())
-        lab.scheduler(scheduler_config.ours("offload", self.extender.url))
+        self._scheduler = lab.scheduler(scheduler_config.ours("offload", self.extender.url))
         self._faults = Faults(lab.plane, proxy, self.extender)
         self._over = threading.Event()
-        self._started = time.monotonic()
+        self._started = self._burst_at = time.monotonic()
         self.injected = collections.Counter()
         self.broken = set()
         self.checks = 0
@@ -94,7 +90,7 @@ class Soak:
     def run(self, rate):
         with ThreadPoolExecutor() as pool:
             jobs = [
-                pool.submit(self._repeat, self.churn.step, 1 / rate),
+                pool.submit(self._repeat, self._step, 1 / rate),
                 pool.submit(self._repeat, self._check, CHECK_SECONDS),
             ]
             try:
@@ -111,6 +107,13 @@ class Soak:
             with contextlib.suppress(*_API_IS_DOWN):
                 step()
             spent = time.monotonic() - started
+
+    def _step(self):
+        if time.monotonic() - self._burst_at > BURST_SECONDS:
+            self._burst_at = time.monotonic()
+            with self._scheduler.suspended():  # so that the pods queue
+                self.churn.burst()
+        self.churn.step()
 
     def _check(self):
         if self._progress > JUDGED_FROM:
@@ -136,7 +139,7 @@ class Soak:
         """Prints the figures and returns whether all is well."""
         api, ended = self._lab.api, time.monotonic()
         with contextlib.suppress(AssertionError):
-            wait_for(lambda: not Survey(api).stranded() and not self._count("reservations"), timeout=120)
+            wait_for(lambda: not (Survey(api).stranded() or any(map(self._count, _DRAINING))), timeout=120)
         settled_in, survey = time.monotonic() - ended, Survey(api)
         command = [scheduler_config.KUBE_EXTENDER, "audit", "--kubeconfig", self._lab.plane.kubeconfig()]
         audit = subprocess.run(command, capture_output=True, text=True)
@@ -145,6 +148,7 @@ class Soak:
         broken, stranded = sorted(self.broken | survey.broken_rules()), survey.stranded()
         crashes, reserved = self.extender.log().count("Traceback"), self._count("reservations")
         binds = {o: self._count("binds_total", outcome=o) for o in ("bound", "refused", "failed", "unknown")}
+        batched, owed = int(placed_by_batches(self.extender)), self._count("scheduled_events_owed")
         click.echo(f"pods created: {self.churn.created}\nfaults: {dict(self.injected)}")
         click.echo(f"MiB over time: {' '.join(f'{size:.1f}' for size in self.memory[::15])}")
         click.echo(f"binds of the last process: {binds}\nsettled in: {settled_in:.1f} s")
@@ -152,6 +156,8 @@ class Soak:
             f"rules broken in {self.checks} checks: {broken}": not broken,
             f"audit: {(audit.stdout + audit.stderr).strip()}": audit.returncode == 0,
             f"of {len(survey.pending)} pending pods, these fit: {stranded}": not stranded,
+            f"pods that the last process placed in batches: {batched}": batched > 0,
+            f"Events still owed: {owed}": not owed,
             f"reservations left: {reserved}": not reserved,
             f"tracebacks in the log: {crashes}": not crashes,
             f"resident memory: {early:.1f} MiB, then {late:.1f} MiB": late - early < FLAT_MIB,

@@ -11,6 +11,7 @@ NODES, POPULATION = 24, 160
 PODS_PER_REVISION = 150
 """New revisions bring new labels and terms, so that whatever the extender keeps of old ones shows."""
 NODE_SHARE = 0.02
+BURST = {"host": 20, "follower": 20, "capped": 14}
 
 
 class Limit(NamedTuple):
@@ -59,14 +60,22 @@ class Churn:
     def step(self):
         if self._random.random() < NODE_SHARE:
             self._replace_node()
-        name, shape = f"pod-{next(self._serial)}", self._random.choices([*_SHARES], _SHARES.values())[0]
-        self._pods.append(name)
-        self._api.create(_pod(name, shape, self.created // PODS_PER_REVISION))
-        self.created += 1
+        self._create(self._random.choices([*_SHARES], _SHARES.values())[0], self.created // PODS_PER_REVISION)
         while len(self._pods) > POPULATION:
             index = self._random.choice([0, self._random.randrange(POPULATION)])
             self._api.delete("Pod", self._pods[index])
             del self._pods[index]
+
+    def burst(self):
+        """Of a revision of their own, so that most of them fit."""
+        revision = f"burst-{self.created}"
+        for shape in collections.Counter(BURST).elements():
+            self._create(shape, revision)
+
+    def _create(self, shape, revision):
+        self._pods.append(name := f"pod-{next(self._serial)}")
+        self._api.create(_pod(name, shape, revision))
+        self.created += 1
 
     def _replace_node(self):
         old, zone = self._nodes.pop(0)

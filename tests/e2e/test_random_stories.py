@@ -5,9 +5,10 @@ import contextlib
 import pytest
 
 from extender.config import MODES
-from tests.lab import eviction_checks, story_checks
+from tests.lab import eviction_checks, report_checks, story_checks
+from tests.lab.burst_rig import placed_by_batches
 from tests.lab.history import History, is_victim, version_of
-from tests.lab.random_story import Story
+from tests.lab.random_story import CROWD, Story
 from tests.lab.seeds import seeds
 from tests.lab.story_checks import name, node_of
 from tests.lab.story_player import Player
@@ -29,6 +30,10 @@ def test_no_pod_is_worse_off(lab, api, plane, seed, mode, record_property):
     controllers.wait_ready()
     with History(api).recording(lab.path("history.log")) as history, provisioning(api):
         player = Player(plane, history, servers, has_affinity_plugin=mode in ("stock", "alongside"))
+        player.create_as_a_burst([story.opening])
+        wait_for(lambda: len(api.placements(labelSelector="app=crowd")) == CROWD)
+        if mode != "stock":
+            record_property("batched", wait_for(lambda: placed_by_batches(servers[0]), timeout=5))
         for play in story.rounds:
             since = version_of(history.events[-1][1])
             play(player)
@@ -45,6 +50,8 @@ def test_no_pod_is_worse_off(lab, api, plane, seed, mode, record_property):
         controllers.kill()
         player.come_to_rest()
         assert list(story_checks.broken_rules(history, api)) == []
+        assert list(story_checks.overcommitted(history)) == []
+        report_checks.wait_until_reported(api, player.lost_events)
         for server in reversed(servers):
             server.kill()
         assert_stock_finds_nothing_to_do(lab, api)

@@ -18,6 +18,8 @@ TIGHT = {"pool": "tight"}
 DISTURBANCES = [None, "with_a_restart", "with_a_dying_node", "with_slow_bindings"]
 PRIORITIES = {"high": 100, "higher": 200}
 RANDOM_ROUNDS = 3
+CROWD, CROWD_CPU = 50, "2m"
+"""Enough pods for a batch to begin, and so small that they leave the room to the rest of the story."""
 
 
 class Story(Dice):
@@ -28,11 +30,33 @@ class Story(Dice):
         # Two seeds in five have a cluster that the scheduler samples.
         many, many_tight = seed % 5 == 1, seed % 5 == 3
         self.node_names = [f"n{i:03}" for i in range(self.randint(130, 260) if many else self.randint(5, 16))]
-        self._residents, self._workloads = [], []
+        self._residents, self._workloads, self._urgent_rounds = [], [], []
         self.cluster = self._cluster()
         self._add_tight_pool(self.randint(110, 160) if many_tight else self.randint(1, 2))
         self.rounds = [self._burst(), *(self._round() for _ in range(RANDOM_ROUNDS))]
         self.rounds.insert(self.randint(1, len(self.rounds)), self._squeeze(DISTURBANCES[seed % 4]))
+        self.opening = self._opening()
+        """A burst that fits in every story, so a batch must take part of it."""
+        self._add_crowd_with_rules()
+
+    def _opening(self):
+        own = {"app": "crowd"}
+        wishes = {
+            "apart": [[objects.preferred(term(own))]],
+            "topologySpreadConstraints": [[spread(own, hard=False)]],
+        }
+        kind = self.choice([objects.deployment, objects.job])
+        return kind("crowd", CROWD, cpu=CROWD_CPU, **self.labels(wishes, 0.3))
+
+    def _add_crowd_with_rules(self):
+        index = self.choice([i for i, each in enumerate(self.rounds) if each not in self._urgent_rounds])
+        play, crowd = self.rounds[index], self._workload(self.randint(12, 24), cpu=CROWD_CPU)
+
+        def with_crowd(player):
+            player.create_as_a_burst([crowd])
+            play(player)
+
+        self.rounds[index] = with_crowd
 
     def _cluster(self):
         full, noisy = self.choice([0.3, 0.9, 0.98, 1]), self.choice([0.1, 0.6, 0.97, 1])
@@ -88,20 +112,23 @@ class Story(Dice):
 
     def _urgent(self):
         made = self._workload(self.randint(1, 5), priorityClassName=self.choice(list(PRIORITIES)))
-        return self._creating([made], self.choice(DISTURBANCES[1:]) if self.chance(0.3) else None)
+        return self._creating(
+            [made], self.choice(DISTURBANCES[1:]) if self.chance(0.3) else None, urgent=True
+        )
 
     def _squeeze(self, disturbance):
         own = {"app": f"w{len(self._workloads)}"}
         apart = [term(NOISY), *self.choice([[], [term(own)], [term(own, ZONE)]])]
         place = {"nodeSelector": TIGHT, "tolerations": [toleration("tight")], "apart": apart, "near": []}
         made = self._workload(self.randint(1, 3), priorityClassName="high", **place)
-        return self._creating([made], disturbance)
+        return self._creating([made], disturbance, urgent=True)
 
-    def _creating(self, made, disturbance):
+    def _creating(self, made, disturbance, *, urgent=False):
         def create(player):
             with getattr(player, disturbance)() if disturbance else contextlib.nullcontext():
-                player.api.create_all(made)
+                player.api.create_all(made) if urgent else player.create_as_a_burst(made)
 
+        self._urgent_rounds += [create] if urgent else []
         return create
 
     def _workload(self, replicas, **spec):
@@ -124,7 +151,7 @@ class Story(Dice):
         if kind is objects.stateful_set:
             spec["templates"] = [volumes.claim("data", "late")]
         self._workloads.append(name)
-        return kind(name, replicas, labels, cpu=cpu, **spec)
+        return kind(name, replicas, labels, **{"cpu": cpu} | spec)
 
     def _deletions(self):
         names = [each["metadata"]["name"] for each in self._residents]
