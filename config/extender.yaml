@@ -1,5 +1,7 @@
 # Every setting, at its default. See docs/configuration.md.
 schedulerNames: [default-scheduler]
+batching: true
+writesPerSecond: 2000  # bindings, and the Events of batches
 affinity:
   hardPodAffinityWeight: 1
   ignorePreferredTermsOfExistingPods: false
