@@ -22,6 +22,8 @@ from extender.util.steps import Steps, result_of
 SMALLEST_SAMPLE = 100
 """However it is configured, the scheduler looks until it has this many nodes that fit."""
 NODES_PER_STEP = 128
+SPARE = 16
+"""Nodes to try beyond what the share that has passed so far calls for."""
 NEAR_TIE = 5
 """Points. Images already pulled, or pods still on their way out, can outweigh this many."""
 
@@ -117,7 +119,7 @@ class NodeChooser:
         names = numbering.members(left, self._next) if left else iter(())
         all_pass_at = None if left & ~verdicts.passing else self._view.revision
         fitting, refusals = list[str](), set[Refusal]()
-        size = min(wanted, most)
+        size, tried = min(wanted, most), 0
         while batch := list(islice(names, size)):
             passing = batch if self._view.revision == all_pass_at else verdicts.judge(local, batch)
             beyond = others.first_refused(passing) if passing else {}
@@ -128,7 +130,8 @@ class NodeChooser:
             if len(fitting) >= wanted:
                 self._next = numbering.bit(fitting[wanted - 1]) + 1
                 break
-            size = min(2 * size, most)
+            tried += len(batch)
+            size = min(tried * (wanted - len(fitting)) // (len(fitting) + 1) + SPARE, most)
             yield
         return fitting[:wanted], refusals.union(
             each for each, mask in verdicts.refused.items() if mask & pool

@@ -17,7 +17,7 @@ from extender.scheduling.rule import Refusal
 from extender.util.codec import digest, dump_structs
 
 MAX_ROWS, MAX_POOLS = 1024, 16
-FEW = 32
+FEW, SLICE = 32, 512
 
 _AS_FLAGS = bytes.maketrans(b"01", b"\0\1")
 
@@ -58,9 +58,10 @@ class Numbering:
             return map(self.names.__getitem__, _set_bits(mask))
         flags = f"{mask:b}".encode()[::-1].translate(_AS_FLAGS)
         first = max(flags.find(1, start), 0)
-        return map(
-            self.names.__getitem__,
-            chain(compress(range(first, len(flags)), flags[first:]), compress(range(first), flags)),
+        return chain.from_iterable(
+            compress(self.names[low : min(low + SLICE, end)], flags[low : low + SLICE])
+            for begin, end in ((first, len(flags)), (0, first))
+            for low in range(begin, end, SLICE)
         )
 
 

@@ -38,7 +38,9 @@ class Agreement:
 
     def judge(self, standings: Standings, chosen: int, *, rounded: bool) -> bool:
         """Whether the scheduler's choice, a position in the standings, agrees with ours."""
-        shortfall, rival_shortfall = (max(each) - each[chosen] for each in standings[1:])
+        shortfall, rival_shortfall = (
+            max(each) - each[chosen] for each in (standings.totals, standings.rival_totals)
+        )
         if shortfall < rival_shortfall:
             self._lean = min(max(self._lean, 0) + 1, PROOFS)
         elif shortfall > rival_shortfall:

@@ -1,6 +1,7 @@
 """A batch's choice of node: the one that stock would make, if the scheduler has vouched for it."""
 
 from collections.abc import Callable, Container, Sequence
+from operator import add
 from random import Random
 
 from extender.cluster.view import View
@@ -36,9 +37,9 @@ class Picker:
         contested: Container[str],
     ) -> str | Stop:
         """One of the best nodes, or why none of them will do."""
-        names, totals, rival_totals = standings
+        names, totals, gains = standings
         nodes, now, ruled = self._view.nodes, self._now(), placement.topology_keys
-        rival_best = None if agreement.strategy_is_proven else max(rival_totals)
+        rival_best = None if agreement.strategy_is_proven else max(map(add, totals, gains))
 
         def doubt(position: int) -> Stop | None:
             name = names[position]
@@ -46,7 +47,7 @@ class Picker:
                 return Stop.POD_AHEAD
             if not pool.is_fresh(name, now):
                 return Stop.NOT_OFFERED
-            suits_both = rival_best is None or rival_totals[position] == rival_best
+            suits_both = rival_best is None or totals[position] + gains[position] == rival_best
             return None if suits_both and pool.favourites.allows(nodes[name], names, ruled) else Stop.UNPROVEN
 
         drawn = self._draw(totals)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import compress, filterfalse, repeat
+from itertools import filterfalse, repeat
 from operator import add, mul, sub
 from typing import NamedTuple
 
@@ -29,13 +29,18 @@ _Fill = Callable[[Cycle, Sequence[str]], Iterable[int]]
 class Standings(NamedTuple):
     names: Sequence[str]
     totals: Sequence[int]
-    rival_totals: Sequence[int]
+    rival_gains: Sequence[int]
     """If the scheduler packed nodes where we take it to spread, or the other way round. May be empty."""
+
+    @property
+    def rival_totals(self) -> list[int]:
+        return list(map(add, self.totals, self.rival_gains))
 
 
 def best_of(totals: Sequence[int]) -> list[int]:
     """The positions of the highest."""
-    return list(compress(range(len(totals)), map(max(totals).__eq__, totals)))
+    highest = max(totals)
+    return [position for position, total in enumerate(totals) if total == highest]
 
 
 @dataclass(slots=True)
@@ -78,11 +83,10 @@ class Scorer:
         summed = tuple(absolute)
         totals = self._read(summed, partial(_weighted, absolute.values()), cycle, names)
         for score, points in relative:
-            totals = list(map(add, totals, map(mul, points, repeat(score.weight))))
-        if not with_rival:
-            return Standings(names, totals, ())
-        gains = self._read((summed, "rival"), _rival_gains, cycle, names)
-        return Standings(names, totals, list(map(add, totals, gains)))
+            weight = score.weight
+            totals = [total + weight * each for total, each in zip(totals, points, strict=True)]
+        gains = self._read((summed, "rival"), _rival_gains, cycle, names) if with_rival else ()
+        return Standings(names, totals, gains)
 
     def _applies(self, score: Score, cycle: Cycle, key: Hashable) -> bool:
         if score.applies and key not in self._applying:
@@ -94,10 +98,14 @@ class Scorer:
         if (column := self._columns.get(key)) is None:
             column = self._columns[key] = _Column(view.revision)
         by_node = column.by_node
-        for name in view.changed_nodes(column.as_of):
-            by_node.pop(name, None)
-        column.as_of = view.revision
-        if missing := list(filterfalse(by_node.__contains__, names)):
+        changed, column.as_of = view.changed_nodes(column.as_of), view.revision
+        if len(by_node) == len(view.nodes) and len(changed) < len(names) and not self._outdated:
+            missing = changed  # which spares a pass over the sample
+        else:
+            for name in changed:
+                by_node.pop(name, None)
+            missing = list(filterfalse(by_node.__contains__, names))
+        if missing:
             by_node.update(zip(missing, fill(cycle, missing), strict=True))
         return look_up(by_node, names, 0)
 

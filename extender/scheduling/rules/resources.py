@@ -17,6 +17,7 @@ from extender.scheduling.triggers import Edit, Trigger
 NAME = "resources"
 MANY = 16
 """Of a pod with more resources than this, a node is judged on those that it has and one that it lacks."""
+FEW = 8
 
 
 class Resources(Rule):
@@ -47,7 +48,7 @@ class Resources(Rule):
     def refused(self, names: Sequence[str]) -> Refused:
         short: dict[str, list[str]] = {}
         nodes, nominated = self.view.nodes, self.view.nominees()
-        for name in names:
+        for name in self._tight(names) if len(names) > FEW and len(self._requests) <= MANY else names:
             for resource, _ in self._lacking(nodes[name], name in nominated):
                 short.setdefault(resource, []).append(name)
         for resource in filter(short.__contains__, self._requests):
@@ -70,6 +71,17 @@ class Resources(Rule):
                 f"{amount(max(needs - lacking, 0))} of {amount(total)} free",
                 [pod for pod in self.cycle.nominees(node.key) if pod.requests.get(resource)],
             )
+
+    def _tight(self, names: Sequence[str]) -> list[str]:
+        """Sets aside, a resource at a time, the nodes that plainly have room. Most have."""
+        view = self.view
+        loads = [(name, view.used(name), view.nodes[name].allocatable) for name in names]
+        tight = set(view.nominees())
+        for resource, amount in self._requests.items():
+            tight.update(
+                [n for n, used, room in loads if amount + used.get(resource, 0) > room.get(resource, 0)]
+            )
+        return list(filter(tight.__contains__, names))
 
     def _lacking(self, node: Node, has_nominees: bool) -> list[tuple[str, int]]:
         used, allocatable = self.view.used(node.key), node.allocatable

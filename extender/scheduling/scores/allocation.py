@@ -14,25 +14,28 @@ def _fullness(cycle: Cycle, names: Sequence[str]) -> Iterable[int]:
         (n, spec.requests.get(n, 0) + spec.unrequested.get(n, 0), weight) for n, weight in profile.weights
     ]
     asked = [each for each in asked if is_scored(*each[:2])]
+    rooms = [view.nodes[name].allocatable for name in names]
+    loads = list(zip(map(view.used, names), map(view.unrequested, names), strict=True))
+    points, weights = [0] * len(names), [0] * len(names)
     by_curve = profile.strategy == "RequestedToCapacityRatio"
-    for node in map(view.nodes.__getitem__, names):
-        used, unrequested = view.used(node.key), view.unrequested(node.key)
-        points = weights = 0
-        for name, amount, weight in asked:
-            if total := node.allocatable.get(name):
-                score = _score(
-                    min(used.get(name, 0) + unrequested.get(name, 0) + amount, total), total, profile
-                )
-                if score or not by_curve:
-                    points, weights = points + score * weight, weights + weight
-        yield (points + (weights // 2 if by_curve else 0)) // weights if weights else 0
+    for name, amount, weight in asked:
+        totals = [room.get(name, 0) for room in rooms]
+        taken = [used.get(name, 0) + unrequested.get(name, 0) + amount for used, unrequested in loads]
+        scores = _scores(zip(taken, totals, strict=True), profile)
+        points = [each + score * weight for each, score in zip(points, scores, strict=True)]
+        counts = zip(weights, scores if by_curve else totals, strict=True)
+        weights = [each + weight if counted else each for each, counted in counts]
+    return [w and (p + (w // 2 if by_curve else 0)) // w for p, w in zip(points, weights, strict=True)]
 
 
-def _score(used: int, total: int, profile: Profile) -> int:
+def _scores(loads: Iterable[tuple[int, int]], profile: Profile) -> list[int]:
+    """For one resource, from what is used and what there is. A node that has none scores 0."""
     if profile.strategy == "LeastAllocated":
-        return (total - used) * MAX_SCORE // total
-    percent = used * MAX_SCORE // total
-    return percent if profile.strategy == "MostAllocated" else _on_curve(profile.curve, percent)
+        return [(total - used) * MAX_SCORE // total if used < total else 0 for used, total in loads]
+    percents = (min(used, total) * MAX_SCORE // total if total else None for used, total in loads)
+    if profile.strategy == "MostAllocated":
+        return [percent or 0 for percent in percents]
+    return [0 if percent is None else _on_curve(profile.curve, percent) for percent in percents]
 
 
 def _on_curve(curve: Sequence[tuple[int, int]], percent: int) -> int:

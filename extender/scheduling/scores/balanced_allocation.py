@@ -12,16 +12,21 @@ def _balance(cycle: Cycle, names: Sequence[str]) -> Iterable[int]:
     requests = cycle.pod.spec.requests
     asked = [(n, requests.get(n, 0)) for n in cycle.profile.balanced if is_scored(n, requests.get(n, 0))]
     if not any(amount for _, amount in asked):  # such pods change no balance, and would all pick one node
-        yield from [0] * len(names)
-        return
-    for node in map(cycle.view.nodes.__getitem__, names):
-        used = cycle.view.used(node.key)
-        shares = [
-            min((used.get(name, 0) + amount) / total, 1)
-            for name, amount in asked
-            if (total := node.allocatable.get(name))
+        return [0] * len(names)
+    loads = [(cycle.view.used(name), cycle.view.nodes[name].allocatable) for name in names]
+    columns = [
+        [
+            min((used.get(name, 0) + amount) / total, 1) if (total := room.get(name)) else None
+            for used, room in loads
         ]
-        yield int((1 - _deviation(shares)) * MAX_SCORE)
+        for name, amount in asked
+    ]
+    by_node = list(zip(*columns, strict=True))
+    scores = {
+        shares: int((1 - _deviation([each for each in shares if each is not None])) * MAX_SCORE)
+        for shares in set(by_node)
+    }
+    return map(scores.__getitem__, by_node)
 
 
 def _deviation(shares: list[float]) -> float:

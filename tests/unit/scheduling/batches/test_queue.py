@@ -54,4 +54,4 @@ def test_nothing_is_kept_of_pods_that_are_bound_or_gone():
     put(cluster, pod("bound", node="n1"))
     cluster.delete(PODS, "default/gone")
     cluster.delete(PODS, "default/gated")
-    assert not (queue._known or queue._levels or queue._candidates)
+    assert (queue._known, queue._levels, queue._candidates) == ({}, {}, {})
