@@ -14,6 +14,7 @@ from tests.lab.waiting import wait_for
 from tests.lab.webhooks import slow_webhook
 
 ROOM = SLOTS * len(NODES)
+LEASE = {"leaderElect": True, "leaseDuration": "30s", "renewDeadline": "20s", "retryPeriod": "200ms"}
 
 
 @pytest.fixture(autouse=True)
@@ -138,3 +139,23 @@ def test_the_extender_is_terminated_and_first_writes_its_events(bursts):
 
     assert_every_node_fills(bursts)
     bursts.assert_all_is_well()
+
+
+@pytest.mark.parametrize("mode", [*STOCK, "alongside", "full"])
+def test_the_lease_is_handed_over(lab, api, bursts, mode):
+    """The old leader's extender lives on. Its slow bindings must not land among those of the new leader."""
+    old, new, election = bursts.proxy(), bursts.proxy(), {"leaderElection": LEASE}
+    bursts.start(mode, binds_through=old, **election)
+    wait_for(lambda: api.find("Lease", "kube-scheduler", "kube-system"))
+    standby = bursts.extender and lab.extender(kubeconfig=new.kubeconfig(), wait=False)
+    bursts.add_scheduler(mode, standby, kubeconfig=None if standby else new.kubeconfig(), **election)
+
+    with new.inject(hold, when=binds(range(33, ROOM + 10))):
+        with stop_in_a_batch(bursts, old) as held:
+            bursts.scheduler.terminate()
+            wait_for(lambda: all(api.node_of(f"web-{number:03}") for number in range(30, 33)))
+        wait_for(lambda: all(call.ended for call in held.hits))
+
+    assert_every_node_fills(bursts)
+    # The old scheduler took with it the Events of the pods that it had chosen nodes for.
+    bursts.assert_all_is_well(may_lack_event=report_checks.without_event(api))
