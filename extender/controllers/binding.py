@@ -21,7 +21,8 @@ async def write_binding(context: Context, reservation: Reservation, *, in_doubt:
     store, now, node = context.store, context.clock.now, reservation.pod.node
     earlier_doubt, reservation.may_land_until = reservation.may_land_until, now() + WRITE_TIMEOUT
     try:
-        await _send(context, reservation)
+        async with context.tenure.while_it_lasts():
+            await _send(context, reservation)
         store.advance(reservation, Event.BIND_ACCEPTED, now())
     except KubeError as error:
         status = error.status if isinstance(error, ApiError) else None

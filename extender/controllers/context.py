@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from extender.cluster.store import Store
 from extender.config import Settings
+from extender.controllers.tenure import Tenure
 from extender.kube.events import Events
 from extender.kube.informers import CacheHealth
 from extender.kube.memory_writes import MemoryWrites
@@ -34,6 +35,7 @@ class Context:
     schedulers: set[str] = field(init=False)
     """The profiles that we know our scheduler to have."""
     write_rate: WriteRate = field(init=False)
+    tenure: Tenure = field(default_factory=Tenure)
 
     def __post_init__(self) -> None:
         self.schedulers = set(self.settings.scheduler_names)

@@ -6,6 +6,7 @@ may differ from ours. So we also read the Lease now and then. What is newer than
 
 import logging
 import math
+from collections.abc import Callable
 
 from extender.kube.client import Api, namespaced_path
 from extender.kube.errors import Forbidden, KubeError, NotFound, Unreachable
@@ -61,6 +62,7 @@ class Leadership:
         self._read_at = -math.inf
         self._leads_until = 0.0
         self._said = ""
+        self.on_lost: Callable[[], object] = lambda: None
         self.problem: str | None = "the scheduler's lease has not been read yet"
         """Why we are not ready. After the first read, only a missing permission counts."""
 
@@ -138,10 +140,12 @@ class Leadership:
                     self._note(lease.version, None if event.type == "DELETED" else lease.spec)
 
     def _note(self, version: int, spec: _RawSpec | None) -> None:
-        renewed_before = self._spec.renew_time
+        renewed_before, held = self._spec.renew_time, self.holds_lease
         self._version, self._spec = version, spec or _RawSpec()
         if not self.holds_lease:
             self._leads_until = 0.0
+            if held:
+                self.on_lost()
         elif self._spec.renew_time != renewed_before:
             self._leads_until = self._read_at + self._duration * TRUSTED_SHARE
         self._say(logging.INFO, self._describe())

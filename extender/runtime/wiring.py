@@ -86,6 +86,7 @@ async def serve_live(
         if settings.runtime_classes.live:
             jobs.append(TolerationsController(context).run())
         if leadership and handover:
+            leadership.on_lost = context.tenure.end
             jobs += [leadership.run(), handover.run()]
         await _serve(service, listeners, jobs)
 

@@ -146,7 +146,14 @@ def test_the_lease_is_handed_over(lab, api, bursts, mode):
     """The old leader's extender lives on. Its slow bindings must not land among those of the new leader."""
     old, new, election = bursts.proxy(), bursts.proxy(), {"leaderElection": LEASE}
     bursts.start(mode, binds_through=old, **election)
-    wait_for(lambda: api.find("Lease", "kube-scheduler", "kube-system"))
+    holder = wait_for(lambda: api.find("Lease", "kube-scheduler", "kube-system"))["spec"]["holderIdentity"]
+    if bursts.extender:  # both schedulers have this host's name, so it needs the whole identity
+        bursts.extender.terminate()
+        bursts.extender.command += [
+            "--leader-lease=kube-system/kube-scheduler",
+            f"--leader-identity={holder}",
+        ]
+        bursts.extender.start()
     standby = bursts.extender and lab.extender(kubeconfig=new.kubeconfig(), wait=False)
     bursts.add_scheduler(mode, standby, kubeconfig=None if standby else new.kubeconfig(), **election)
 

@@ -45,7 +45,7 @@ class Batch:
         self._parts, self._held, self._deadline, self._swamped = parts, held, deadline, swamped
         self._context, self._store, self._now = parts.context, parts.context.store, parts.context.clock.now
         self._passing = Passing(parts.context, parts.pending, parts.queue, held)
-        self._failures = parts.bindings.failures
+        self._failures, self._tenure = parts.bindings.failures, parts.context.tenure.number
         self._never_offered = cache(parts.offers.never_offered)
         self._last: Pod | None = None
         self._placeless: dict[object, Pod] = {}
@@ -108,7 +108,7 @@ class Batch:
             return Stop.THROTTLED
         if parts.bindings.failures > self._failures:  # the room is that pod's, which is next in the queue
             return Stop.WRITE_FAILED
-        return Stop.STALE if context.cache.problem() else None
+        return Stop.STALE if context.cache.problem() or context.tenure.number != self._tenure else None
 
     def _choose(self, queued: Queued) -> str | Stop | None:
         """None if the pod fits nowhere."""

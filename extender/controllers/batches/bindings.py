@@ -31,7 +31,7 @@ class Bindings:
         self._news = asyncio.Event()
         self.failures = 0
         self.latency = 0.0
-        """What a write has taken lately."""
+        """Of a write lately. A slow one raises it a little, and a quick one lowers it at once."""
         context.store.subscribe(PODS, self._pod_changed)
 
     @property
@@ -59,14 +59,17 @@ class Bindings:
         self._unconfirmed.pop(uid, None)
 
     async def _write(self, reservation: Reservation) -> None:
-        sent_at = reservation.since
+        sent_at, tenure = reservation.since, self._context.tenure.number
         try:
             await write_binding(self._context, reservation, in_doubt=False)
-            self.latency += (self._clock.now() - sent_at - self.latency) / 8
+            took = self._clock.now() - sent_at
+            self.latency = min(took, self.latency + (took - self.latency) / 4)
             _PLACED.inc()
         except KubeError as error:  # the pod is still in the scheduler's queue
             log.debug("batch: %s", error)
             self.failures += 1
+            if self._context.tenure.number != tenure:  # the next leader may choose the same node
+                self.handed_over(reservation.pod.uid)
         finally:
             del self._writes[reservation.pod.uid]
             self._news.set()
