@@ -7,6 +7,7 @@ import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 from urllib.parse import quote
 
@@ -160,9 +161,10 @@ class Api:
 
 def _session_through(proxy: URL | None) -> aiohttp.ClientSession:
     """It has no limit on connections, so that a bind never queues behind other requests."""
+    session = partial(aiohttp.ClientSession, cookie_jar=aiohttp.DummyCookieJar())
     if proxy and proxy.scheme == SOCKS:
-        return aiohttp.ClientSession(connector=ProxyConnector.from_url(str(proxy), rdns=True, limit=0))
-    return aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), proxy=proxy)
+        return session(connector=ProxyConnector.from_url(str(proxy), rdns=True, limit=0))
+    return session(connector=aiohttp.TCPConnector(limit=0), proxy=proxy)
 
 
 def _cause(error: Exception) -> str:

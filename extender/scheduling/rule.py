@@ -12,6 +12,7 @@ from extender.config import Settings
 from extender.model.kinds import AnyKind
 from extender.model.node import Node
 from extender.model.pod import Pod
+from extender.model.term import Spread
 from extender.scheduling.live_class import runtime_of
 from extender.scheduling.triggers import Trigger
 
@@ -68,6 +69,8 @@ class Cycle:
         self.settings = settings
         self.runtime = runtime_of(pod, view, settings.runtime_classes)
         self.profile = settings.profile_of(pod.spec.scheduler)
+        self.default_spread: dict[bool, Sequence[Spread]] = {}
+        """By hardness, once `spreading` has worked it out."""
 
     def enforces(self, when: Enforced) -> bool:
         return bool(self.runtime.name) if when is Enforced.WITH_RUNTIME_CLASS else self.is_ours_alone(when)

@@ -14,6 +14,12 @@ def constraints_of(cycle: Cycle, *, hard: bool) -> Sequence[Spread]:
     spec = cycle.pod.spec
     if spec.spread or spec.soft_spread:
         return spec.spread if hard else spec.soft_spread
+    if hard not in cycle.default_spread:
+        cycle.default_spread[hard] = _defaults(cycle, hard=hard)
+    return cycle.default_spread[hard]
+
+
+def _defaults(cycle: Cycle, *, hard: bool) -> Sequence[Spread]:
     when = "DoNotSchedule" if hard else "ScheduleAnyway"
     defaults = [
         each for each in cycle.settings.topology_spread.constraints if each.when_unsatisfiable == when

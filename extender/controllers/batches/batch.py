@@ -3,6 +3,7 @@
 import asyncio
 from dataclasses import dataclass
 from functools import cache
+from typing import TypeVar
 
 from extender.controllers.batches.bindings import Bindings
 from extender.controllers.batches.passing import Passing
@@ -19,6 +20,9 @@ from extender.scheduling.batches.stops import Stop
 from extender.scheduling.batches.unseen import Unseen
 from extender.scheduling.placement import Placement, warm_up
 from extender.util.pacing import finish
+from extender.util.steps import Steps, until
+
+T = TypeVar("T")
 
 STARVING_SECONDS = 1.0
 TURN_SECONDS = 0.004
@@ -44,7 +48,7 @@ class Batch:
         """`swamped`: the scheduler is busy with pods that we refuse, and will not get to the others soon."""
         self._parts, self._held, self._deadline, self._swamped = parts, held, deadline, swamped
         self._context, self._store, self._now = parts.context, parts.context.store, parts.context.clock.now
-        self._passing = Passing(parts.context, parts.pending, parts.queue, held)
+        self._passing = Passing(parts.context, parts.pending, parts.queue, held, swamped=swamped)
         self._failures, self._tenure = parts.bindings.failures, parts.context.tenure.number
         self._never_offered = cache(parts.offers.never_offered)
         self._last: Pod | None = None
@@ -52,6 +56,15 @@ class Batch:
         self.placed = 0
 
     async def run(self) -> Stop:
+        try:
+            return await self._walk()
+        except TimeoutError:
+            return Stop.TIME
+
+    async def _in_time(self, steps: Steps[T]) -> T:
+        return await finish(until(lambda: self._now() > self._deadline, steps))
+
+    async def _walk(self) -> Stop:
         queue, schedulers = self._parts.queue, self._context.schedulers
         turn_ends = self._now() + TURN_SECONDS
         for queued in queue.in_order(schedulers):
@@ -93,14 +106,14 @@ class Batch:
                 self._place(queued.pod, node)
                 return None
             self._placeless[queued.pod.likeness] = queued.pod
-        return None if await finish(self._passing.may_pass(queued)) else Stop.POD_AHEAD
+        return None if await self._in_time(self._passing.may_pass(queued)) else Stop.POD_AHEAD
 
     async def _wait_for_turn(self, pod: Pod) -> Stop | None:
         parts, context, last = self._parts, self._context, self._last
         if last is None or last.likeness != pod.likeness:
-            await finish(warm_up(pod, self._store, context.settings))
+            await self._in_time(warm_up(pod, self._store, context.settings))
         if parts.pending.entries and (last is None or last.spec.priority != pod.spec.priority):
-            await finish(parts.pending.places.serve_those_ahead_of(pod))
+            await self._in_time(parts.pending.places.serve_those_ahead_of(pod))
         self._last = pod
         if not await parts.bindings.has_room_by(self._last_call()):
             return Stop.TIME
@@ -112,10 +125,21 @@ class Batch:
 
     def _choose(self, queued: Queued) -> str | Stop | None:
         """None if the pod fits nowhere."""
-        pod, parts = queued.pod, self._parts
+        pod = queued.pod
         if not ((queued.untried or self._swamped) and is_judged_whole(pod, self._store)):
             return Stop.POD_AHEAD  # it changed while we waited
+        if self._passing.is_tied_to(pod):
+            return Stop.POD_AHEAD
         placement = Placement.of(pod, self._store, self._context.settings)
+        node = self._best_for(queued, placement)
+        if node and not isinstance(node, Stop) and placement.cycle.runtime.name:
+            chosen = self._store.nodes[node]
+            if any(rule.bind_refusal(chosen, reserved=False) for rule in placement.rules):
+                return Stop.POD_AHEAD
+        return node
+
+    def _best_for(self, queued: Queued, placement: Placement) -> str | Stop | None:
+        pod, parts = queued.pod, self._parts
         node = self._vouched_for(placement) if queued.untried else Stop.POD_AHEAD
         if isinstance(node, Stop) and self._swamped and self._now() - queued.since > STARVING_SECONDS:
             fitting = self._sample(placement, self._never_offered(pod.spec.scheduler))
@@ -151,4 +175,6 @@ class Batch:
         parts = self._parts
         parts.unseen.add(parts.bindings.send(pod, node), self._now())
         parts.trust.in_profile_of(pod).allowance -= 1
+        self._placeless.clear()  # it may be the companion that one lacked
+        self._passing.note_placed()
         self.placed += 1

@@ -14,8 +14,10 @@ from extender.runtime import metrics
 
 log = logging.getLogger(__name__)
 
-IN_FLIGHT = 32
+IN_FLIGHT = 16
 """Enough to keep an API server busy, and few enough to land within the hold."""
+UNWATCHED = 128
+"""If the watch does not show our own bindings, it may not be showing anyone else's."""
 
 _PLACED = metrics.PLACED_PODS.labels("batch")
 
@@ -28,6 +30,8 @@ class Bindings:
         self._writes: dict[str, asyncio.Task[None]] = {}
         self._unconfirmed: dict[str, str] = {}
         """By UID, the node."""
+        self._awaited: set[str] = set()
+        """Those of them whose write has not failed."""
         self._news = asyncio.Event()
         self.failures = 0
         self.latency = 0.0
@@ -36,20 +40,23 @@ class Bindings:
 
     @property
     def busy(self) -> bool:
-        return bool(self._writes)
+        return bool(self._writes or self._awaited)
 
     def send(self, pod: Pod, node: str) -> Pod:
         """Returns the pod as placed."""
         reservation = self._store.reserve(pod, node, Event.BIND_SENT, self._clock.now())
         self._unconfirmed[pod.uid] = node
+        self._awaited.add(pod.uid)
         self._writes[pod.uid] = asyncio.create_task(self._write(reservation))
         return reservation.pod
 
     async def has_room_by(self, deadline: float) -> bool:
-        return await self._until(lambda: len(self._writes) < IN_FLIGHT, deadline)
+        return await self._until(
+            lambda: len(self._writes) < IN_FLIGHT and len(self._awaited) < UNWATCHED, deadline
+        )
 
     async def confirmed_by(self, deadline: float) -> bool:
-        return await self._until(lambda: not (self._writes or self._unconfirmed), deadline)
+        return await self._until(lambda: not self.busy, deadline)
 
     async def join(self, uid: str) -> None:
         if write := self._writes.get(uid):
@@ -57,6 +64,7 @@ class Bindings:
 
     def handed_over(self, uid: str) -> None:
         self._unconfirmed.pop(uid, None)
+        self._awaited.discard(uid)
 
     async def _write(self, reservation: Reservation) -> None:
         sent_at, tenure = reservation.since, self._context.tenure.number
@@ -68,6 +76,7 @@ class Bindings:
         except KubeError as error:  # the pod is still in the scheduler's queue
             log.debug("batch: %s", error)
             self.failures += 1
+            self._awaited.discard(reservation.pod.uid)
             if self._context.tenure.number != tenure:  # the next leader may choose the same node
                 self.handed_over(reservation.pod.uid)
         finally:
@@ -85,5 +94,5 @@ class Bindings:
         if pod and pod.uid in self._unconfirmed and pod.uid not in self._store.reservations:
             if self._unconfirmed.pop(pod.uid) == (after and after.node):
                 self._on_bound(pod)
-            if not self._unconfirmed:
-                self._news.set()
+            self._awaited.discard(pod.uid)
+            self._news.set()

@@ -22,6 +22,7 @@ from extender.scheduling.batches.stops import Stop
 from extender.scheduling.batches.unseen import LAG_SECONDS, Unseen
 from extender.scheduling.placement import Placement, warm_up
 from extender.util.pacing import finish
+from extender.util.steps import until
 from extender.util.time_share import TimeShare
 
 PLACING_SECONDS, CONFIRMING_SECONDS, HOLD_SECONDS = 0.39, 0.43, 0.46
@@ -51,7 +52,7 @@ class Batches:
         self.events, self.trust, self.unseen = ScheduledEvents(context), Trust(context), Unseen(store)
         self._queue, self._offers = Queue(store, now), Offers(store, now)
         self._picker = Picker(store, pending.chooser, now, Random())
-        self._bindings = Bindings(context, self.events.owe)
+        self._bindings = Bindings(context, self._bound)
         self._parts = Parts(
             context, pending, self._queue, self._offers, self._picker, self.trust, self._bindings, self.unseen
         )
@@ -85,7 +86,7 @@ class Batches:
 
     def called(self, pod: Pod, offered: Sequence[str]) -> bool:
         """Notes a `filter` call, and returns whether enough pods wait behind it."""
-        if not self.enabled or pod.spec.scheduler == PROBE_SCHEDULER:
+        if not self._concerns(pod):
             return False
         self._called_at = now = self._clock.now()
         if now - self._answered_at > LONGEST_CYCLE:
@@ -95,13 +96,27 @@ class Batches:
         if self._queue.had_its_turn(pod.uid):
             self._context.schedulers.add(pod.spec.scheduler)
         self.trust.withdraw(pod.uid)
+        if self.unseen and not self._bindings.busy:
+            self.unseen.scheduler_has(pod, now)
         if not pod.spec.outsized:
             self._offers.note(pod, offered)
         waiting, since = self._queue.candidates(self._context.schedulers)
         worth_it = waiting >= WORTH_A_BATCH or now - since > WORTH_A_BATCH_AFTER or self._is_swamped()
-        return worth_it and not self._running and self._waste.has_time()
+        if not worth_it or self._running or not self._waste.has_time():
+            return False
+        return pod.unschedulable or self._is_swamped() or self._can_choose_for(pod)
 
-    def answered(self, *, refused: bool) -> None:
+    def could_not_begin(self) -> None:
+        """The node of an earlier pod is not known yet."""
+        self._account(Stop.POD_AHEAD, 0)
+
+    async def before_reply(self, pod: Pod, *, refused: bool) -> None:
+        """The pod's binding waits for its turn here. If `bind` waited, the scheduler would run ahead."""
+        if not self._concerns(pod):
+            return
+        if not refused:
+            left = self._called_at + HOLD_SECONDS - self._clock.now()
+            await self._context.write_rate.take_turn(pause_at_most=max(left, 0))
         self._answered_at = now = self._clock.now()
         self._refusing_since = min(self._refusing_since, now) if refused else inf
 
@@ -114,9 +129,14 @@ class Batches:
     async def behind_passed(self, pod: Pod, offered: int, passing: list[str]) -> list[str]:
         """The nodes to answer with. The held pod comes first, so a batch begins by choosing its node."""
         store, settings = self._store, self._context.settings
-        if not (is_untried(pod) and is_judged_whole(pod, store) and len(passing) > 1):
+        if len(passing) == 1 or not self._can_choose_for(pod):
             return passing
-        await finish(warm_up(pod, store, settings))
+        deadline = self._called_at + PLACING_SECONDS
+        try:
+            await finish(until(lambda: self._clock.now() > deadline, warm_up(pod, store, settings)))
+        except TimeoutError:
+            self._account(Stop.TIME, 0)
+            return passing
         held, pool = self._queue.get(pod.uid), self._offers.pool_of(pod)
         if held is None or pool is None or not held.listed:
             return passing
@@ -145,6 +165,16 @@ class Batches:
         self._offers.sweep()
         if now - self._looked_at > LAG_SECONDS:
             self._picker.scorer.clear()
+
+    def _concerns(self, pod: Pod) -> bool:
+        return self.enabled and pod.spec.scheduler != PROBE_SCHEDULER
+
+    def _can_choose_for(self, pod: Pod) -> bool:
+        return is_untried(pod) and is_judged_whole(pod, self._store)
+
+    def _bound(self, pod: Pod) -> None:
+        self.events.owe(pod)
+        self.unseen.confirmed(pod)
 
     def _is_swamped(self) -> bool:
         return self._called_at - self._refusing_since > STARVING_SECONDS and self._context.leads()
@@ -192,3 +222,4 @@ class Batches:
             for pod in [each for each in self._store.pods.values() if (each.scheduled_at or 0) > since]:
                 if pod.node and pod.spec.scheduler in context.schedulers:
                     self.unseen.add(pod, now)
+                    self.unseen.confirmed(pod)

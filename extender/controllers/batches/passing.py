@@ -2,10 +2,11 @@
 
 from extender.controllers.context import Context
 from extender.controllers.pending.registry import PendingPods
+from extender.model.pod import Pod
 from extender.scheduling.batches.eligibility import is_judged_whole
 from extender.scheduling.batches.queue import Queue, Queued
 from extender.scheduling.diagnosis import diagnose
-from extender.scheduling.placement import Placement, warm_up
+from extender.scheduling.placement import Concerns, Placement, unchecked, warm_up
 from extender.scheduling.preemption.plan import can_preempt
 from extender.util.steps import Steps
 
@@ -18,11 +19,17 @@ QUEUED_SECONDS = 60.0
 class Passing:
     """For one batch."""
 
-    def __init__(self, context: Context, pending: PendingPods, queue: Queue, held: Queued) -> None:
+    def __init__(
+        self, context: Context, pending: PendingPods, queue: Queue, held: Queued, *, swamped: bool
+    ) -> None:
+        self._swamped = swamped
         self._context, self._pending, self._queue, self._held = context, pending, queue, held
         self._began = context.clock.now()
         self._verdicts: dict[object, tuple[Queued, bool]] = {}
         """For pods that are alike. It keeps the first alive, on which their likeness rests."""
+        self._placeless: set[object] = set()
+        """The keys of those verdicts that a placement can overturn."""
+        self._ties: dict[object, Concerns] = {}
         self._contested: set[str] = set()
         self._any_passed = False
 
@@ -34,6 +41,17 @@ class Passing:
     def note_passed(self) -> None:
         self._any_passed = True
 
+    def note_placed(self) -> None:
+        while self._placeless:
+            del self._verdicts[self._placeless.pop()]
+
+    def is_tied_to(self, pod: Pod) -> bool:
+        """By a rule, to a pod that we passed although it has a place."""
+        if not self._ties:
+            return False
+        own = Concerns(pod, self._context.store, self._context.settings.in_full_mode())
+        return any(map(own.constrain, self._ties.values()))
+
     def may_pass(self, queued: Queued) -> Steps[bool]:
         self._any_passed = True
         # The scheduler would have taken it first, so it is not ready to be taken.
@@ -44,7 +62,23 @@ class Passing:
         if alike not in self._verdicts:
             steps = self._has_no_place(queued) if queued.untried else self._leave_room(queued, overtaken)
             self._verdicts[alike] = queued, (yield from steps)
-        return self._verdicts[alike][1]
+            if queued.untried:
+                self._placeless.add(alike)
+        if self._verdicts[alike][1]:
+            return True
+        return self._swamped and queued.untried and self._set_node_aside(queued.pod)
+
+    def _set_node_aside(self, pod: Pod) -> bool:
+        """One pod that needs the scheduler must not make all those behind it starve too."""
+        store, settings = self._context.store, self._context.settings
+        placement = Placement.of(pod, store, settings)
+        if placement.everywhere or pod.spec.outsized or unchecked(pod, store):
+            return False
+        spare = self._pending.chooser.sample(placement, 1, frozenset(self._contested))
+        self._contested.update(spare)
+        if placement.topology_keys and pod.likeness not in self._ties:
+            self._ties[pod.likeness] = Concerns(pod, store, settings.in_full_mode())
+        return bool(spare)
 
     def _has_no_place(self, queued: Queued) -> Steps[bool]:
         """Nor could it make one by evicting."""

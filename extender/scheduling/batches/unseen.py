@@ -9,11 +9,14 @@ from extender.cluster.overlay import Overlay
 from extender.cluster.view import View
 from extender.config import Settings
 from extender.model.pod import Pod
+from extender.model.quantity import parse_integer
 from extender.scheduling.placement import Placement
 from extender.scheduling.rule import Refusal
 
 LAG_SECONDS = 60.0
 """How far the scheduler's watch is taken to lag at most."""
+HANDLERS_SECONDS = 1.0
+"""Its cache and its queue each take the watch's events at their own pace."""
 
 
 class Unseen:
@@ -22,6 +25,8 @@ class Unseen:
         self._placed: dict[str, tuple[str, float]] = {}
         """By UID, the node and the time, oldest first."""
         self._by_node: dict[str, set[str]] = {}
+        self._newest = 0
+        """The highest resource version that the watch has shown for any of them."""
 
     def __bool__(self) -> bool:
         return bool(self._placed)
@@ -33,6 +38,14 @@ class Unseen:
         self._drop(pod.uid)
         self._placed[pod.uid] = pod.node, now
         file_under(self._by_node, pod.node, pod.uid, 1)
+
+    def confirmed(self, pod: Pod) -> None:
+        self._newest = max(self._newest, parse_integer(pod.version) or 0)
+
+    def scheduler_has(self, pod: Pod, now: float) -> None:
+        """Its watch has come as far as this version of a pod. Call it only with every binding confirmed."""
+        if (parse_integer(pod.version) or 0) > self._newest:
+            self.drop_older_than(now - HANDLERS_SECONDS)
 
     def drop_older_than(self, moment: float) -> None:
         for uid, _ in list(takewhile(lambda item: item[1][1] < moment, self._placed.items())):

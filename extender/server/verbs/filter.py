@@ -3,7 +3,6 @@
 from itertools import filterfalse
 
 from extender.cluster.overlay import with_nodes
-from extender.controllers.batches.controller import PLACING_SECONDS
 from extender.model.pod import Pod
 from extender.runtime import metrics
 from extender.scheduling.choice import SMALLEST_SAMPLE
@@ -32,14 +31,15 @@ async def filter_nodes(service: Service, request: NodesRequest) -> object:
         service.in_flight.passed(pod, Wait.BIND)
         return _reply(request, [node], Failures({}, {}))
     may_batch = batches.called(pod, names)
-    if batches.enabled:  # `bind` cannot wait, as the scheduler would run ahead of it
-        await service.context.write_rate.take_turn(pause_at_most=PLACING_SECONDS)
-    if may_batch or (batches.unseen and pod.spec.spread):
-        may_batch &= await service.in_flight.wait_for_all(pod)
+    if may_batch and not await service.in_flight.wait_for_all(pod):
+        batches.could_not_begin()
+        may_batch = False
+    elif batches.unseen and pod.spec.spread:  # our count of its siblings is about to be used
+        await service.in_flight.wait_for_all(pod)
     passing, failures = await _judge(service, request, may_batch=may_batch)
     if may_batch and not passing:
         await batches.behind_refused(pod)
-    batches.answered(refused=not passing)
+    await batches.before_reply(pod, refused=not passing)
     return _reply(request, passing, failures)
 
 

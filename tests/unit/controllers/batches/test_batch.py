@@ -4,8 +4,10 @@ from collections import Counter
 import pytest
 
 from extender.config import parse_settings
+from extender.controllers.batches.bindings import UNWATCHED
 from extender.kube.errors import ApiError
 from tests.lab.objects import expression, namespace, node, pod, preferred_nodes, term
+from tests.lab.volumes import claim, storage_class
 
 NODES = [node(f"n{index}", {"pool": "ab"[index % 2]}, cpu=8) for index in range(8)]
 NAMES = [each["metadata"]["name"] for each in NODES]
@@ -172,3 +174,32 @@ async def test_retries_of_hopeless_pods_place_the_pods_behind_without_any_proof(
         await world.after(0.2)
     assert cycles.bound_by_batch == ["fresh", "retried"]
     assert {world.pod("fresh").node, world.pod("retried").node} <= set(NAMES[:2])
+
+
+async def test_a_pod_with_an_unbound_claim_keeps_a_node_and_does_not_make_those_behind_it_starve(start):
+    disk = [storage_class("late"), claim("data", "late"), pod("stateful", cpu=8, claims=["data"])]
+    hopeless = pod("hopeless", near=[term({"app": "absent"})], priority=5)
+    world, cycles = await start(*NODES, hopeless, *disk, *many("p", 8, cpu=8))
+    for _ in range(8):
+        await cycles.filter("hopeless")
+        await world.after(0.2)
+    assert cycles.bound_by_batch == [f"p{index}" for index in range(7)]
+
+
+async def test_a_pod_is_placed_once_the_batch_has_placed_its_companion(trusted):
+    world, cycles = trusted
+    needy = {"near": [term({"app": "db"})]}
+    world.put(
+        pod("held"), pod("early", **needy), pod("db", {"app": "db"}), pod("later", **needy), *many("p", 8)
+    )
+    await cycles.filter("held")
+    assert cycles.bound_by_batch[:3] == ["db", "later", "p0"]
+
+
+async def test_batches_wait_while_our_watch_does_not_show_the_last_one(trusted):
+    world, cycles = trusted
+    world.put(*many("p", UNWATCHED + 40))
+    with world.lagging():
+        for name in ("p0", f"p{UNWATCHED + 1}"):
+            await cycles.bind(name, (await cycles.filter(name))[0])
+    assert 0 < len(cycles.bound_by_batch) <= UNWATCHED
