@@ -119,10 +119,11 @@ def test_the_extender_is_killed(api, bursts, mode):
     proxy = bursts.proxy()
     bursts.start(mode, binds_through=proxy)
 
-    with stop_in_a_batch(bursts, proxy):
+    with stop_in_a_batch(bursts, proxy) as held:
         bursts.extender.kill()
-    bursts.extender.start(wait=False)
+    wait_for(lambda: all(call.ended for call in held.hits))
     lost = report_checks.without_event(api)
+    bursts.extender.start(wait=False)
 
     assert_every_node_fills(bursts)
     bursts.assert_all_is_well(may_lack_event=lost)
@@ -159,9 +160,12 @@ def test_the_lease_is_handed_over(lab, api, bursts, mode):
 
     with new.inject(hold, when=binds(range(33, ROOM + 10))):
         with stop_in_a_batch(bursts, old) as held:
+            # The scheduler's own binds for these pods now wait behind the batch's.
+            wait_for(lambda: bursts.scheduler.metric("scheduler_goroutines", operation="binding") >= 8)
             bursts.scheduler.terminate()
             wait_for(lambda: all(api.node_of(f"web-{number:03}") for number in range(30, 33)))
         wait_for(lambda: all(call.ended for call in held.hits))
+        assert not [number for number in range(33, 50) if api.node_of(f"web-{number:03}")]
 
     assert_every_node_fills(bursts)
     # The old scheduler took with it the Events of the pods that it had chosen nodes for.

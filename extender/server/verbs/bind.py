@@ -43,7 +43,7 @@ def _failure(service: Service, request: BindRequest) -> str:
 
 
 async def _bind(service: Service, request: BindRequest) -> None:
-    store = service.store
+    store, tenure = service.store, service.context.tenure.number
     seen = service.in_flight.bind_called(request.uid)
     service.batches.trust.scheduler_chose(request.uid, request.node)
     await service.batches.take_over(request.uid)
@@ -58,6 +58,8 @@ async def _bind(service: Service, request: BindRequest) -> None:
         raise _Refused(f"there is no pod {request.key} with UID {request.uid}")
     if problem := service.problem():
         raise _Refused(problem)
+    if service.context.tenure.number != tenure:
+        raise _Refused("our scheduler has lost its Lease")
     earlier = store.reservations.get(pod.uid)
     if _is_already_there(pod, earlier, request.node):
         return
