@@ -98,6 +98,8 @@ def _handler(
             decoded = perf_counter()
             service.called(full_mode=full_mode)
             service.context.cache.note_use()
+            if verb == "filter":
+                service.filter_called_over(http.transport)
             if verb == "preempt":  # an eviction cannot be undone, so it must not rest on an idle watch
                 await service.context.cache.confirm()
             _require_fresh(service)

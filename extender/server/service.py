@@ -1,5 +1,7 @@
 """What the verbs share."""
 
+import asyncio
+
 from extender.config import Settings
 from extender.controllers.batches.controller import Batches
 from extender.controllers.context import Context
@@ -19,6 +21,7 @@ class Service:
         self.context = context
         self.store, self.clock = context.store, context.clock
         self._settings = {False: context.settings, True: context.settings.in_full_mode()}
+        self._connection: asyncio.Transport | None = None
         self.in_flight = InFlight(context)
         self.late_binds = LateBinds(context, self.in_flight)
         self.pending = PendingPods(context, self.in_flight.holds_back)
@@ -33,6 +36,11 @@ class Service:
         self.context.settings = self._settings[full_mode]
         if self.handover:
             self.handover.scheduler_called()
+
+    def filter_called_over(self, connection: asyncio.Transport | None) -> None:
+        if self._connection and self._connection.is_closing():
+            self.batches.connection_closed()
+        self._connection = connection
 
     def problem(self) -> str | None:
         return self.context.cache.problem()

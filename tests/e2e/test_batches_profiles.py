@@ -92,6 +92,20 @@ def test_an_untold_most_allocated_still_packs(api, bursts, mode, residents):
     assert not bursts.extender or placed_by_batches(bursts.extender) == 0
 
 
+def test_a_restarted_scheduler_must_vouch_again(bursts):
+    bursts.start("alongside")
+    with bursts.expecting_batches():
+        bursts.burst(replicas(40, "first", {"app": "first"}))
+        bursts.settle(40, "app=first")
+    bursts.scheduler.terminate()
+    only_pool_a = {DEFAULT: added(node_affinity([IN_POOL_A]))}
+    bursts.scheduler = bursts.add_scheduler("alongside", bursts.extender, plugin_config=only_pool_a)
+
+    bursts.burst(replicas(40, cpu="100m"))
+
+    assert set(map(node_of, bursts.settle(40))) == set(POOL_A)
+
+
 @EVERY_MODE
 def test_a_told_most_allocated_packs_in_batches(bursts, mode):
     bursts.start(mode, {"profiles": [{"pluginConfig": PACKING}]}, plugin_config={DEFAULT: PACKING})

@@ -32,6 +32,7 @@ WORTH_A_BATCH, WORTH_A_BATCH_AFTER = 8, 0.025
 SHORTEST_MARGIN, LONGEST_MARGIN = 0.005, 0.04
 """For the scheduler's watch to show the last binding, after ours has."""
 SHORTEST_CYCLE, LONGEST_CYCLE = 0.005, 0.5
+RESTART_SECONDS = 0.2
 WASTE_SHARE, WASTE_AT_ONCE = 0.1, 0.5
 """The part of our time, and the seconds at once, that batches may cost more than they save."""
 
@@ -105,6 +106,12 @@ class Batches:
         if not worth_it or self._running or not self._waste.has_time():
             return False
         return pod.unschedulable or self._is_swamped() or self._can_choose_for(pod)
+
+    def connection_closed(self) -> None:
+        """After a pause, the caller may be a new scheduler with another configuration."""
+        if self._clock.now() - self._answered_at > RESTART_SECONDS:
+            self.trust.start_over()
+            self._offers.clear()
 
     def could_not_begin(self) -> None:
         """The node of an earlier pod is not known yet."""

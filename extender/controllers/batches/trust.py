@@ -36,6 +36,10 @@ class Trust:
     def in_profile_of(self, pod: Pod) -> Agreement:
         return self._agreements.setdefault(pod.spec.scheduler, Agreement())
 
+    def start_over(self) -> None:
+        """A profile that has stopped stays so, until it has earned a fresh start."""
+        self._agreements = {name: each for name, each in self._agreements.items() if each.stopped}
+
     def expect(self, pod: Pod, standings: Standings, pool: Pool) -> None:
         """The scheduler is about to choose among these nodes. No earlier pod's bind is still to come."""
         self._trials = {pod.uid: _Trial(pod, standings, pool)} if len(standings.names) > 1 else {}

@@ -109,6 +109,9 @@ class Offers:
         offered = (pool.offered_at for pool in list(self._pools.values()) if pool.scheduler == scheduler)
         return frozenset(self._view.nodes).difference(*offered)
 
+    def clear(self) -> None:
+        self._pools.clear()
+
     def sweep(self) -> None:
         now = self._now()
         if self._relabelled_at:
