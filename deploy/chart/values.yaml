@@ -1,6 +1,6 @@
 # alongside: the scheduler's InterPodAffinity plugin stays on, and the extender checks again.
 # offload: the plugin is off, and the extender alone judges pod affinity.
-# full: PodTopologySpread is off too, which is what speeds up a Deployment's pods.
+# full: PodTopologySpread is off too. On a large cluster that speeds up the pods that no batch takes.
 mode: alongside
 
 # Pods choose this scheduler with spec.schedulerName. It also names the leader's Lease.

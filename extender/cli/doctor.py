@@ -53,7 +53,7 @@ def command(configuration: RawConfiguration | None, output: str, source: Source,
     reading = read_cluster(source, settings, also=[FLAVORS], observer=survey)
     installations, now = find_installations(survey), time.time() if reading.live else None
     report = examine(reading.cluster, survey, installations, settings if given else None, configuration, now)
-    advice, gaps = recommend(reading.cluster, settings), reading.warnings({PODS})
+    advice, gaps = recommend(reading.cluster), reading.warnings({PODS})
     if output == "json":
         show_json(
             {

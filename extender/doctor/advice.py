@@ -1,15 +1,14 @@
-"""Which mode suits a cluster, by the break-even in docs/performance.md."""
+"""Which mode suits a cluster, by the figures in docs/performance.md."""
 
 from typing import NamedTuple
 
 from extender.cluster.view import View
-from extender.config import Settings
-from extender.model.kinds import OWNERS, PODS
+from extender.model.kinds import PODS
+from extender.scheduling.batches.eligibility import is_plain
 from extender.util.text import counted
 
-BREAK_EVEN_PODS = 15_000
-NOTABLE_SHARE = 0.05
-"""Of the running pods. A plugin costs little if fewer than this make it count."""
+SMALL_CLUSTER_PODS, LARGE_CLUSTER_PODS = 2_000, 50_000
+NOTABLE_SHARE = 0.25
 
 
 class Advice(NamedTuple):
@@ -17,27 +16,20 @@ class Advice(NamedTuple):
     reason: str
 
 
-def recommend(view: View, settings: Settings) -> Advice:
+def recommend(view: View) -> Advice:
     pods = [pod for pod in view.table(PODS).values() if pod.node]
-    size = f"{counted(len(pods), 'running pod')} on {counted(len(view.nodes), 'node')}"
-    features = "Install it only for its preemption guarantees and its rules."
-    if len(pods) < BREAK_EVEN_PODS:
+    size = f"With {counted(len(pods), 'running pod')} on {counted(len(view.nodes), 'node')}"
+    if len(pods) < SMALL_CLUSTER_PODS:
+        features = "Install it only for its preemption guarantees and its rules."
+        return Advice("alongside", f"{size}, the extender is no faster than stock. {features}")
+    # A claim that is bound now was probably unbound when its first pod was scheduled.
+    unbatched = sum(bool(pod.claims) or not is_plain(pod) for pod in pods) / len(pods)
+    if len(pods) >= LARGE_CLUSTER_PODS and unbatched >= NOTABLE_SHARE:
         return Advice(
-            "alongside",
-            f"With {size}, stock is faster: we break even at about {BREAK_EVEN_PODS:,} pods. {features}",
+            "full",
+            f"{size}, the scheduler's own cycles are slow. {unbatched:.0%} of the pods have volumes, devices "
+            "or a gang, and batches leave most such pods to those cycles. Full mode makes them quicker.",
         )
-    defaults = bool(settings.topology_spread.constraints)
-    spread = sum(
-        bool(p.spec.spread or p.spec.soft_spread or (defaults and p.owner_kind in OWNERS)) for p in pods
+    return Advice(
+        "alongside", f"{size}, batches place bursts of pods faster than stock."
     )
-    affinity = sum(bool(p.spec.affinity or p.spec.anti_affinity or p.spec.preferences) for p in pods)
-    above = f"With {size} the cluster is past our break-even of about {BREAK_EVEN_PODS:,} pods"
-    shares = (
-        f"{spread / len(pods):.0%} of them have topology spread, their own or the default, "
-        f"and {affinity / len(pods):.0%} have pod affinity or anti-affinity"
-    )
-    if spread >= NOTABLE_SHARE * len(pods):
-        return Advice("full", f"{above}. {shares}, for which stock visits the running pods on every cycle.")
-    if affinity >= NOTABLE_SHARE * len(pods):
-        return Advice("offload", f"{above}. {shares}, so only the affinity plugin is worth replacing.")
-    return Advice("alongside", f"{above}, but {shares}, so stock is faster. {features}")

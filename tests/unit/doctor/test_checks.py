@@ -10,7 +10,6 @@ from tests.lab.command_line import answer, run
 from tests.lab.flavors import GATE, GROUP_SIZE
 from tests.lab.objects import (
     deployment,
-    job,
     manifest,
     namespace,
     node,
@@ -46,19 +45,23 @@ def doctor(snapshot, tmp_path):  # noqa: F811
 
 
 @pytest.mark.parametrize(
-    ("workload", "replicas", "mode"),
+    ("plain", "with_claims", "mode", "reason"),
     [
-        (deployment("web", 1, apart=[term(WEB)]), 5, "alongside"),
-        (deployment("web", 1), 20, "full"),
-        (job("web", 1, apart=[term(WEB)]), 20, "offload"),
-        (job("web", 1), 20, "alongside"),
+        (3, 0, "alongside", "no faster than stock"),
+        (0, 10, "alongside", "batches place bursts"),
+        (20, 2, "alongside", "batches place bursts"),
+        (9, 10, "full", "50% of the pods have volumes"),
     ],
 )
-def test_the_mode_follows_the_size_and_the_rules(doctor, monkeypatch, workload, replicas, mode):
-    monkeypatch.setattr(advice, "BREAK_EVEN_PODS", 10)
-    found = doctor(*running(workload, *["n1"] * replicas))
+def test_the_mode_follows_the_size_and_the_volumes(doctor, monkeypatch, plain, with_claims, mode, reason):
+    monkeypatch.setattr(advice, "SMALL_CLUSTER_PODS", 5)
+    monkeypatch.setattr(advice, "LARGE_CLUSTER_PODS", 20)
+    found = doctor(
+        *running(deployment("web", 1), *["n1"] * plain),
+        *(pod(f"db-{number}", node="n1", claims=[f"data-{number}"]) for number in range(with_claims)),
+    )
     assert (found["recommendedMode"], found["exit"]) == (mode, 0)
-    assert ("stock is faster" in found["reason"]) == (mode == "alongside")
+    assert reason in found["reason"]
 
 
 @pytest.mark.parametrize("mode", ["alongside", "offload", "full"])
