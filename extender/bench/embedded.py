@@ -12,7 +12,7 @@ from extender.bench.child import ANY_PORT, Announce, child
 from extender.bench.origins import Loaded
 from extender.bench.workload import Workload
 from extender.config import Settings
-from extender.runtime.wiring import Listeners, serve_snapshot
+from extender.server.wiring import Listeners, serve_snapshot
 
 
 class Embedded(NamedTuple):

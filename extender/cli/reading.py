@@ -133,7 +133,7 @@ def _read_live(
 
     from extender.kube.client import connect, namespaced_path
     from extender.kube.listing import load_once
-    from extender.runtime.logs import configure_logs
+    from extender.util.logs import configure_logs
 
     async def read() -> Reading:
         async with connect(source.access) as api:

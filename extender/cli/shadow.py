@@ -13,7 +13,7 @@ from extender.cli.options import access_options, config_option, output_option
 from extender.cli.terminal import BAD, GOOD, Line, show
 from extender.config import Settings
 from extender.kube.kubeconfig import Access
-from extender.runtime.logs import configure_logs
+from extender.util.logs import configure_logs
 from extender.server.listener import Address
 from extender.shadow.case import FINDINGS, Decision, Finding, Outcome
 from extender.shadow.follower import Follower, ListedStore

@@ -21,7 +21,7 @@ from extender.model.kinds import MUST_BE_FRESH, AnyKind, Record
 from extender.model.pod import Pod
 from extender.model.quantity import parse_integer
 from extender.model.shape import Shape
-from extender.runtime import metrics
+from extender.util import metrics
 from extender.util.codec import Raw, decode, read_shape
 from extender.util.errors import BadInput
 from extender.util.pacing import paced

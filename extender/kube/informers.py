@@ -15,7 +15,7 @@ from extender.kube.listing import try_watching
 from extender.model.kinds import FLAVORS, MUST_BE_FRESH, NODES, PODS, AnyKind, lacking_permission
 from extender.model.labels import FLAVOR
 from extender.model.pod import Pod
-from extender.runtime import metrics
+from extender.util import metrics
 
 log = logging.getLogger(__name__)
 

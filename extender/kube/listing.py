@@ -14,7 +14,7 @@ from extender.model.node import Namespace
 from extender.model.priority_class import PriorityClass
 from extender.model.salvage import salvage
 from extender.model.shape import Shape
-from extender.runtime import metrics
+from extender.util import metrics
 from extender.util.codec import Raw, decode, read_shape
 from extender.util.errors import BadInput
 from extender.util.workqueue import Backoff

@@ -17,7 +17,7 @@ from extender.model.labels import Labels
 from extender.model.pod import Pod, parse_pod
 from extender.model.quantity import parse_integer
 from extender.model.spec import Spec
-from extender.runtime import metrics
+from extender.util import metrics
 from extender.util.clock import Clock
 from extender.util.errors import BadInput
 

@@ -12,7 +12,7 @@ from aiohttp.typedefs import Handler
 
 from extender import __version__
 from extender.config import FULL_ROUTES
-from extender.runtime import metrics
+from extender.util import metrics
 from extender.server import wire
 from extender.server.probes import probe_routes
 from extender.server.service import Service, VerbError

@@ -5,7 +5,7 @@ from prometheus_client import generate_latest
 
 from extender.config import kinds_needed
 from extender.controllers.pending.state import State
-from extender.runtime import metrics
+from extender.util import metrics
 from extender.scheduling.batches.stops import Stop
 from extender.scheduling.placement import FILTER_RULE_NAMES
 from extender.server.service import Service

@@ -9,7 +9,7 @@ from extender.cluster.store import Store
 from extender.config import Settings, kinds_needed
 from extender.model.kinds import PODS, RUNTIME_CLASSES, AnyKind
 from extender.model.pod import Pod
-from extender.runtime import metrics
+from extender.util import metrics
 from extender.scheduling.choice import NodeChooser
 from extender.shadow.bindings import judge_binding
 from extender.shadow.case import FINDINGS, Case, Decision, Finding, Outcome, Scene

@@ -13,8 +13,8 @@ from extender.kube.freshness import WATCH_SECONDS
 from extender.kube.gone_namespaces import GoneNamespaces
 from extender.kube.informers import Informers, watchable
 from extender.kube.kubeconfig import Access
-from extender.runtime import memory, metrics
-from extender.runtime.jobs import running, until
+from extender.util import memory, metrics
+from extender.util.jobs import running, until
 from extender.server.listener import Address, listening
 from extender.server.probes import metrics_page
 from extender.server.upkeep import drop_idle_tallies

@@ -10,7 +10,7 @@ from extender.controllers.context import Context
 from extender.kube.errors import KubeError
 from extender.model.kinds import PODS
 from extender.model.pod import Pod
-from extender.runtime import metrics
+from extender.util import metrics
 
 log = logging.getLogger(__name__)
 

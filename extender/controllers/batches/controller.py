@@ -13,7 +13,7 @@ from extender.controllers.batches.trust import Trust
 from extender.controllers.context import Context
 from extender.controllers.pending.registry import PendingPods
 from extender.model.pod import Pod
-from extender.runtime import metrics
+from extender.util import metrics
 from extender.scheduling.batches.eligibility import is_judged_whole, is_untried
 from extender.scheduling.batches.offers import Offers
 from extender.scheduling.batches.picker import Picker

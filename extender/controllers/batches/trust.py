@@ -6,7 +6,7 @@ from typing import NamedTuple
 from extender.controllers.context import Context
 from extender.model.event_reasons import BATCHES_RESUMED, BATCHES_STOPPED
 from extender.model.pod import Pod
-from extender.runtime import metrics
+from extender.util import metrics
 from extender.scheduling.batches.agreement import Agreement
 from extender.scheduling.batches.offers import Pool
 from extender.scheduling.batches.standings import Standings, best_of

@@ -11,7 +11,7 @@ from extender.model.flavor import Flavor
 from extender.model.kinds import FLAVORS
 from extender.model.labels import FLAVOR
 from extender.model.pod import Pod
-from extender.runtime import metrics
+from extender.util import metrics
 from extender.scheduling.flavors.choice import FlavorChoice, awaits_flavor
 from extender.scheduling.flavors.groups import INCOMPLETE, GroupProblem
 from extender.scheduling.flavors.planner import FlavorPlanner

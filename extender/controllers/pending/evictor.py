@@ -13,7 +13,7 @@ from extender.controllers.pending.nominator import Nominator
 from extender.controllers.pending.registry import PendingPods
 from extender.controllers.pending.state import MAX_NODES_TRIED, Event, PendingPod, State
 from extender.model.pod import Pod
-from extender.runtime import metrics
+from extender.util import metrics
 from extender.scheduling.placement import Placement
 from extender.scheduling.preemption.plan import Plan, can_preempt, plan_preemption
 from extender.scheduling.preemption.victims import Eviction

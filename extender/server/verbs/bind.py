@@ -4,7 +4,7 @@ from extender.cluster.reservations import Event, Reservation, State
 from extender.controllers.binding import write_binding
 from extender.kube.errors import KubeError
 from extender.model.pod import Pod
-from extender.runtime import metrics
+from extender.util import metrics
 from extender.scheduling.placement import UNKNOWN_NODE, Placement, warm_up
 from extender.scheduling.scheduler_message import signed
 from extender.server.service import Service, VerbError

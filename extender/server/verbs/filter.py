@@ -4,7 +4,7 @@ from itertools import filterfalse
 
 from extender.cluster.overlay import with_nodes
 from extender.model.pod import Pod
-from extender.runtime import metrics
+from extender.util import metrics
 from extender.scheduling.choice import SMALLEST_SAMPLE
 from extender.scheduling.placement import Placement, unchecked, warm_up
 from extender.scheduling.preemption.nomination import Prospect, prospect_on

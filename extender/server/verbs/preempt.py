@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from extender.cluster.store import Store
 from extender.controllers.pending.state import PendingPod
 from extender.model.pod import Pod
-from extender.runtime import metrics
+from extender.util import metrics
 from extender.scheduling.choice import SMALLEST_SAMPLE
 from extender.scheduling.placement import unchecked
 from extender.scheduling.preemption.candidate import Proposal

@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 
 from extender import __version__
 from extender.cli.main import main
-from extender.runtime import metrics
+from extender.util import metrics
 from tests.lab import chart
 from tests.lab.chart import ROOT
 

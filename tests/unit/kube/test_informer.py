@@ -10,7 +10,7 @@ from extender.kube.informer import Informer
 from extender.kube.informers import Informers
 from extender.kube.writes import LiveWrites
 from extender.model.kinds import FLAVORS, NODES, PODS
-from extender.runtime.metrics import REGISTRY
+from extender.util.metrics import REGISTRY
 from extender.util import pacing
 from extender.util.clock import Clock
 from tests.lab.fault_proxy import expired_in_stream, hold, is_list, is_watch, status, watch_sends

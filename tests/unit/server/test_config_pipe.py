@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from extender.runtime.jobs import running
+from extender.util.jobs import running
 from extender.server.config_pipe import serve_config
 from extender.util.errors import BadInput
 from tests.lab.clock import FakeClock

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from extender.runtime.metrics import REGISTRY
+from extender.util.metrics import REGISTRY
 from extender.server.wire import MAX_BODY_BYTES, MAX_FIELDS, MAX_NAMES_BYTES, MAX_NODES, MAX_POD_BYTES
 from tests.lab.objects import expression, node, pod, preferred, term, toleration
 

@@ -6,7 +6,7 @@ import pytest
 
 from extender.cluster.reservations import Event
 from extender.kube.memory_writes import MemoryWrites
-from extender.runtime.metrics import REGISTRY
+from extender.util.metrics import REGISTRY
 from extender.server.verbs import bind, filter
 from tests.lab.objects import node, pod
 

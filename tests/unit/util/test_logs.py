@@ -4,7 +4,7 @@ import sys
 
 CRASH = """
 import logging
-from extender.runtime.logs import configure_logs
+from extender.util.logs import configure_logs
 configure_logs("debug", as_json=True)
 logging.getLogger("aiohttp").debug("a library's request dump")
 hung_up = RuntimeError("unable to perform operation on <TCPTransport>; the handler is closed")

@@ -6,7 +6,7 @@ from pathlib import Path
 from prometheus_client.metrics import MetricWrapperBase
 
 from extender.cli import serve
-from extender.runtime import metrics
+from extender.util import metrics
 from extender.server import wire
 
 PAGE = (Path(__file__).parents[3] / "docs" / "operations.md").read_text()

@@ -1,1 +1,0 @@
-"""The process: wiring, memory, metrics and logs."""
