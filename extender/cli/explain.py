@@ -22,7 +22,7 @@ from extender.model.kinds import PODS, AnyKind
 from extender.model.pod import pod_from
 from extender.simulate.release import release_of
 from extender.simulate.workloads import stored_pod
-from extender.simulate.world import Premises
+from extender.simulate.world import StartingPoint
 from extender.util.errors import BadInput
 from extender.util.text import listed
 
@@ -71,8 +71,8 @@ def command(
 
     cluster = given.reading.cluster
     with counting("Placing") as tick:
-        premises = Premises(cluster, settings, time.time(), on_attempt=tick)
-        explanations = [explain(release, premises, thorough=output == "json") for release in given.releases]
+        start = StartingPoint(cluster, settings, time.time(), on_attempt=tick)
+        explanations = [explain(release, start, thorough=output == "json") for release in given.releases]
     needed: set[AnyKind] = set()
     for release, explanation in zip(given.releases, explanations, strict=True):
         needed |= dependence.to_create(release.workload)

@@ -7,7 +7,7 @@ from extender.explain.explanation import Explanation
 from extender.explain.verdict import Prospect, Verdict
 from extender.scheduling.flavors.choice import FlavorChoice
 from extender.scheduling.rule import Reason
-from extender.simulate.scheduler import Outcome
+from extender.simulate.scheduler import Attempt
 from extender.util.text import timestamp
 
 Json = dict[str, object]
@@ -21,7 +21,7 @@ def as_json(explanations: Sequence[Explanation], warnings: Sequence[str]) -> Jso
     }
 
 
-def _pod(outcome: Outcome, explanation: Explanation) -> Json:
+def _pod(outcome: Attempt, explanation: Explanation) -> Json:
     verdict = explanation.verdicts[outcome]
     return {
         "pod": outcome.pod.key,

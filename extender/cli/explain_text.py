@@ -10,7 +10,7 @@ from extender.explain.explanation import Explanation
 from extender.scheduling.flavors.choice import FlavorChoice
 from extender.scheduling.scheduler_message import found_no_node, unmodelled_reasons
 from extender.simulate.pace import Pace
-from extender.simulate.scheduler import Outcome
+from extender.simulate.scheduler import Attempt
 from extender.util.text import counted, listed
 
 
@@ -64,7 +64,7 @@ def _of_workload(explanation: Explanation) -> str:
     return f"{title}: {running:,} of {counted(len(outcomes), 'replica')} can be placed{price}{because}."
 
 
-def _fit(explanation: Explanation, outcome: Outcome) -> str:
+def _fit(explanation: Explanation, outcome: Attempt) -> str:
     if other := obstacle(outcome):
         return other
     verdict = explanation.verdicts[outcome]
@@ -74,7 +74,7 @@ def _fit(explanation: Explanation, outcome: Outcome) -> str:
     return f"fits {len(verdict.scores):,} of {nodes}" if verdict.scores else f"fits none of {nodes}"
 
 
-def _progress(explanation: Explanation, shown: Outcome) -> Iterator[Line]:
+def _progress(explanation: Explanation, shown: Attempt) -> Iterator[Line]:
     nodes = Counter(outcome.node for outcome in explanation.outcomes if outcome.node and outcome.runs)
     if (rollout := explanation.rollout) and rollout.pace:
         new = f"{nodes.total():,} of {counted(len(explanation.outcomes), 'new pod')} placed"
@@ -103,7 +103,7 @@ def _flavor(choice: FlavorChoice) -> Iterator[Line]:
     yield from (Line(f"  not {name}: {reason}") for name, reason in choice.passed_over.items())
 
 
-def _caveats(explanation: Explanation, outcome: Outcome) -> Iterator[Line]:
+def _caveats(explanation: Explanation, outcome: Attempt) -> Iterator[Line]:
     pod, unchecked = outcome.pod, explanation.verdicts[outcome].unchecked
     if pod.spec.gates and not explanation.cause:
         yield Line(f"It is not scheduled while it has gates: {listed(pod.spec.gates, MAX_NAMES)}", CAUTION)

@@ -12,7 +12,7 @@ from extender.config import Settings
 from extender.explain import dependence
 from extender.explain.causes import Causes, Group, obstacle
 from extender.model.kinds import PODS
-from extender.simulate.scheduler import Outcome
+from extender.simulate.scheduler import Attempt
 from extender.util.text import counted, listed
 
 GROUPS_WITH_REASONS = 8
@@ -68,7 +68,7 @@ def group_lines(groups: Sequence[Group], causes: Causes) -> Iterator[Line]:
 
 
 def pods_json(groups: Sequence[Group], causes: Causes) -> list[Json]:
-    def entry(outcome: Outcome, cause: str) -> Json:
+    def entry(outcome: Attempt, cause: str) -> Json:
         verdict = causes.brief(outcome)
         return {
             "pod": outcome.pod.key,

@@ -13,10 +13,10 @@ from extender.cluster.store import Store
 from extender.config import Settings
 from extender.files.snapshot import load_snapshot
 from extender.model.flavor import flavor_from
-from extender.util.logs import configure_logs
-from extender.server.wiring import Lease, Listeners, serve_live, serve_snapshot
 from extender.server.listener import Address
 from extender.server.tls import RotatingTls
+from extender.server.wiring import Lease, Listeners, serve_live, serve_snapshot
+from extender.util.logs import configure_logs
 
 log = logging.getLogger(__name__)
 

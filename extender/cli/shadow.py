@@ -13,13 +13,13 @@ from extender.cli.options import access_options, config_option, output_option
 from extender.cli.terminal import BAD, GOOD, Line, show
 from extender.config import Settings
 from extender.kube.kubeconfig import Access
-from extender.util.logs import configure_logs
 from extender.server.listener import Address
 from extender.shadow.case import FINDINGS, Decision, Finding, Outcome
 from extender.shadow.follower import Follower, ListedStore
 from extender.shadow.run import follow
 from extender.util.clock import Clock
 from extender.util.codec import dump_for_terminal
+from extender.util.logs import configure_logs
 from extender.util.text import counted, listed
 
 MAX_OTHERS = 3

@@ -22,7 +22,7 @@ from extender.explain.forecast import Forecast, forecast_apply, forecast_drain, 
 from extender.model.kinds import BUDGETS, LIMIT_RANGES, QUOTAS, AnyKind
 from extender.model.selector_text import parse_selector_text
 from extender.simulate.release import Release
-from extender.simulate.world import Premises
+from extender.simulate.world import StartingPoint
 from extender.util.errors import BadInput
 from extender.util.text import listed, quoted
 
@@ -114,9 +114,9 @@ def _is_suspended(release: Release) -> bool:
     return bool(release.workload.source and release.workload.source.spec.suspend)
 
 
-def _played(play: Callable[[Premises], Forecast], reading: Reading, settings: Settings) -> Forecast:
+def _played(play: Callable[[StartingPoint], Forecast], reading: Reading, settings: Settings) -> Forecast:
     with counting("Placing") as tick:
-        return play(Premises(reading.cluster, settings, time.time(), on_attempt=tick))
+        return play(StartingPoint(reading.cluster, settings, time.time(), on_attempt=tick))
 
 
 def _answer(

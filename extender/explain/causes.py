@@ -15,7 +15,7 @@ from extender.scheduling.flavors.choice import FlavorChoice
 from extender.scheduling.registry import RULES
 from extender.scheduling.rule import Refusal
 from extender.scheduling.verdict_cache import VerdictCache
-from extender.simulate.scheduler import Outcome, Simulation
+from extender.simulate.scheduler import Attempt, Simulation
 from extender.util.steps import result_of
 
 NODES_LISTED = 100_000
@@ -36,7 +36,7 @@ class Group:
     cause: str
     """It follows the name of a pod."""
     fits: bool
-    outcomes: list[Outcome] = field(default_factory=list)
+    outcomes: list[Attempt] = field(default_factory=list)
 
 
 class Causes:
@@ -61,7 +61,7 @@ class Causes:
                 flavors[pod.uid] = choice
                 on_pod()
 
-        def cause(outcome: Outcome) -> tuple[str, bool]:
+        def cause(outcome: Attempt) -> tuple[str, bool]:
             on_pod()
             refusal = self._judge(outcome).refusal
             nowhere = refusal and f"fits nowhere: {refusal}"
@@ -70,19 +70,19 @@ class Causes:
             return ", and ".join(filter(None, (waiting, gated, nowhere))), not (refusal or gated)
 
         ordered = sorted(pods, key=lambda pod: pod.key)
-        return _grouped([Outcome(pod, None, flavor=flavors.get(pod.uid)) for pod in ordered], cause)
+        return _grouped([Attempt(pod, None, flavor=flavors.get(pod.uid)) for pod in ordered], cause)
 
-    def of_stuck(self, outcomes: Iterable[Outcome]) -> list[Group]:
+    def of_stuck(self, outcomes: Iterable[Attempt]) -> list[Group]:
         """For pods that do not get to run in a what-if, whose final state is the view."""
 
-        def cause(outcome: Outcome) -> tuple[str, bool]:
+        def cause(outcome: Attempt) -> tuple[str, bool]:
             return obstacle(
                 outcome
             ) or f"fits nowhere: {self._judge(outcome).refusal or 'its own node refuses it'}", False
 
         return _grouped(outcomes, cause)
 
-    def brief(self, outcome: Outcome) -> Verdict:
+    def brief(self, outcome: Attempt) -> Verdict:
         """On as many nodes as may be listed, the nearest misses first."""
         question = _question(outcome)
         if question not in self._verdicts:
@@ -90,16 +90,16 @@ class Causes:
             self._verdicts[question] = judge(outcome.pod, self._view, self._settings, outcome.plan, nearest)
         return self._verdicts[question]
 
-    def whole(self, outcome: Outcome) -> Verdict:
+    def whole(self, outcome: Attempt) -> Verdict:
         return judge(outcome.pod, self._view, self._settings, outcome.plan, outcome.among)
 
-    def _judge(self, outcome: Outcome) -> _Judged:
+    def _judge(self, outcome: Attempt) -> _Judged:
         question = _question(outcome)
         if question not in self._judged:
             self._judged[question] = self._diagnose(outcome)
         return self._judged[question]
 
-    def _diagnose(self, outcome: Outcome) -> _Judged:
+    def _diagnose(self, outcome: Attempt) -> _Judged:
         pod, among = outcome.pod, outcome.among
         if pod.node or among:
             reasons = (reason for reasons in self.whole(outcome).rejected.values() for reason in reasons)
@@ -119,7 +119,7 @@ class Causes:
         return _Judged(refusals[0].message if refusals else "there is no node", nearest)
 
 
-def obstacle(outcome: Outcome) -> str:
+def obstacle(outcome: Attempt) -> str:
     """What keeps a pod from running in a what-if, other than the scheduler. It follows the pod's name."""
     if outcome.rejection:
         return f"is refused by {outcome.rejection}"
@@ -135,12 +135,12 @@ def obstacle(outcome: Outcome) -> str:
     return ""
 
 
-def _question(outcome: Outcome) -> object:
+def _question(outcome: Attempt) -> object:
     pod = outcome.pod
     return pod.likeness, outcome.among, pod.node, pod.nominated_node and pod.uid
 
 
-def _grouped(outcomes: Iterable[Outcome], cause: Callable[[Outcome], tuple[str, bool]]) -> list[Group]:
+def _grouped(outcomes: Iterable[Attempt], cause: Callable[[Attempt], tuple[str, bool]]) -> list[Group]:
     groups: dict[tuple[str, bool], Group] = {}
     for outcome in outcomes:
         key = cause(outcome)

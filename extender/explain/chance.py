@@ -7,9 +7,9 @@ from random import Random
 from typing import NamedTuple
 
 from extender.simulate.scenarios import Result
-from extender.simulate.world import FEWEST_TO_SCORE, Premises
+from extender.simulate.world import FEWEST_TO_SCORE, StartingPoint
 
-Scenario = Callable[[Premises], Result]
+Scenario = Callable[[StartingPoint], Result]
 
 MOST_REPLAYS = 40
 WORK = 150_000
@@ -31,8 +31,8 @@ class Odds(NamedTuple):
         return 0 < self.successes < self.plays
 
 
-def weigh(scenario: Scenario, premises: Premises) -> Odds:
-    first = scenario(premises)
+def weigh(scenario: Scenario, start: StartingPoint) -> Odds:
+    first = scenario(start)
     world = first.world
     if first.succeeds and all(outcome.choices >= FEWEST_TO_SCORE for outcome in world.outcomes.values()):
         return Odds(first, 1, 1)
@@ -41,7 +41,7 @@ def weigh(scenario: Scenario, premises: Premises) -> Odds:
     replays = min(MOST_REPLAYS, WORK // max(work, 1))
     seen, examples = Counter([_outcome(first)]), {_outcome(first): first}
     for seed in range(replays):
-        result = scenario(replace(premises, lots=Random(seed)))
+        result = scenario(replace(start, rng=Random(seed)))
         seen[_outcome(result)] += 1
         examples.setdefault(_outcome(result), result)
     successes = sum(count for outcome, count in seen.items() if examples[outcome].succeeds)

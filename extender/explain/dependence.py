@@ -23,7 +23,7 @@ from extender.scheduling.rules.pod_affinity import PodAffinity
 from extender.scheduling.rules.runtime_class import LiveRuntimeClass
 from extender.simulate.admission import BUILT_IN_PRIORITIES
 from extender.simulate.scenarios import Result
-from extender.simulate.scheduler import Outcome
+from extender.simulate.scheduler import Attempt
 from extender.simulate.workloads import JOBS, Workload
 
 
@@ -45,7 +45,7 @@ def to_create(workload: Workload) -> set[AnyKind]:
     )
 
 
-def to_place(pod: Pod, outcomes: Iterable[Outcome], view: View) -> set[AnyKind]:
+def to_place(pod: Pod, outcomes: Iterable[Attempt], view: View) -> set[AnyKind]:
     readers = [*(rule.reads for rule in RULES), *(score.reads for score in SCORES if score.reads)]
     kinds: set[AnyKind] = {PODS, *(kind for reads in readers for kind in reads(pod, view))}
     if FLAVOR in pod.spec.gates:
@@ -56,7 +56,7 @@ def to_place(pod: Pod, outcomes: Iterable[Outcome], view: View) -> set[AnyKind]:
 
 
 def to_play(result: Result, view: View) -> set[AnyKind]:
-    alike: dict[object, list[Outcome]] = {}
+    alike: dict[object, list[Attempt]] = {}
     for outcome in result.world.outcomes.values():
         alike.setdefault(outcome.pod.likeness, []).append(outcome)
     return {PODS}.union(*(to_place(outcomes[0].pod, outcomes, view) for outcomes in alike.values()))

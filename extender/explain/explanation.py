@@ -13,18 +13,18 @@ from extender.scheduling.flavors.choice import awaits_flavor
 from extender.scheduling.live_class import runtime_of
 from extender.simulate.release import Release
 from extender.simulate.rollout import Play, play
-from extender.simulate.scheduler import Outcome, Witness
+from extender.simulate.scheduler import Attempt, AttemptListener
 from extender.simulate.workloads import Workload
-from extender.simulate.world import Premises, World
+from extender.simulate.world import StartingPoint, World
 
 
 @dataclass(frozen=True)
 class Explanation:
     workload: Workload
-    outcomes: list[Outcome]
-    verdicts: dict[Outcome, Verdict]
+    outcomes: list[Attempt]
+    verdicts: dict[Attempt, Verdict]
     warnings: list[str]
-    stuck: Outcome | None
+    stuck: Attempt | None
     runs_on: str = ""
     """The node of a pod that is already bound. It is judged as if it had to be scheduled again."""
     cause: str = ""
@@ -38,10 +38,10 @@ class Explanation:
         return all(outcome.runs and not outcome.evicted for outcome in self.outcomes)
 
 
-def explain(release: Release, premises: Premises, *, thorough: bool) -> Explanation:
-    workload, view = release.workload, premises.view
-    judged = _Verdicts(premises.settings, thorough=thorough)
-    played = _played(release, premises, judged.witness)
+def explain(release: Release, start: StartingPoint, *, thorough: bool) -> Explanation:
+    workload, view = release.workload, start.view
+    judged = _Verdicts(start.settings, thorough=thorough)
+    played = _played(release, start, judged.listener)
     played.judge_the_rest()
     stuck, runs_on, cause = played.stuck, release.pods[0].node if workload.stored else "", ""
     if runs_on:
@@ -49,8 +49,8 @@ def explain(release: Release, premises: Premises, *, thorough: bool) -> Explanat
     elif workload.stored or (workload.kind == "Pod" and release.pods[0].spec.gates):
         [outcome] = played.outcomes
         cause = why_waiting(release.pods[0], view, fits=bool(judged.verdicts[outcome].scores))
-    fixes = workload_fixes(played, judged.verdicts[stuck], premises, _played) if stuck else ()
-    warnings = warnings_about(release, view, premises.settings)
+    fixes = workload_fixes(played, judged.verdicts[stuck], start, _played) if stuck else ()
+    warnings = warnings_about(release, view, start.settings)
     rollout = played if played.pace else None
     return Explanation(
         workload, played.outcomes, judged.verdicts, warnings, stuck, runs_on, cause, rollout, list(fixes)
@@ -73,8 +73,8 @@ def warnings_about(release: Release, view: View, settings: Settings) -> list[str
     return warnings
 
 
-def _played(release: Release, premises: Premises, witness: Witness | None = None) -> Play:
-    [played] = play([release], World(premises, witness, pods=len(release.pods)))
+def _played(release: Release, start: StartingPoint, listener: AttemptListener | None = None) -> Play:
+    [played] = play([release], World(start, listener, pods=len(release.pods)))
     return played
 
 
@@ -89,9 +89,9 @@ class _Verdicts:
         self._thorough = thorough
         self._placed_one = False
         self._last: tuple[object, Verdict] | None = None
-        self.verdicts: dict[Outcome, Verdict] = {}
+        self.verdicts: dict[Attempt, Verdict] = {}
 
-    def witness(self, outcome: Outcome, view: View) -> None:
+    def listener(self, outcome: Attempt, view: View) -> None:
         if self._thorough or not self._placed_one or not outcome.runs or outcome.plan:
             question = (outcome.pod.likeness, outcome.among, view.revision)
             if self._last is None or self._last[0] != question:

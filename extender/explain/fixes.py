@@ -15,25 +15,25 @@ from extender.simulate.pace import Pace
 from extender.simulate.quotas import format_quota
 from extender.simulate.release import Release
 from extender.simulate.rollout import Play
-from extender.simulate.world import Premises
+from extender.simulate.world import StartingPoint
 
-Replay = Callable[[Release, Premises], Play]
+Replay = Callable[[Release, StartingPoint], Play]
 """Plays a changed workload in place of the stuck one."""
 
 
-def workload_fixes(played: Play, stuck: Verdict, premises: Premises, replay: Replay) -> Iterator[str]:
+def workload_fixes(played: Play, stuck: Verdict, start: StartingPoint, replay: Replay) -> Iterator[str]:
     """Any one of them is enough."""
     release, rejected = played.release, played.stuck is not None and played.stuck.rejection
 
     def finishes(pace: Pace) -> bool:
-        return not replay(replace(release, workload=replace(release.workload, pace=pace)), premises).stuck
+        return not replay(replace(release, workload=replace(release.workload, pace=pace)), start).stuck
 
     if release.rejection:
         return
     yield from (
-        _larger_quotas(release, premises, replay)
+        _larger_quotas(release, start, replay)
         if rejected
-        else _honoring_taints(release, stuck, premises, replay)
+        else _honoring_taints(release, stuck, start, replay)
     )
     if played.pace and release.workload.kind == "DaemonSet":
         if played.pace.surge and finishes(Pace(0, 1)):
@@ -42,18 +42,18 @@ def workload_fixes(played: Play, stuck: Verdict, premises: Premises, replay: Rep
         yield from _strategies(played, played.pace, stuck, finishes)
 
 
-def _larger_quotas(release: Release, premises: Premises, replay: Replay) -> Iterator[str]:
-    lifted = replay(release, replace(premises, lifts_quotas=True))
+def _larger_quotas(release: Release, start: StartingPoint, replay: Replay) -> Iterator[str]:
+    lifted = replay(release, replace(start, lifts_quotas=True))
     for key, peaks in () if lifted.stuck else lifted.world.quotas.peaks.items():
-        hard = premises.view.table(QUOTAS)[key].hard
+        hard = start.view.table(QUOTAS)[key].hard
         if raised := [
             f"{name} to {format_quota(name, peak)}" for name, peak in peaks.items() if peak > hard[name]
         ]:
             yield f"In ResourceQuota {key}, raise {' and '.join(raised)}."
 
 
-def _honoring_taints(release: Release, stuck: Verdict, premises: Premises, replay: Replay) -> Iterator[str]:
-    spec, view = release.pods[0].spec, premises.view
+def _honoring_taints(release: Release, stuck: Verdict, start: StartingPoint, replay: Replay) -> Iterator[str]:
+    spec, view = release.pods[0].spec, start.view
     rules = {reason.rule for reasons in stuck.rejected.values() for reason in reasons}
     if spread.NAME not in rules or not any(node.taints for node in view.nodes.values()):
         return
@@ -61,7 +61,7 @@ def _honoring_taints(release: Release, stuck: Verdict, premises: Premises, repla
         spec, spread=tuple(structs.replace(c, honors_taints=True) for c in spec.spread)
     )
     pods = [structs.replace(pod, spec=honoring) for pod in release.pods]
-    if honoring.spread != spec.spread and not replay(replace(release, pods=pods), premises).stuck:
+    if honoring.spread != spec.spread and not replay(replace(release, pods=pods), start).stuck:
         yield (
             "Set nodeTaintsPolicy: Honor in its spread constraints. "
             "Nodes whose taints it does not tolerate now count, and hold the minimum down."

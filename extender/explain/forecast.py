@@ -19,7 +19,7 @@ from extender.simulate import scenarios
 from extender.simulate.release import Release
 from extender.simulate.rollout import Play
 from extender.simulate.scenarios import Result
-from extender.simulate.world import Premises
+from extender.simulate.world import StartingPoint
 from extender.util.text import listed
 
 MAX_NAMES = 3
@@ -52,28 +52,28 @@ class Forecast:
         return self.odds.result
 
 
-def forecast_apply(releases: Sequence[Release], premises: Premises) -> Forecast:
-    forecast = _forecast(partial(scenarios.apply, releases), premises)
+def forecast_apply(releases: Sequence[Release], start: StartingPoint) -> Forecast:
+    forecast = _forecast(partial(scenarios.apply, releases), start)
 
-    def replay(index: int, changed: Release, amended: Premises) -> Play:
+    def replay(index: int, changed: Release, amended: StartingPoint) -> Play:
         return scenarios.apply([*releases[:index], changed, *releases[index + 1 :]], amended).plays[index]
 
     stuck = [
         (index, played, played.stuck) for index, played in enumerate(forecast.result.plays) if played.stuck
     ]
     for index, played, outcome in stuck[:MOST_FIXED]:
-        fixes = workload_fixes(played, forecast.causes.whole(outcome), premises, partial(replay, index))
+        fixes = workload_fixes(played, forecast.causes.whole(outcome), start, partial(replay, index))
         forecast.fixes += [f"{played.release.workload.title}: {fix}" for fix in fixes]
     for release in releases:
-        own = warnings_about(release, premises.view, premises.settings)
+        own = warnings_about(release, start.view, start.settings)
         if gates := [gate for pod in release.pods[:1] for gate in pod.spec.gates if gate != FLAVOR]:
             own.append(f"its pods are not scheduled while they have gates: {listed(gates, MAX_NAMES)}")
         forecast.warnings += [f"{release.workload.title}: {warning}" for warning in own]
     return forecast
 
 
-def forecast_drain(names: Sequence[str], batch: int | None, premises: Premises) -> Forecast:
-    forecast = _forecast(partial(scenarios.drain, names, batch), premises)
+def forecast_drain(names: Sequence[str], batch: int | None, start: StartingPoint) -> Forecast:
+    forecast = _forecast(partial(scenarios.drain, names, batch), start)
     result, drained = forecast.result, set(names)
     back = [move.pod for move in result.world.moves if move.target in drained and not batch]
     stuck = {outcome.pod.uid for outcome in result.world.unplaced}
@@ -86,8 +86,8 @@ def forecast_drain(names: Sequence[str], batch: int | None, premises: Premises) 
     return forecast
 
 
-def forecast_outage(names: Sequence[str], premises: Premises) -> Forecast:
-    forecast, base = _forecast(partial(scenarios.outage, names), premises, gone=set(names)), premises.view
+def forecast_outage(names: Sequence[str], start: StartingPoint) -> Forecast:
+    forecast, base = _forecast(partial(scenarios.outage, names), start, gone=set(names)), start.view
     world, hit = forecast.result.world, [pod for pod in scenarios.movable(names, base) if not pod.terminating]
     down = Counter(pod.workload for pod in hit)
     stranded = Counter(pod.workload for pod in hit if not world.runs(pod))
@@ -99,16 +99,16 @@ def forecast_outage(names: Sequence[str], premises: Premises) -> Forecast:
     return forecast
 
 
-def _forecast(scenario: Scenario, premises: Premises, gone: Collection[str] = ()) -> Forecast:
-    odds = weigh(scenario, premises)
+def _forecast(scenario: Scenario, start: StartingPoint, gone: Collection[str] = ()) -> Forecast:
+    odds = weigh(scenario, start)
     result, world = odds.result, odds.result.world
     stuck = [*world.unplaced, *world.stalled]
-    causes = Causes(world.view, premises.settings, len(stuck))
-    found = remedy(result, scenario, premises, gone) if result.obstacles else None
-    return Forecast(odds, causes, causes.of_stuck(stuck), found, list(_caveats(result, premises)))
+    causes = Causes(world.view, start.settings, len(stuck))
+    found = remedy(result, scenario, start, gone) if result.obstacles else None
+    return Forecast(odds, causes, causes.of_stuck(stuck), found, list(_caveats(result, start)))
 
 
-def _caveats(result: Result, premises: Premises) -> Iterator[str]:
+def _caveats(result: Result, start: StartingPoint) -> Iterator[str]:
     world = result.world
     yield from _about([victim for victim, _ in world.preempted], "are preempted to make room")
     restarted = [move.pod for move in world.moves if move.source and move.pod.owner_kind == "Job"]
@@ -116,7 +116,7 @@ def _caveats(result: Result, premises: Premises) -> Iterator[str]:
     doubts: dict[str, list[Pod]] = {}
     for outcome in world.outcomes.values():
         if outcome.node:
-            for name in unchecked(outcome.pod, premises.view):
+            for name in unchecked(outcome.pod, start.view):
                 doubts.setdefault(name, []).append(outcome.pod)
     for name, pods in doubts.items():
         yield from _about(pods, f"may not fit after all, as their {name} are not checked")

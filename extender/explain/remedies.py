@@ -19,7 +19,7 @@ from extender.scheduling.rules.cordon import CORDON_TAINT
 from extender.simulate.evictions import Standing
 from extender.simulate.scenarios import TIED_TO_THEIR_NODE, Blocked, Result
 from extender.simulate.scheduler import Simulation
-from extender.simulate.world import FEWEST_TO_SCORE, Premises
+from extender.simulate.world import FEWEST_TO_SCORE, StartingPoint
 from extender.util.text import counted
 
 ROUNDS = 4
@@ -43,22 +43,20 @@ def missing_room(result: Result) -> Amounts:
 
 
 def remedy(
-    result: Result, scenario: Scenario, premises: Premises, gone: Collection[str] = ()
+    result: Result, scenario: Scenario, start: StartingPoint, gone: Collection[str] = ()
 ) -> Remedy | None:
     """New nodes are copies of existing ones, but not of those that are `gone`."""
-    models = _models(premises.view, gone)
+    models = _models(start.view, gone)
     added: Counter[str] = Counter()
     advice: dict[str, str] = {}
     amended = result
     for _ in range(ROUNDS):
-        nodes = list(_more_nodes(amended, models, premises, added))
+        nodes = list(_more_nodes(amended, models, start, added))
         budgets = {} if nodes else dict(_looser_budgets(amended, advice))
         if not (nodes or budgets):
             break
-        premises = replace(
-            premises, extra_nodes=(*premises.extra_nodes, *nodes), budgets={**premises.budgets, **budgets}
-        )
-        amended = scenario(premises)
+        start = replace(start, extra_nodes=(*start.extra_nodes, *nodes), budgets={**start.budgets, **budgets})
+        amended = scenario(start)
     if amended.obstacles >= result.obstacles:
         return None
     changes = [f"Add {counted(count, 'node')} like {name}." for name, count in added.items()]
@@ -84,10 +82,10 @@ def _models(view: View, gone: Collection[str]) -> list[Node]:
 
 
 def _more_nodes(
-    result: Result, models: list[Node], premises: Premises, added: Counter[str]
+    result: Result, models: list[Node], start: StartingPoint, added: Counter[str]
 ) -> Iterator[Node]:
     """Each pod that fits nowhere, not even on the nodes added so far, gets the first model that suits it."""
-    trial = Simulation(result.world.view, premises.settings, premises.now, nodes={}, sample=FEWEST_TO_SCORE)
+    trial = Simulation(result.world.view, start.settings, start.now, nodes={}, sample=FEWEST_TO_SCORE)
     hopeless = set()
     for pod in sorted(without_room(result), key=lambda pod: -pod.requests.get("cpu", 0)):
         if pod.likeness in hopeless or trial.place(pod, preempting=False).node:

@@ -12,10 +12,10 @@ from extender.kube.client import Api, namespaced_path
 from extender.kube.errors import Forbidden, KubeError, NotFound, Unreachable
 from extender.model.quantity import parse_integer
 from extender.model.shape import RawMetadata, Shape
-from extender.util.jobs import running, until
 from extender.util.clock import Clock
 from extender.util.codec import decode, read_shape
 from extender.util.errors import BadInput
+from extender.util.jobs import running, until
 
 log = logging.getLogger(__name__)
 

@@ -37,7 +37,7 @@ class MemoryWrites(Writes):
     async def narrow(self, controller: str, pod: Pod, spec: Spec, annotations: Labels | None = None) -> None:
         await self._patch(pod, {**pod.annotations, **(annotations or {})}, spec=spec)
 
-    async def evict(self, victim: Pod, preemptor: Pod) -> bool:
+    async def delete_victim(self, victim: Pod, preemptor: Pod) -> bool:
         if found := await self.read_pod(victim.key, victim.uid):
             self._store.delete(PODS, victim.key)
         return found is not None

@@ -47,7 +47,7 @@ class Writes(Protocol):
         self, controller: str, pod: Pod, spec: Spec, annotations: Labels | None = None
     ) -> None: ...
 
-    async def evict(self, victim: Pod, preemptor: Pod) -> bool:
+    async def delete_victim(self, victim: Pod, preemptor: Pod) -> bool:
         """Mark and delete it, as the scheduler would. False if it had gone already."""
 
     async def create_event(self, pod: Pod, reason: str, message: str, *, warning: bool) -> None: ...
@@ -97,7 +97,7 @@ class LiveWrites(Writes):
     async def narrow(self, controller: str, pod: Pod, spec: Spec, annotations: Labels | None = None) -> None:
         await self._patch(controller, pod_path(pod), patches.narrowing_patch(pod, spec, annotations))
 
-    async def evict(self, victim: Pod, preemptor: Pod) -> bool:
+    async def delete_victim(self, victim: Pod, preemptor: Pod) -> bool:
         mark = patches.disruption_patch(victim, preemptor, self._clock.wall())
         try:
             await self._send("evictions", "PATCH", pod_path(victim, "status"), mark, STRATEGIC_PATCH)

@@ -47,12 +47,12 @@ class NodeChooser:
     """Worth keeping: it remembers which nodes are full, and takes each sample after the last one."""
 
     def __init__(
-        self, view: View, settings: Settings, lots: Random | None = None, *, warms_up: bool = True
+        self, view: View, settings: Settings, rng: Random | None = None, *, warms_up: bool = True
     ) -> None:
         """`warms_up` keeps each step short, which costs time and is of no use without an event loop."""
         self._view = view
         self._warms_up = warms_up
-        self._lots = lots
+        self._rng = rng
         self._settings = settings
         self._next = 0
         self.verdicts = VerdictCache(view)
@@ -74,7 +74,7 @@ class NodeChooser:
             fitting, refusals = yield from self._fitting(placement, names, wanted, NODES_PER_STEP)
             if not fitting:
                 return Found(None, ", ".join(sorted({each.message for each in refusals})) or _empty(selector))
-            ranked = yield from rank(pod, view, self._settings, fitting, assumed, self._lots)
+            ranked = yield from rank(pod, view, self._settings, fitting, assumed, self._rng)
             if view.revision == revision:
                 return Found(ranked[0], topology_keys=placement.topology_keys, choices=len(ranked))
             placement = Placement.of(pod, view, self._settings)
@@ -144,15 +144,15 @@ def rank(
     settings: Settings,
     names: Sequence[str],
     assumed: Collection[Pod] = (),
-    lots: Random | None = None,
+    rng: Random | None = None,
 ) -> Steps[list[str]]:
-    """Best first. The scheduler draws lots among equals. Without `lots`, the emptiest node wins."""
+    """Best first. The scheduler chooses at random among equals. Without `rng`, the emptiest node wins."""
     if len(names) <= 1:
         return list(names)
     totals = yield from _totals(pod, view, settings, names, SCORES, assumed)
-    if lots:
-        totals = {name: total + lots.randrange(NEAR_TIE + 1) for name, total in totals.items()}
-        return sorted(lots.sample(list(totals), len(totals)), key=lambda name: -totals[name])
+    if rng:
+        totals = {name: total + rng.randrange(NEAR_TIE + 1) for name, total in totals.items()}
+        return sorted(rng.sample(list(totals), len(totals)), key=lambda name: -totals[name])
     ranked = sorted(totals, key=lambda name: (-totals[name], view.used(name).get("pods", 0), name))
     return ranked or list(names)
 

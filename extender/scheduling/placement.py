@@ -143,7 +143,7 @@ class Placement:
 
     def local_and_others(self) -> tuple["Placement", "Placement"]:
         """A local rule's verdict on a node rests on that node and its pods alone."""
-        return self.split(lambda rule: rule.needs is not None)
+        return self.split(lambda rule: rule.cache_key is not None)
 
     @property
     def everywhere(self) -> Refusal | None:

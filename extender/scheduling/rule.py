@@ -105,7 +105,7 @@ class Rule(ABC):
 
     everywhere: Refusal | None = None
     """Refuses every node, known or not. Then only `reasons` is asked."""
-    needs: Hashable | None = None
+    cache_key: Hashable | None = None
     """Set if the verdict on a node rests on that node and its pods alone: all else that it rests on."""
     cost: int = 1
     """Of judging a node. Work is cut into smaller steps for a pod with thousands of terms."""
@@ -142,7 +142,7 @@ class Rule(ABC):
 
     @staticmethod
     def triggers(cycle: Cycle) -> Iterable[Trigger]:
-        """Besides a change to a node and, for a rule with `needs`, a pod leaving the node."""
+        """Besides a change to a node and, for a rule with `cache_key`, a pod leaving the node."""
         return ()
 
     @property

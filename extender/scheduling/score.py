@@ -27,7 +27,7 @@ class Score(NamedTuple):
     reads: Callable[[Pod, View], Iterable[AnyKind]] | None = None
     applies: Callable[[Cycle, Sequence[str]], object] | None = None
     """If false, all these nodes would score the same."""
-    needs: Callable[[Cycle], Hashable] | None = None
+    cache_key: Callable[[Cycle], Hashable] | None = None
     """Set if a node's raw score rests on that node and its pods alone: all else that it rests on."""
     preference: bool = False
     """Somebody asked for it, unlike the scores that merely even out load."""

@@ -126,10 +126,11 @@ class VerdictCache:
         if local.cycle.view is not view:  # the pod is placed, and its node must be judged without it
             return Verdicts(view, self._numbering, view.revision)
         # A row outlives its pods, so it must not keep what they need, which may be huge.
-        needs = digest(dump_structs((pod.spec.priority, nominee, [(r.names, r.needs) for r in local.rules])))
-        row = self._rows.get(needs)
+        rule_keys = [(rule.names, rule.cache_key) for rule in local.rules]
+        key = digest(dump_structs((pod.spec.priority, nominee, rule_keys)))
+        row = self._rows.get(key)
         if row is None:
-            row = self._rows[needs] = Verdicts(view, self._numbering, view.revision)
+            row = self._rows[key] = Verdicts(view, self._numbering, view.revision)
         row.catch_up()
         return row
 

@@ -12,7 +12,6 @@ from aiohttp.typedefs import Handler
 
 from extender import __version__
 from extender.config import FULL_ROUTES
-from extender.util import metrics
 from extender.server import wire
 from extender.server.probes import probe_routes
 from extender.server.service import Service, VerbError
@@ -20,6 +19,7 @@ from extender.server.verbs.bind import bind
 from extender.server.verbs.filter import filter_nodes
 from extender.server.verbs.preempt import preempt
 from extender.server.verbs.prioritize import prioritize
+from extender.util import metrics
 from extender.util.codec import dump_structs, dumps
 from extender.util.errors import BadInput
 from extender.util.text import printable, quoted

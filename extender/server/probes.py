@@ -5,10 +5,10 @@ from prometheus_client import generate_latest
 
 from extender.config import kinds_needed
 from extender.controllers.pending.state import State
-from extender.util import metrics
 from extender.scheduling.batches.stops import Stop
 from extender.scheduling.placement import FILTER_RULE_NAMES
 from extender.server.service import Service
+from extender.util import metrics
 
 _METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 

@@ -24,14 +24,14 @@ from extender.kube.informers import Informers
 from extender.kube.kubeconfig import Access
 from extender.kube.leadership import Leadership
 from extender.kube.writes import LiveWrites
-from extender.util import memory, metrics
-from extender.util.jobs import Job, running, until
 from extender.server import upkeep
 from extender.server.app import probes_app, verbs_app
 from extender.server.config_pipe import serve_config
 from extender.server.listener import Address, listening
 from extender.server.service import Service
+from extender.util import memory, metrics
 from extender.util.clock import Clock
+from extender.util.jobs import Job, running, until
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,6 @@ from extender.cluster.store import Store
 from extender.config import Settings, kinds_needed
 from extender.model.kinds import PODS, RUNTIME_CLASSES, AnyKind
 from extender.model.pod import Pod
-from extender.util import metrics
 from extender.scheduling.choice import NodeChooser
 from extender.shadow.bindings import judge_binding
 from extender.shadow.case import FINDINGS, Case, Decision, Finding, Outcome, Scene
@@ -17,6 +16,7 @@ from extender.shadow.history import Change, History
 from extender.shadow.sleepers import Sleepers
 from extender.shadow.unschedulable import is_left, judge_unschedulable
 from extender.shadow.victims import judge_victim
+from extender.util import metrics
 from extender.util.clock import Clock
 
 STALE_AFTER = 30.0

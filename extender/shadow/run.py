@@ -13,14 +13,14 @@ from extender.kube.freshness import WATCH_SECONDS
 from extender.kube.gone_namespaces import GoneNamespaces
 from extender.kube.informers import Informers, watchable
 from extender.kube.kubeconfig import Access
-from extender.util import memory, metrics
-from extender.util.jobs import running, until
 from extender.server.listener import Address, listening
 from extender.server.probes import metrics_page
 from extender.server.upkeep import drop_idle_tallies
 from extender.shadow.case import SETTLE
 from extender.shadow.follower import Follower, ListedStore
+from extender.util import memory, metrics
 from extender.util.clock import Clock
+from extender.util.jobs import running, until
 
 TICK = 0.1
 LAST_CASES_SECONDS = WATCH_SECONDS + SETTLE

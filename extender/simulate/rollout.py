@@ -8,7 +8,7 @@ from typing import NamedTuple
 from extender.model.pod import TEMPLATE_HASH, Pod
 from extender.simulate.pace import Pace
 from extender.simulate.release import Release
-from extender.simulate.scheduler import Outcome
+from extender.simulate.scheduler import Attempt
 from extender.simulate.world import World
 
 
@@ -35,7 +35,7 @@ class Play(ABC):
                 world.delete(pod)
 
     @property
-    def outcomes(self) -> list[Outcome]:
+    def outcomes(self) -> list[Attempt]:
         """Of the pods that were created."""
         return [self.world.outcomes[pod.uid] for pod in self.release.pods if pod.uid in self.world.outcomes]
 
@@ -44,7 +44,7 @@ class Play(ABC):
         return sum(map(self.world.runs, self.release.pods))
 
     @property
-    def stuck(self) -> Outcome | None:
+    def stuck(self) -> Attempt | None:
         tried = [self.world.outcomes[turn.new.uid] for turn in self._starting] + self.outcomes
         return next((outcome for outcome in tried if not outcome.runs), None)
 

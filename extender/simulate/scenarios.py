@@ -13,7 +13,7 @@ from extender.scheduling.rules.cordon import CORDON_TAINT
 from extender.simulate.evictions import Evictions, Standing
 from extender.simulate.release import Release
 from extender.simulate.rollout import Play, play
-from extender.simulate.world import Premises, World
+from extender.simulate.world import StartingPoint, World
 
 TIED_TO_THEIR_NODE = ("DaemonSet", "Node")
 
@@ -43,32 +43,32 @@ class Result:
         return not (self.obstacles or self.world.lost)
 
 
-def apply(releases: Sequence[Release], premises: Premises) -> Result:
-    world = World(premises, pods=sum(len(release.pods) for release in releases), whole=True)
+def apply(releases: Sequence[Release], start: StartingPoint) -> Result:
+    world = World(start, pods=sum(len(release.pods) for release in releases), whole=True)
     return Result(world, play(releases, world))
 
 
-def outage(names: Sequence[str], premises: Premises) -> Result:
-    base = premises.view
-    world = World(premises, nodes=dict.fromkeys(names), pods=len(movable(names, base)), whole=True)
+def outage(names: Sequence[str], start: StartingPoint) -> Result:
+    base = start.view
+    world = World(start, nodes=dict.fromkeys(names), pods=len(movable(names, base)), whole=True)
     for pod in world.in_any_order(_residents(names, base)):
         (world.delete if pod.owner_kind in TIED_TO_THEIR_NODE else world.evict)(pod)
     world.settle()
     return Result(world)
 
 
-def drain(names: Sequence[str], batch: int | None, premises: Premises) -> Result:
+def drain(names: Sequence[str], batch: int | None, start: StartingPoint) -> Result:
     """With `batch`, that many at a time, and each comes back before the next ones go."""
-    world = World(premises, nodes={}, pods=len(movable(names, premises.view)), whole=True)
-    evictions, result = Evictions(premises.view, world.view, premises.budgets), Result(world)
+    world = World(start, nodes={}, pods=len(movable(names, start.view)), whole=True)
+    evictions, result = Evictions(start.view, world.view, start.budgets), Result(world)
     size = batch or len(names)
-    for start in range(0, len(names), size):
-        nodes = [world.view.nodes[name] for name in names[start : start + size]]
+    for first in range(0, len(names), size):
+        nodes = [world.view.nodes[name] for name in names[first : first + size]]
         for node in nodes:
             world.set_node(_with_cordon(node, cordoned=True))
         result.blocked = _evict_all(movable([node.key for node in nodes], world.view), evictions, world)
         if result.blocked:
-            result.unreached = list(names[start + size :])
+            result.unreached = list(names[first + size :])
             break
         if batch:
             result.waited += [outcome.pod for outcome in world.unplaced]

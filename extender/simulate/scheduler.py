@@ -23,7 +23,7 @@ from extender.util.steps import result_of
 
 
 @dataclass(eq=False)
-class Outcome:
+class Attempt:
     pod: Pod
     node: str | None
     plan: Plan | None = None
@@ -48,7 +48,7 @@ class Outcome:
         return bool(self.node) and self.hold is None
 
 
-Witness = Callable[[Outcome, View], None]
+AttemptListener = Callable[[Attempt, View], None]
 """Sees each outcome together with the cluster as it was just before."""
 
 
@@ -60,10 +60,10 @@ class Simulation:
         base: View,
         settings: Settings,
         now: float,
-        witness: Witness | None = None,
+        listener: AttemptListener | None = None,
         *,
         nodes: Mapping[str, Node | None] | None = None,
-        lots: Random | None = None,
+        rng: Random | None = None,
         sample: int = 0,
     ) -> None:
         """`nodes` are as for an overlay. `sample` bounds the nodes that are scored, below stock's number."""
@@ -71,10 +71,10 @@ class Simulation:
         self.view = Overlay(base, nodes)
         self._settings = settings
         self._now = now
-        self._witness = witness
-        self._lots = lots
+        self._listener = listener
+        self._rng = rng
         self._sample = sample
-        self._chooser = NodeChooser(self.view, settings, lots, warms_up=False)
+        self._chooser = NodeChooser(self.view, settings, rng, warms_up=False)
         self._flavors: FlavorPlanner | None = None
         self._served = list(settings.scheduler_names)
         self._released: dict[str, FlavorChoice] = {}
@@ -92,7 +92,7 @@ class Simulation:
         *,
         holds: Collection[Hold] = (),
         preempting: bool = True,
-    ) -> Outcome:
+    ) -> Attempt:
         """On the best node that it fits, or else by evicting. If neither, the pod is left out.
 
         If the scheduler may part the pod from the disks of these `holds`, it does.
@@ -101,7 +101,7 @@ class Simulation:
             self._flavor_for(pod) if awaits_flavor(pod) and self._settings.flavors and not pod.node else None
         )
         pod = flavor.released if flavor and flavor.released else pod
-        outcome = Outcome(pod, None, flavor=flavor, among=among)
+        outcome = Attempt(pod, None, flavor=flavor, among=among)
         if pod.node:
             outcome.node = pod.node if self._kubelet_admits(pod) else None
         elif flavor is None or flavor.released:  # one that stays gated evicts nobody
@@ -117,12 +117,12 @@ class Simulation:
             self.remove(pod)
         return outcome
 
-    def show(self, placed: Outcome) -> None:
+    def show(self, placed: Attempt) -> None:
         self.view.add(replace(placed.pod, node=placed.node, ready=placed.runs, starting=not placed.runs))
 
-    def announce(self, outcome: Outcome) -> None:
-        if self._witness:
-            self._witness(outcome, self.view)
+    def announce(self, outcome: Attempt) -> None:
+        if self._listener:
+            self._listener(outcome, self.view)
 
     def gate(self, pod: Pod) -> None:
         """Show a pod to the flavor controller. A group's members must all be shown before one is placed."""
@@ -150,7 +150,7 @@ class Simulation:
                 self.view.add(released)
             yield decision
 
-    def _schedule(self, outcome: Outcome, avoiding: Collection[str], *, preempting: bool) -> None:
+    def _schedule(self, outcome: Attempt, avoiding: Collection[str], *, preempting: bool) -> None:
         pod, among, nodes = outcome.pod, outcome.among, self.view.nodes
         if self._failures_as_of != self.view.revision:
             self._failures, self._failures_as_of = {}, self.view.revision
@@ -167,8 +167,8 @@ class Simulation:
                 return
         if preempting:
             names = sorted(among or nodes) if can_preempt(pod, self.view) else []
-            if self._lots:
-                self._lots.shuffle(names)
+            if self._rng:
+                self._rng.shuffle(names)
             outcome.plan = result_of(plan_preemption(pod, self.view, self._settings, self._now, names))
         if outcome.plan and (best := outcome.plan.best):
             outcome.node = best.node

@@ -18,7 +18,7 @@ from extender.scheduling.choice import sample_size
 from extender.scheduling.flavors.choice import awaits_flavor
 from extender.simulate.disks import hold_elsewhere, holds
 from extender.simulate.quotas import Quotas
-from extender.simulate.scheduler import Outcome, Simulation, Witness
+from extender.simulate.scheduler import Attempt, AttemptListener, Simulation
 from extender.simulate.sleepers import Sleepers
 from extender.simulate.workloads import MAX_REPLICAS
 
@@ -30,7 +30,7 @@ FEWEST_TO_SCORE = 8
 
 
 @dataclass(frozen=True)
-class Premises:
+class StartingPoint:
     """What a what-if starts from."""
 
     view: View
@@ -40,7 +40,7 @@ class Premises:
     budgets: Mapping[str, Budget | None] = field(default_factory=dict)
     """They stand in for the view's of the same keys."""
     lifts_quotas: bool = False
-    lots: Random | None = None
+    rng: Random | None = None
     """For what is left to chance in a cluster: the order of pods, and ties between nodes."""
     on_attempt: Callable[[], object] = lambda: None
 
@@ -66,26 +66,26 @@ class _Queued:
 class World:
     def __init__(
         self,
-        premises: Premises,
-        witness: Witness | None = None,
+        start: StartingPoint,
+        listener: AttemptListener | None = None,
         *,
         nodes: Mapping[str, Node | None] | None = None,
         pods: int = 0,
         whole: bool = False,
     ) -> None:
         """`pods`: about how many will be placed. `whole`: victims are replaced, and pending pods compete."""
-        base, self._lots, self._on_attempt = premises.view, premises.lots, premises.on_attempt
-        if premises.extra_nodes:
-            nodes = {**(nodes or {}), **{node.key: node for node in premises.extra_nodes}}
+        base, self._rng, self._on_attempt = start.view, start.rng, start.on_attempt
+        if start.extra_nodes:
+            nodes = {**(nodes or {}), **{node.key: node for node in start.extra_nodes}}
         self.sample = min(max(NODES_TO_SCORE // max(pods, 1), FEWEST_TO_SCORE), sample_size(len(base.nodes)))
         self._simulation = Simulation(
-            base, premises.settings, premises.now, witness, nodes=nodes, lots=self._lots, sample=self.sample
+            base, start.settings, start.now, listener, nodes=nodes, rng=self._rng, sample=self.sample
         )
         self.view = self._simulation.view
-        self.quotas = Quotas(base, lifted=premises.lifts_quotas)
+        self.quotas = Quotas(base, lifted=start.lifts_quotas)
         self._whole = whole
-        self._mixes_queue = bool(self._lots and self._lots.getrandbits(1))
-        self._haste = self._lots.choice((0, 0.5, 1)) if self._lots else 0
+        self._mixes_queue = bool(self._rng and self._rng.getrandbits(1))
+        self._haste = self._rng.choice((0, 0.5, 1)) if self._rng else 0
         self._changes = 0
         waiting = sorted(base.pending() if whole else (), key=lambda pod: (pod.created_at, pod.key))
         self._queue = {
@@ -93,9 +93,9 @@ class World:
             for pod in waiting
             if not (pod.spec.gates or pod.terminating)
         }
-        self._sleepers = Sleepers(self.view, premises.settings)
-        self._stalled: dict[str, Outcome] = {}
-        self.outcomes: dict[str, Outcome] = {}
+        self._sleepers = Sleepers(self.view, start.settings)
+        self._stalled: dict[str, Attempt] = {}
+        self.outcomes: dict[str, Attempt] = {}
         """The latest for each pod that was created, by UID."""
         self.moves: list[Move] = []
         self.preempted: list[tuple[Pod, Pod]] = []
@@ -104,23 +104,23 @@ class World:
         self.attempts = 0
 
     @property
-    def unplaced(self) -> list[Outcome]:
+    def unplaced(self) -> list[Attempt]:
         return [self.outcomes[uid] for uid, entry in self._queue.items() if not entry.bystander]
 
     @property
-    def stalled(self) -> list[Outcome]:
+    def stalled(self) -> list[Attempt]:
         return list(self._stalled.values())
 
     @property
     def draws_lots(self) -> bool:
-        return self._lots is not None
+        return self._rng is not None
 
     def in_any_order(self, items: Sequence[T]) -> list[T]:
-        return self._lots.sample(items, len(items)) if self._lots else list(items)
+        return self._rng.sample(items, len(items)) if self._rng else list(items)
 
     def gets_ahead(self) -> bool:
         """Draws whether one actor takes another step before the next has its turn."""
-        return bool(self._lots and self._lots.random() < self._haste)
+        return bool(self._rng and self._rng.random() < self._haste)
 
     def runs(self, pod: Pod) -> bool:
         return pod.uid in self.outcomes and self.outcomes[pod.uid].runs
@@ -180,7 +180,7 @@ class World:
         self.attempts += 1
         self._on_attempt()
         if rejection := self._admit(entry):
-            self.outcomes[pod.uid] = Outcome(pod, None, among=entry.among, rejection=rejection)
+            self.outcomes[pod.uid] = Attempt(pod, None, among=entry.among, rejection=rejection)
             self._simulation.announce(self.outcomes[pod.uid])
             return
         held = () if entry.bystander else holds(pod, self.view)

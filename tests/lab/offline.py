@@ -45,12 +45,12 @@ class RecordingWrites(MemoryWrites):
         await super().narrow(controller, pod, spec, annotations)
         self._reply(pod, self._store.observed(PODS))
 
-    async def evict(self, victim, preemptor):
+    async def delete_victim(self, victim, preemptor):
         self._note("evict", victim)
         if self.graceful:
             await self._patch(victim, victim.annotations, victim=True, terminating=True)
             return True
-        return await super().evict(victim, preemptor)
+        return await super().delete_victim(victim, preemptor)
 
     async def create_event(self, pod, reason, message, *, warning):
         self.events.append((pod.name, reason, message))

@@ -13,7 +13,6 @@ from extender.controllers.batches.trust import Trust
 from extender.controllers.context import Context
 from extender.controllers.pending.registry import PendingPods
 from extender.model.pod import Pod
-from extender.util import metrics
 from extender.scheduling.batches.eligibility import is_judged_whole, is_untried
 from extender.scheduling.batches.offers import Offers
 from extender.scheduling.batches.picker import Picker
@@ -21,6 +20,7 @@ from extender.scheduling.batches.queue import Queue, Queued
 from extender.scheduling.batches.stops import Stop
 from extender.scheduling.batches.unseen import LAG_SECONDS, Unseen
 from extender.scheduling.placement import Placement, warm_up
+from extender.util import metrics
 from extender.util.pacing import finish
 from extender.util.steps import until
 from extender.util.time_share import TimeShare

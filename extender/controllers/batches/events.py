@@ -15,8 +15,8 @@ from extender.controllers.context import Context
 from extender.kube.errors import ApiError, KubeError
 from extender.kube.write_rate import is_throttled
 from extender.model.pod import Pod
-from extender.util import metrics
 from extender.scheduling.batches.unseen import LAG_SECONDS
+from extender.util import metrics
 from extender.util.workqueue import Backoff
 
 QUIET_SECONDS = 0.5

@@ -6,10 +6,10 @@ from typing import NamedTuple
 from extender.controllers.context import Context
 from extender.model.event_reasons import BATCHES_RESUMED, BATCHES_STOPPED
 from extender.model.pod import Pod
-from extender.util import metrics
 from extender.scheduling.batches.agreement import Agreement
 from extender.scheduling.batches.offers import Pool
 from extender.scheduling.batches.standings import Standings, best_of
+from extender.util import metrics
 from extender.util.text import printable
 
 log = logging.getLogger(__name__)

@@ -11,10 +11,10 @@ from extender.model.flavor import Flavor
 from extender.model.kinds import FLAVORS
 from extender.model.labels import FLAVOR
 from extender.model.pod import Pod
-from extender.util import metrics
 from extender.scheduling.flavors.choice import FlavorChoice, awaits_flavor
 from extender.scheduling.flavors.groups import INCOMPLETE, GroupProblem
 from extender.scheduling.flavors.planner import FlavorPlanner
+from extender.util import metrics
 from extender.util.pacing import paced
 from extender.util.workqueue import WorkQueue
 

@@ -13,11 +13,11 @@ from extender.controllers.pending.nominator import Nominator
 from extender.controllers.pending.registry import PendingPods
 from extender.controllers.pending.state import MAX_NODES_TRIED, Event, PendingPod, State
 from extender.model.pod import Pod
-from extender.util import metrics
 from extender.scheduling.placement import Placement
 from extender.scheduling.preemption.plan import Plan, can_preempt, plan_preemption
 from extender.scheduling.preemption.victims import Eviction
 from extender.scheduling.scheduler_message import left_to_us, refused_by_us
+from extender.util import metrics
 from extender.util.pacing import finish
 from extender.util.steps import Steps, result_of
 
@@ -135,7 +135,7 @@ class Evictor:
         events, writes = self._context.events, self._context.writes
 
         async def evict(victim: Pod) -> None:
-            if await writes.evict(victim, pod):
+            if await writes.delete_victim(victim, pod):
                 events.record(victim, "Preempted", f"Preempted by pod {pod.uid} on node {eviction.node}")
 
         # Together, as the scheduler does: each may wait for an admission webhook.

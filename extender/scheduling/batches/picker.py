@@ -17,8 +17,8 @@ DRAWS = 8
 
 
 class Picker:
-    def __init__(self, view: View, chooser: NodeChooser, now: Callable[[], float], lots: Random) -> None:
-        self._view, self._chooser, self._now, self._lots = view, chooser, now, lots
+    def __init__(self, view: View, chooser: NodeChooser, now: Callable[[], float], rng: Random) -> None:
+        self._view, self._chooser, self._now, self._rng = view, chooser, now, rng
         self.scorer = Scorer(view)
 
     def sample(self, placement: Placement, withheld: frozenset[str], at_least: int = 0) -> list[str]:
@@ -68,4 +68,4 @@ class Picker:
 
     def _draw(self, totals: Sequence[int]) -> list[int]:
         best = best_of(totals)
-        return self._lots.choices(best, k=DRAWS) if len(best) > 1 else best
+        return self._rng.choices(best, k=DRAWS) if len(best) > 1 else best

@@ -72,10 +72,10 @@ class Scorer:
         absolute: dict[Hashable, Score] = {}
         relative: list[tuple[Score, Sequence[int]]] = []
         for score in SCORES:
-            if score.needs is None:
+            if score.cache_key is None:
                 if score.applies is None or score.applies(cycle, names):
                     relative.append((score, result_of(scored(score, cycle, names))))
-            elif self._applies(score, cycle, key := (score.plugin, score.needs(cycle))):
+            elif self._applies(score, cycle, key := (score.plugin, score.cache_key(cycle))):
                 if score.normalize is list:
                     absolute[key] = score
                 else:

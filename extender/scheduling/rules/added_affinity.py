@@ -18,7 +18,7 @@ class AddedAffinity(Rule):
 
     def __init__(self, cycle: Cycle) -> None:
         super().__init__(cycle)
-        self.needs = self._affinity = cycle.profile.added_affinity
+        self.cache_key = self._affinity = cycle.profile.added_affinity
 
     @classmethod
     def prepare(cls, cycle: Cycle) -> Self | None:

@@ -16,7 +16,7 @@ CORDON_TAINT = Taint("node.kubernetes.io/unschedulable", "", "NoSchedule")
 class Cordon(Rule):
     names = (NAME,)
     scheduler_says = (CORDONED.message,)
-    needs = ()
+    cache_key = ()
 
     @classmethod
     def prepare(cls, cycle: Cycle) -> Self | None:

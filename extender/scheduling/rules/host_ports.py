@@ -21,7 +21,7 @@ class HostPorts(Rule):
 
     def __init__(self, cycle: Cycle) -> None:
         super().__init__(cycle)
-        self.needs = ports = self.pod.spec.host_ports
+        self.cache_key = ports = self.pod.spec.host_ports
         self._addresses: dict[tuple[int, str], set[str]] = {}
         """By number and protocol."""
         for port in ports:

@@ -25,7 +25,7 @@ class NodeAffinity(Rule):
     def __init__(self, cycle: Cycle) -> None:
         super().__init__(cycle)
         self._selector, self._affinity = self.pod.spec.node_selector, self.pod.spec.node_affinity
-        self.needs = frozenset(self._selector.items()), self._affinity
+        self.cache_key = frozenset(self._selector.items()), self._affinity
 
     @classmethod
     def prepare(cls, cycle: Cycle) -> Self | None:

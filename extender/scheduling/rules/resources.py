@@ -34,7 +34,7 @@ class Resources(Rule):
                 name: amount for name, amount in self._requests.items() if not profile.ignores(name)
             }
         self._by_devices = _served_by_devices(self.pod, self.view)
-        self.needs = frozenset(self._requests.items()), self._by_devices
+        self.cache_key = frozenset(self._requests.items()), self._by_devices
         self.cost = 1 + len(self._requests) // 8
 
     @staticmethod

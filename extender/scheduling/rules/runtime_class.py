@@ -22,7 +22,7 @@ class LiveRuntimeClass(Rule):
         super().__init__(cycle)
         self._runtime = runtime = cycle.runtime
         self._mismatch = f"didn't match the node selector of {runtime.whose}"
-        self.needs = self._mismatch, frozenset(runtime.node_selector.items())
+        self.cache_key = self._mismatch, frozenset(runtime.node_selector.items())
         if runtime.problem:
             self.everywhere = Refusal(NAME, f"node(s) were refused: {runtime.problem}")
 

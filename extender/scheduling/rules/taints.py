@@ -18,7 +18,7 @@ class Taints(Rule):
     def __init__(self, cycle: Cycle) -> None:
         super().__init__(cycle)
         self._tolerations = cycle.runtime.tolerations
-        self.needs = self._tolerations, bool(cycle.runtime.name)
+        self.cache_key = self._tolerations, bool(cycle.runtime.name)
         self.cost = 1 + len(self._tolerations) // 16
 
     def refused(self, names: Sequence[str]) -> Refused:

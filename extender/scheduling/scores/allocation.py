@@ -45,9 +45,9 @@ def _on_curve(curve: Sequence[tuple[int, int]], percent: int) -> int:
     return 10 * curve[0 if percent <= curve[0][0] else -1][1]
 
 
-def _needs(cycle: Cycle) -> Hashable:
+def _cache_key(cycle: Cycle) -> Hashable:
     spec = cycle.pod.spec
     return spec.scheduler, *spec.requests.items(), None, *spec.unrequested.items()
 
 
-ALLOCATION = Score("NodeResourcesFit", 1, _fullness, needs=_needs)
+ALLOCATION = Score("NodeResourcesFit", 1, _fullness, cache_key=_cache_key)

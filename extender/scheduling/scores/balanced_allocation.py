@@ -37,8 +37,8 @@ def _deviation(shares: list[float]) -> float:
     return sqrt(sum((share - mean) ** 2 for share in shares) / len(shares))
 
 
-def _needs(cycle: Cycle) -> Hashable:
+def _cache_key(cycle: Cycle) -> Hashable:
     return cycle.pod.spec.scheduler, *cycle.pod.spec.requests.items()
 
 
-BALANCED_ALLOCATION = Score("NodeResourcesBalancedAllocation", 1, _balance, needs=_needs)
+BALANCED_ALLOCATION = Score("NodeResourcesBalancedAllocation", 1, _balance, cache_key=_cache_key)

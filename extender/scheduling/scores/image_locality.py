@@ -44,9 +44,9 @@ def _applies(cycle: Cycle, _: Sequence[str]) -> bool:
     return can_score and any(index[name].nodes < nodes for name in worth)
 
 
-def _needs(cycle: Cycle) -> Hashable:
+def _cache_key(cycle: Cycle) -> Hashable:
     worth = _worth(cycle)
     return (len(cycle.pod.spec.images), *worth.items()) if worth else ()
 
 
-IMAGE_LOCALITY = Score("ImageLocality", 1, _points, applies=_applies, needs=_needs)
+IMAGE_LOCALITY = Score("ImageLocality", 1, _points, applies=_applies, cache_key=_cache_key)

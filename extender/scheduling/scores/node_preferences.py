@@ -23,10 +23,10 @@ def _applies(cycle: Cycle, _: Sequence[str]) -> object:
     return cycle.pod.spec.node_preferences or cycle.profile.added_preferences
 
 
-def _needs(cycle: Cycle) -> Hashable:
+def _cache_key(cycle: Cycle) -> Hashable:
     return cycle.pod.spec.scheduler, cycle.pod.spec.node_preferences
 
 
 NODE_AFFINITY = Score(
-    "NodeAffinity", 2, _weights, share_of_best, _cost, applies=_applies, needs=_needs, preference=True
+    "NodeAffinity", 2, _weights, share_of_best, _cost, applies=_applies, cache_key=_cache_key, preference=True
 )

@@ -27,10 +27,17 @@ def _applies(cycle: Cycle, names: Sequence[str]) -> bool:
     return len({cycle.view.nodes[name].taints for name in names}) > 1
 
 
-def _needs(cycle: Cycle) -> Hashable:
+def _cache_key(cycle: Cycle) -> Hashable:
     return cycle.runtime.tolerations
 
 
 TAINT_TOLERATION = Score(
-    "TaintToleration", 3, _untolerated, _fewest_first, _cost, applies=_applies, needs=_needs, preference=True
+    "TaintToleration",
+    3,
+    _untolerated,
+    _fewest_first,
+    _cost,
+    applies=_applies,
+    cache_key=_cache_key,
+    preference=True,
 )

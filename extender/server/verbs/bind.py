@@ -4,11 +4,11 @@ from extender.cluster.reservations import Event, Reservation, State
 from extender.controllers.binding import write_binding
 from extender.kube.errors import KubeError
 from extender.model.pod import Pod
-from extender.util import metrics
 from extender.scheduling.placement import UNKNOWN_NODE, Placement, warm_up
 from extender.scheduling.scheduler_message import signed
 from extender.server.service import Service, VerbError
 from extender.server.wire import BindRequest
+from extender.util import metrics
 from extender.util.pacing import finish
 from extender.util.text import printable
 

@@ -4,7 +4,6 @@ from itertools import filterfalse
 
 from extender.cluster.overlay import with_nodes
 from extender.model.pod import Pod
-from extender.util import metrics
 from extender.scheduling.choice import SMALLEST_SAMPLE
 from extender.scheduling.placement import Placement, unchecked, warm_up
 from extender.scheduling.preemption.nomination import Prospect, prospect_on
@@ -19,6 +18,7 @@ from extender.server.sampling import (
 )
 from extender.server.service import Service
 from extender.server.wire import NodesRequest
+from extender.util import metrics
 from extender.util.pacing import finish
 
 UNDECIDED = signed("node(s) couldn't be checked until a related pod's node is known")

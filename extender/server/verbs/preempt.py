@@ -5,7 +5,6 @@ from collections.abc import Collection, Mapping
 from extender.cluster.store import Store
 from extender.controllers.pending.state import PendingPod
 from extender.model.pod import Pod
-from extender.util import metrics
 from extender.scheduling.choice import SMALLEST_SAMPLE
 from extender.scheduling.placement import unchecked
 from extender.scheduling.preemption.candidate import Proposal
@@ -14,6 +13,7 @@ from extender.scheduling.preemption.plan import Plan, plan_preemption
 from extender.scheduling.scheduler_message import unmodelled_reasons
 from extender.server.service import Service
 from extender.server.wire import PreemptRequest, Victims
+from extender.util import metrics
 from extender.util.pacing import finish
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from prometheus_client.metrics import MetricWrapperBase
 
 from extender.cli import serve
-from extender.util import metrics
 from extender.server import wire
+from extender.util import metrics
 
 PAGE = (Path(__file__).parents[3] / "docs" / "operations.md").read_text()
 

@@ -16,7 +16,7 @@ from extender.simulate.workloads import (
     stored_pod,
     workload_from,
 )
-from extender.simulate.world import Premises
+from extender.simulate.world import StartingPoint
 from extender.util.codec import read_shape
 from extender.util.errors import BadInput
 from tests.lab.flavors import flavor, gated, pool_node
@@ -54,7 +54,7 @@ def explained(manifest, *objects, **settings):
     else:
         workload = workload_from(manifest["kind"], read_shape(manifest, RawWorkload))
     explanation = explain(
-        release_of(workload, cluster), Premises(cluster, parse_settings(settings), now=0), thorough=True
+        release_of(workload, cluster), StartingPoint(cluster, parse_settings(settings), now=0), thorough=True
     )
     assert cluster.revision == before, "the simulation changed the store"
     return explanation
@@ -194,7 +194,7 @@ def test_explain_names_the_flavor_that_the_controller_gives(seed):
     for each in waiting:
         workload = stored_pod(read_shape(each, RawPod))
         [outcome] = explain(
-            release_of(workload, cluster), Premises(cluster, settings, 0), thorough=True
+            release_of(workload, cluster), StartingPoint(cluster, settings, 0), thorough=True
         ).outcomes
         told[outcome.pod.name] = outcome.flavor.flavor
     decisions = filter(None, FlavorPlanner(cluster, settings).plan(0))
@@ -211,7 +211,7 @@ def test_a_pod_that_its_class_now_contradicts_fits_by_its_own_selector_with_a_wa
     waiting = pod("p", runtimeClassName="box", nodeSelector={"pool": "old"})
     cluster = cluster_of(pool_node("n", "old"), runtime_class("box", nodeSelector={"pool": "new"}), waiting)
     release = release_of(stored_pod(read_shape(waiting, RawPod)), cluster)
-    found = explain(release, Premises(cluster, parse_settings({}), 0), thorough=True)
+    found = explain(release, StartingPoint(cluster, parse_settings({}), 0), thorough=True)
     assert found.fits
     assert found.warnings == [
         "RuntimeClass box selects pool=new, which conflicts with the pod's pool=old. "

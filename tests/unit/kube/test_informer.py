@@ -10,9 +10,9 @@ from extender.kube.informer import Informer
 from extender.kube.informers import Informers
 from extender.kube.writes import LiveWrites
 from extender.model.kinds import FLAVORS, NODES, PODS
-from extender.util.metrics import REGISTRY
 from extender.util import pacing
 from extender.util.clock import Clock
+from extender.util.metrics import REGISTRY
 from tests.lab.fault_proxy import expired_in_stream, hold, is_list, is_watch, status, watch_sends
 from tests.lab.objects import pod, term
 from tests.lab.waiting import eventually

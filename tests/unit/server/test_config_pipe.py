@@ -5,9 +5,9 @@ import os
 
 import pytest
 
-from extender.util.jobs import running
 from extender.server.config_pipe import serve_config
 from extender.util.errors import BadInput
+from extender.util.jobs import running
 from tests.lab.clock import FakeClock
 from tests.lab.waiting import eventually
 

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from extender.util.metrics import REGISTRY
 from extender.server.wire import MAX_BODY_BYTES, MAX_FIELDS, MAX_NAMES_BYTES, MAX_NODES, MAX_POD_BYTES
+from extender.util.metrics import REGISTRY
 from tests.lab.objects import expression, node, pod, preferred, term, toleration
 
 NAMES = {"NodeNames": ["a"]}

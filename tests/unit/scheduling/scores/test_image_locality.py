@@ -62,7 +62,7 @@ def test_it_applies_only_if_the_nodes_can_differ(image, applies):
 
 def test_what_a_score_rests_on_changes_with_the_images_and_how_common_they_are():
     def needs(*images):
-        return IMAGE_LOCALITY.needs(Cycle(using(*images), cluster, Settings()))
+        return IMAGE_LOCALITY.cache_key(Cycle(using(*images), cluster, Settings()))
 
     cluster = cluster_of(having("a", app=500, other=500), having("b"))
     assert needs("absent") == needs("unknown")

@@ -6,8 +6,8 @@ import pytest
 
 from extender.cluster.reservations import Event
 from extender.kube.memory_writes import MemoryWrites
-from extender.util.metrics import REGISTRY
 from extender.server.verbs import bind, filter
+from extender.util.metrics import REGISTRY
 from tests.lab.objects import node, pod
 
 OUTCOMES = ("bound", "refused", "failed", "unknown")
