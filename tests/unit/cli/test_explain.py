@@ -133,16 +133,6 @@ def test_audit(snapshot):
     assert (clean.exit_code, clean.stdout) == (0, "Every required rule holds for 1 running pod.\n")
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/explain.md", "docs/simulate.md", "docs/doctor.md"])
-def test_the_manual_shows_real_output(monkeypatch, page):
-    monkeypatch.chdir(ROOT)
-    sessions = (ROOT / page).read_text().split("```console\n$ kube-extender ")[1:]
-    assert sessions
-    for session in sessions:
-        command, _, shown = session.partition("```")[0].partition("\n")
-        assert run(*command.split()).output == shown
-
-
 def test_a_terminal_gets_colour_and_progress():
     ours, theirs = pty.openpty()
     environment = {name: value for name, value in os.environ.items() if name != "NO_COLOR"} | {

@@ -23,7 +23,9 @@ def test_lists_exactly_the_metrics_that_exist():
         if isinstance(metric, MetricWrapperBase):
             [family] = metric.describe()
             existing[family.name + "_total" * (family.type == "counter")] = list(metric._labelnames)
-    listed = {"kube_extender_" + name.strip(" `"): re.findall(r"\w+", by) for name, by, _ in rows("Metrics")}
+    cells = " ".join(names for names, _ in rows("Metrics"))
+    found = re.findall(r"`(\w+)(?:\{(.*?)\})?`", cells)
+    listed = {"kube_extender_" + name: re.findall(r"\w+", labels) for name, labels in found}
     assert listed == existing
 
 
