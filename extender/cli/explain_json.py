@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from extender.explain.causes import obstacle
 from extender.explain.explanation import Explanation
 from extender.explain.verdict import Prospect, Verdict
+from extender.render.phrases import suggestion
 from extender.scheduling.flavors.choice import FlavorChoice
 from extender.scheduling.rule import Reason
 from extender.simulate.scheduler import Attempt
@@ -36,7 +37,7 @@ def _pod(outcome: Attempt, explanation: Explanation) -> Json:
         "preemption": verdict.prospect and _prospect(verdict.prospect),
         "flavor": outcome.flavor and _flavor(outcome.flavor),
         "warnings": explanation.warnings,
-        "fixes": explanation.fixes,
+        "fixes": list(map(suggestion, explanation.fixes)),
     }
 
 
@@ -78,7 +79,7 @@ def _workload(explanation: Explanation) -> Json:
         "name": explanation.workload.key,
         "replicas": len(explanation.outcomes),
         "placed": sum(outcome.runs for outcome in explanation.outcomes),
-        "fixes": explanation.fixes,
+        "fixes": list(map(suggestion, explanation.fixes)),
         "warnings": explanation.warnings,
         "rollout": rollout
         and rollout.pace
@@ -88,6 +89,6 @@ def _workload(explanation: Explanation) -> Json:
             "maxSurge": rollout.pace.surge,
             "maxUnavailable": rollout.pace.unavailable,
             "oldPodsLeft": sorted(pod.key for pod in rollout.old_left),
-            "fixes": explanation.fixes,
+            "fixes": list(map(suggestion, explanation.fixes)),
         },
     }

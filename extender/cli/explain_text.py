@@ -7,6 +7,7 @@ from extender.cli.terminal import BAD, CAUTION, GOOD, Line
 from extender.cli.verdict_text import MAX_NAMES, verdict_lines
 from extender.explain.causes import obstacle
 from extender.explain.explanation import Explanation
+from extender.render.phrases import suggestion
 from extender.scheduling.flavors.choice import FlavorChoice
 from extender.scheduling.scheduler_message import found_no_node, unmodelled_reasons
 from extender.simulate.pace import Pace
@@ -32,7 +33,7 @@ def as_text(explanation: Explanation) -> Iterator[Line]:
     yield from (Line(f"Warning: {warning}", CAUTION) for warning in explanation.warnings)
     if explanation.fixes:
         yield Line()
-        yield from map(Line, explanation.fixes)
+        yield from (Line(suggestion(fix)) for fix in explanation.fixes)
 
 
 def _of_pod(explanation: Explanation) -> list[str]:

@@ -8,6 +8,7 @@ from extender.cli.simulate_text import chance, why_blocked
 from extender.explain.forecast import Damage, Forecast
 from extender.explain.remedies import missing_room
 from extender.model.quantity import format_amount
+from extender.render.phrases import suggestion, workload_fixes
 from extender.simulate.rollout import Play
 
 
@@ -35,8 +36,8 @@ def as_json(forecast: Forecast, gaps: Sequence[str]) -> Json:
         "unreached": result.unreached,
         "workloads": [*map(_played, result.plays), *map(_damaged, forecast.damage)],
         "missing": {name: format_amount(name, amount) for name, amount in missing_room(result).items()},
-        "remedy": remedy and {"changes": remedy.changes, "enough": remedy.enough},
-        "fixes": forecast.fixes,
+        "remedy": remedy and {"changes": list(map(suggestion, remedy.changes)), "enough": remedy.enough},
+        "fixes": workload_fixes(forecast),
         "warnings": [*gaps, *chance(forecast.odds), *forecast.warnings],
     }
 

@@ -10,6 +10,7 @@ from extender.explain.drift import demand
 from extender.explain.forecast import Damage, Forecast
 from extender.explain.remedies import missing_room
 from extender.model.quantity import UNIT, format_amount
+from extender.render.phrases import suggestion, workload_fixes
 from extender.simulate.rollout import Play
 from extender.simulate.scenarios import Blocked
 from extender.util.text import counted, listed
@@ -133,10 +134,10 @@ def _blocked(blocked: Sequence[Blocked]) -> Iterator[Line]:
 
 
 def _advice(forecast: Forecast) -> Iterator[str]:
-    yield from forecast.fixes
+    yield from workload_fixes(forecast)
     if remedy := forecast.remedy:
         yield "This would let it through:" if remedy.enough else "This would help, though it is not enough:"
-        yield from (line.text for line in _some(remedy.changes))
+        yield from (line.text for line in _some(list(map(suggestion, remedy.changes))))
     if missing := missing_room(forecast.result):
         amounts = [
             f"{format_amount(name, amount)} {name}" for name, amount in missing.items() if name != "pods"

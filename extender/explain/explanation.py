@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from extender.cluster.view import View
 from extender.config import Settings
+from extender.explain.changes import Fix
 from extender.explain.fixes import workload_fixes
 from extender.explain.lint import idle_terms, unknown_scheduler
 from extender.explain.verdict import Verdict, judge
@@ -30,7 +31,7 @@ class Explanation:
     cause: str = ""
     """Why a pod does not run, if that is not for want of a node. It follows the pod's name."""
     rollout: Play | None = None
-    fixes: list[str] = field(default_factory=list)
+    fixes: list[Fix] = field(default_factory=list)
 
     @property
     def fits(self) -> bool:

@@ -6,13 +6,13 @@ from dataclasses import replace
 
 from msgspec import structs
 
+from extender.explain.changes import Fix, NoStrategyHelps, RaiseQuota, SetMaxUnavailable, SimpleFix
 from extender.explain.verdict import Verdict
 from extender.model.kinds import QUOTAS
 from extender.model.pod import TEMPLATE_HASH, Pod
 from extender.scheduling.rules import spread
 from extender.scheduling.rules.pod_affinity import ANTI_AFFINITY
 from extender.simulate.pace import Pace
-from extender.simulate.quotas import format_quota
 from extender.simulate.release import Release
 from extender.simulate.rollout import Play
 from extender.simulate.world import StartingPoint
@@ -21,7 +21,7 @@ Replay = Callable[[Release, StartingPoint], Play]
 """Plays a changed workload in place of the stuck one."""
 
 
-def workload_fixes(played: Play, stuck: Verdict, start: StartingPoint, replay: Replay) -> Iterator[str]:
+def workload_fixes(played: Play, stuck: Verdict, start: StartingPoint, replay: Replay) -> Iterator[Fix]:
     """Any one of them is enough."""
     release, rejected = played.release, played.stuck is not None and played.stuck.rejection
 
@@ -37,22 +37,20 @@ def workload_fixes(played: Play, stuck: Verdict, start: StartingPoint, replay: R
     )
     if played.pace and release.workload.kind == "DaemonSet":
         if played.pace.surge and finishes(Pace(0, 1)):
-            yield "Set maxSurge: 0 and maxUnavailable: 1, so that on each node the old pod goes first."
+            yield SimpleFix.NO_SURGE
     elif played.pace:
         yield from _strategies(played, played.pace, stuck, finishes)
 
 
-def _larger_quotas(release: Release, start: StartingPoint, replay: Replay) -> Iterator[str]:
+def _larger_quotas(release: Release, start: StartingPoint, replay: Replay) -> Iterator[Fix]:
     lifted = replay(release, replace(start, lifts_quotas=True))
     for key, peaks in () if lifted.stuck else lifted.world.quotas.peaks.items():
         hard = start.view.table(QUOTAS)[key].hard
-        if raised := [
-            f"{name} to {format_quota(name, peak)}" for name, peak in peaks.items() if peak > hard[name]
-        ]:
-            yield f"In ResourceQuota {key}, raise {' and '.join(raised)}."
+        if raised := {name: peak for name, peak in peaks.items() if peak > hard[name]}:
+            yield RaiseQuota(key, raised)
 
 
-def _honoring_taints(release: Release, stuck: Verdict, start: StartingPoint, replay: Replay) -> Iterator[str]:
+def _honoring_taints(release: Release, stuck: Verdict, start: StartingPoint, replay: Replay) -> Iterator[Fix]:
     spec, view = release.pods[0].spec, start.view
     rules = {reason.rule for reasons in stuck.rejected.values() for reason in reasons}
     if spread.NAME not in rules or not any(node.taints for node in view.nodes.values()):
@@ -62,36 +60,32 @@ def _honoring_taints(release: Release, stuck: Verdict, start: StartingPoint, rep
     )
     pods = [structs.replace(pod, spec=honoring) for pod in release.pods]
     if honoring.spread != spec.spread and not replay(replace(release, pods=pods), start).stuck:
-        yield (
-            "Set nodeTaintsPolicy: Honor in its spread constraints. "
-            "Nodes whose taints it does not tolerate now count, and hold the minimum down."
-        )
+        yield SimpleFix.HONOR_TAINTS
 
 
-def _strategies(played: Play, pace: Pace, stuck: Verdict, finishes: Callable[[Pace], bool]) -> Iterator[str]:
+def _strategies(played: Play, pace: Pace, stuck: Verdict, finishes: Callable[[Pace], bool]) -> Iterator[Fix]:
     new, hold = played.release.pods, played.stuck and played.stuck.hold
     if not played.old_left or not finishes(Pace(0, len(new), recreate=True)):
-        trouble = "cannot all share the disk" if hold else "do not fit"
-        yield f"No strategy helps: {len(new)} replicas {trouble} even without the old pods."
+        yield NoStrategyHelps(len(new), because_of_disk=bool(hold))
         return
     if hold:
-        yield "Set strategy.type: Recreate, so that the old pod lets go of the disk first."
+        yield SimpleFix.RECREATE_TO_FREE_DISK
         return
     wider = [replace(pace, unavailable=n) for n in range(pace.unavailable + 1, len(new) + 1)]
     # One more is nearly always enough, and each try is a whole rollout.
     enough = 0 if wider and finishes(wider[0]) else bisect_left(wider, True, key=finishes)
     if enough < len(wider):
-        yield f"Set maxUnavailable: {wider[enough].unavailable}, so that old pods make way first."
-    yield "Or set strategy.type: Recreate, which stops every old pod before it starts a new one."
+        yield SetMaxUnavailable(wider[enough].unavailable)
+    yield SimpleFix.RECREATE
     yield from _label_key_advice(new[0], stuck, set(played.old_left))
 
 
-def _label_key_advice(pod: Pod, stuck: Verdict, old: set[Pod]) -> Iterator[str]:
+def _label_key_advice(pod: Pod, stuck: Verdict, old: set[Pod]) -> Iterator[Fix]:
     reasons = (reason for reasons in stuck.rejected.values() for reason in reasons)
     if not any(reason.rule == ANTI_AFFINITY and not old.isdisjoint(reason.pods) for reason in reasons):
         return
     selectors = (term.selector.labels for term in pod.spec.anti_affinity)
     if any(r.key == TEMPLATE_HASH for selector in selectors if selector for r in selector.requirements):
-        yield "Its matchLabelKeys helps only later rollouts: the old pods lack it, and repel the new."
+        yield SimpleFix.LABEL_KEYS_HELP_LATER
     else:
-        yield f"Adding matchLabelKeys: [{TEMPLATE_HASH}] helps only later rollouts: old pods repel the new."
+        yield SimpleFix.ADDING_LABEL_KEYS_HELPS_LATER

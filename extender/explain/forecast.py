@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from extender.explain.causes import Causes, Group
 from extender.explain.chance import Odds, Scenario, weigh
+from extender.explain.changes import Fix
 from extender.explain.explanation import warnings_about
 from extender.explain.fixes import workload_fixes
 from extender.explain.remedies import Remedy, remedy
@@ -19,6 +20,7 @@ from extender.simulate import scenarios
 from extender.simulate.release import Release
 from extender.simulate.rollout import Play
 from extender.simulate.scenarios import Result
+from extender.simulate.workloads import Workload
 from extender.simulate.world import StartingPoint
 from extender.util.text import listed
 
@@ -43,8 +45,7 @@ class Forecast:
     stuck: list[Group]
     remedy: Remedy | None
     warnings: list[str]
-    fixes: list[str] = field(default_factory=list)
-    """Changes to workloads."""
+    fixes: list[tuple[Workload, Fix]] = field(default_factory=list)
     damage: list[Damage] = field(default_factory=list)
 
     @property
@@ -63,7 +64,7 @@ def forecast_apply(releases: Sequence[Release], start: StartingPoint) -> Forecas
     ]
     for index, played, outcome in stuck[:MOST_FIXED]:
         fixes = workload_fixes(played, forecast.causes.whole(outcome), start, partial(replay, index))
-        forecast.fixes += [f"{played.release.workload.title}: {fix}" for fix in fixes]
+        forecast.fixes += [(played.release.workload, fix) for fix in fixes]
     for release in releases:
         own = warnings_about(release, start.view, start.settings)
         if gates := [gate for pod in release.pods[:1] for gate in pod.spec.gates if gate != FLAVOR]:

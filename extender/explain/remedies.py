@@ -1,4 +1,4 @@
-"""The smallest change that lets a what-if through, in nodes added and budgets loosened. It is played."""
+"""Finds the nodes to add and budgets to loosen so that a what-if succeeds, by playing it with them."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -11,6 +11,7 @@ from extender.cluster.index.counts import summed
 from extender.cluster.view import View
 from extender.explain.causes import obstacle
 from extender.explain.chance import Scenario
+from extender.explain.changes import AddNodes, ClusterChange, DeleteBudget, SetBudgetField
 from extender.model.budget import Budget
 from extender.model.node import HOSTNAME, Node
 from extender.model.pod import Pod
@@ -20,7 +21,6 @@ from extender.simulate.evictions import Standing
 from extender.simulate.scenarios import TIED_TO_THEIR_NODE, Blocked, Result
 from extender.simulate.scheduler import Simulation
 from extender.simulate.world import FEWEST_TO_SCORE, StartingPoint
-from extender.util.text import counted
 
 ROUNDS = 4
 """A change can bring the next obstacle to light."""
@@ -28,7 +28,7 @@ MOST_MODELS = 32
 
 
 class Remedy(NamedTuple):
-    changes: list[str]
+    changes: list[ClusterChange]
     """All of them are needed."""
     enough: bool
 
@@ -48,7 +48,7 @@ def remedy(
     """New nodes are copies of existing ones, but not of those that are `gone`."""
     models = _models(start.view, gone)
     added: Counter[str] = Counter()
-    advice: dict[str, str] = {}
+    advice: dict[str, ClusterChange] = {}
     amended = result
     for _ in range(ROUNDS):
         nodes = list(_more_nodes(amended, models, start, added))
@@ -59,7 +59,7 @@ def remedy(
         amended = scenario(start)
     if amended.obstacles >= result.obstacles:
         return None
-    changes = [f"Add {counted(count, 'node')} like {name}." for name, count in added.items()]
+    changes = [AddNodes(name, count) for name, count in added.items()]
     return Remedy([*changes, *advice.values()], enough=not amended.obstacles)
 
 
@@ -108,7 +108,7 @@ def _copy_of(model: Node, number: int) -> Node:
     return structs.replace(model, key=name, labels={**model.labels, **own})
 
 
-def _looser_budgets(result: Result, advice: dict[str, str]) -> Iterable[tuple[str, Budget | None]]:
+def _looser_budgets(result: Result, advice: dict[str, ClusterChange]) -> Iterable[tuple[str, Budget | None]]:
     """Not a budget that is waiting for a replacement, as there it does what it is for."""
     view = result.world.view
     waiting = {budget.key for outcome in result.world.unplaced for budget in view.budgets_of(outcome.pod)}
@@ -123,26 +123,25 @@ def _looser_budgets(result: Result, advice: dict[str, str]) -> Iterable[tuple[st
     ]
 
 
-def _loosened(blocked: list[Blocked], advice: dict[str, str]) -> Mapping[str, Budget | None]:
+def _loosened(blocked: list[Blocked], advice: dict[str, ClusterChange]) -> Mapping[str, Budget | None]:
     first = blocked[0].standings[0]
     budget = first.budget
     if others := {other.budget.key for each in blocked for other in each.standings[1:]}:
-        advice.update({key: f"Delete the budget {key}, which overlaps {budget.key}." for key in others})
+        advice.update({key: DeleteBudget(key, overlaps=budget.key) for key in others})
         return dict.fromkeys(others)
     if not any(each.pod.ready for each in blocked):
-        change, amended = (
-            "unhealthyPodEvictionPolicy: AlwaysAllow",
-            structs.replace(budget, lets_unhealthy_go=True),
-        )
-    else:
-        change, amended = _allowing_one(first)
-    advice[budget.key] = f"In the budget {budget.key}, set {change}."
+        advice[budget.key] = SetBudgetField(budget.key, "unhealthyPodEvictionPolicy", "AlwaysAllow")
+        return {budget.key: structs.replace(budget, lets_unhealthy_go=True)}
+    advice[budget.key], amended = _allowing_one(first)
     return {budget.key: amended}
 
 
-def _allowing_one(standing: Standing) -> tuple[str, Budget]:
+def _allowing_one(standing: Standing) -> tuple[SetBudgetField, Budget]:
     budget, kept = standing.budget, max(standing.healthy - 1, 0)
     if budget.max_unavailable and standing.expected and not standing.unscalable:
         most = Share(standing.expected - kept)
-        return f"maxUnavailable: {most}", structs.replace(budget, max_unavailable=most)
-    return f"minAvailable: {kept}", structs.replace(budget, min_available=Share(kept), max_unavailable=None)
+        return SetBudgetField(budget.key, "maxUnavailable", most), structs.replace(
+            budget, max_unavailable=most
+        )
+    amended = structs.replace(budget, min_available=Share(kept), max_unavailable=None)
+    return SetBudgetField(budget.key, "minAvailable", Share(kept)), amended

@@ -5,6 +5,7 @@ import random
 import pytest
 
 from extender.config import parse_settings
+from extender.explain.changes import NoStrategyHelps, SetMaxUnavailable, SimpleFix
 from extender.explain.explanation import explain
 from extender.model.labels import FLAVOR
 from extender.model.pod import TEMPLATE_HASH, RawPod
@@ -95,8 +96,7 @@ def test_match_label_keys_helps_only_once_the_old_pods_have_it():
     manifest = deployment("web", 3, apart=[BY_REVISION])
     stuck = explained(manifest, *nodes(3), *old_pods(3))
     assert (stuck.fits, stuck.rollout.steps) == (False, 1)
-    assert "maxUnavailable: 1" in stuck.fixes[0]
-    assert "the old pods lack it" in stuck.fixes[-1]
+    assert stuck.fixes == [SetMaxUnavailable(1), SimpleFix.RECREATE, SimpleFix.LABEL_KEYS_HELP_LATER]
     assert explained(manifest, *nodes(3), *old_pods(3, BY_REVISION)).fits
 
 
@@ -106,14 +106,14 @@ def test_the_fix_is_the_least_max_unavailable_that_works():
     old = [pod(f"web-5d8-{i}", labels, node="n0", cpu=cpu) for i, cpu in enumerate((1, 1, 1, 3))]
     found = explained(deployment("web", 3, cpu=2), node("n0", cpu=6), *old)
     assert found.rollout.steps == 2
-    assert "maxUnavailable: 2" in found.fixes[0]
+    assert found.fixes[0] == SetMaxUnavailable(2)
     assert not explained(deployment("web", 3, cpu=2, unavailable=1), node("n0", cpu=6), *old).fits
     assert explained(deployment("web", 3, cpu=2, unavailable=2), node("n0", cpu=6), *old).fits
 
 
 def test_no_strategy_is_offered_when_the_replicas_cannot_fit_at_all():
     found = explained(deployment("web", 4, apart=[term(WEB)]), *nodes(3), *old_pods(3))
-    assert found.fixes == ["No strategy helps: 4 replicas do not fit even without the old pods."]
+    assert found.fixes == [NoStrategyHelps(4, because_of_disk=False)]
 
 
 def test_a_rollout_that_evicts_its_way_through_is_not_a_plain_yes():

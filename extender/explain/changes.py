@@ -1,0 +1,54 @@
+"""The changes that we suggest, as data. `render/phrases.py` puts them into words."""
+
+import enum
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from extender.model.quantity import Share
+
+
+class AddNodes(Struct, frozen=True):
+    like: str
+    """The name of the node to copy."""
+    count: int
+
+
+class DeleteBudget(Struct, frozen=True):
+    budget: str
+    overlaps: str
+
+
+class SetBudgetField(Struct, frozen=True):
+    budget: str
+    field: str
+    """As a manifest spells it."""
+    value: Share | str
+
+
+class RaiseQuota(Struct, frozen=True):
+    quota: str
+    hard: Mapping[str, int]
+
+
+class SetMaxUnavailable(Struct, frozen=True):
+    pods: int
+
+
+class NoStrategyHelps(Struct, frozen=True):
+    replicas: int
+    because_of_disk: bool
+
+
+class SimpleFix(enum.Enum):
+    NO_SURGE = enum.auto()
+    HONOR_TAINTS = enum.auto()
+    RECREATE = enum.auto()
+    RECREATE_TO_FREE_DISK = enum.auto()
+    LABEL_KEYS_HELP_LATER = enum.auto()
+    ADDING_LABEL_KEYS_HELPS_LATER = enum.auto()
+
+
+ClusterChange = AddNodes | DeleteBudget | SetBudgetField
+Fix = RaiseQuota | SetMaxUnavailable | NoStrategyHelps | SimpleFix
+"""For one stuck workload: a change that lets it run, or the reason that an obvious change does not."""

@@ -1,0 +1,52 @@
+"""The sentences that every output format shares."""
+
+from extender.explain import changes
+from extender.explain.changes import ClusterChange, Fix, SimpleFix
+from extender.explain.forecast import Forecast
+from extender.model.pod import TEMPLATE_HASH
+from extender.simulate.quotas import format_quota
+from extender.util.text import counted
+
+_SIMPLE_FIXES = {
+    SimpleFix.NO_SURGE: "Set maxSurge: 0 and maxUnavailable: 1, so that on each node the old pod goes first.",
+    SimpleFix.HONOR_TAINTS: (
+        "Set nodeTaintsPolicy: Honor in its spread constraints. "
+        "Nodes whose taints it does not tolerate now count, and hold the minimum down."
+    ),
+    SimpleFix.RECREATE: (
+        "Or set strategy.type: Recreate, which stops every old pod before it starts a new one."
+    ),
+    SimpleFix.RECREATE_TO_FREE_DISK: (
+        "Set strategy.type: Recreate, so that the old pod lets go of the disk first."
+    ),
+    SimpleFix.LABEL_KEYS_HELP_LATER: (
+        "Its matchLabelKeys helps only later rollouts: the old pods lack it, and repel the new."
+    ),
+    SimpleFix.ADDING_LABEL_KEYS_HELPS_LATER: (
+        f"Adding matchLabelKeys: [{TEMPLATE_HASH}] helps only later rollouts: old pods repel the new."
+    ),
+}
+
+
+def suggestion(change: ClusterChange | Fix) -> str:
+    match change:
+        case changes.AddNodes(like, count):
+            return f"Add {counted(count, 'node')} like {like}."
+        case changes.DeleteBudget(budget, overlaps):
+            return f"Delete the budget {budget}, which overlaps {overlaps}."
+        case changes.SetBudgetField(budget, field, value):
+            return f"In the budget {budget}, set {field}: {value}."
+        case changes.RaiseQuota(quota, hard):
+            raised = (f"{name} to {format_quota(name, amount)}" for name, amount in hard.items())
+            return f"In ResourceQuota {quota}, raise {' and '.join(raised)}."
+        case changes.SetMaxUnavailable(pods):
+            return f"Set maxUnavailable: {pods}, so that old pods make way first."
+        case changes.NoStrategyHelps(replicas, because_of_disk):
+            trouble = "cannot all share the disk" if because_of_disk else "do not fit"
+            return f"No strategy helps: {replicas} replicas {trouble} even without the old pods."
+        case SimpleFix():
+            return _SIMPLE_FIXES[change]
+
+
+def workload_fixes(forecast: Forecast) -> list[str]:
+    return [f"{workload.title}: {suggestion(fix)}" for workload, fix in forecast.fixes]
