@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from dataclasses import asdict
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -15,16 +16,15 @@ from extender.bench.embedded import embedded_server
 from extender.bench.floor import floor_server
 from extender.bench.origins import Loaded, from_live, from_snapshot, from_synthetic, synthetic_workload
 from extender.bench.plot import check_plot, save_plot
-from extender.bench.synthetic import Json
-from extender.bench.timing import PERCENTILES, Timings, measure, percentile
+from extender.bench.report import BenchReport, verb_report
+from extender.bench.timing import measure
 from extender.bench.workload import Cycle, cycles
 from extender.cli.options import Source, config_option, output_option, source_options
-from extender.cli.reading import warn
-from extender.cli.terminal import Line, show, show_json
+from extender.cli.terminal import show, show_json, warn
 from extender.config import FULL_ROUTES, MODES, Settings
 from extender.files.documents import STANDARD_INPUT
 from extender.kube.kubeconfig import Access
-from extender.util.text import counted
+from extender.render.text.bench import bench_text, title
 
 DEFAULT_NODES, DEFAULT_PODS = 1000, 30_000
 WARM_UP_CYCLES = 20
@@ -88,26 +88,26 @@ def command(
         planned = cycles(workload, names, binds=embeds, preempts=embeds and bool(workload.victims))
         measure(urls, islice(planned, WARM_UP_CYCLES))
         server, floor = measure(urls, _with_progress(planned, requests, console))
-    report = {
-        "server": "embedded" if embeds else url,
-        "mode": mode,
-        "nodes": len(workload.nodes),
-        "pods": None if synthetic and not embeds else workload.pods,
-        "names": min(names, len(workload.nodes)),
-        "passed": round(server.passed / server.offered, 4),
-        "verbs": {verb: _verb_report(verb, server, floor) for verb in server.round_trips},
-    }
+    report = BenchReport(
+        server="embedded" if embeds else url,
+        mode=mode,
+        nodes=len(workload.nodes),
+        pods=None if synthetic and not embeds else workload.pods,
+        names=min(names, len(workload.nodes)),
+        passed=round(server.passed / server.offered, 4),
+        verbs={verb: verb_report(verb, server, floor) for verb in server.round_trips},
+    )
     if output == "json":
-        show_json(report)
+        show_json(asdict(report))
     else:
-        show(_lines(report))
+        show(bench_text(report))
     if server.lacks_nodes:
         warn(
             "the server does not know the nodes offered, so these are the times of refusing them. "
             "Name its cluster with --kubeconfig, --context or --snapshot"
         )
     if plot:
-        save_plot(plot, _title(report), server, floor)
+        save_plot(plot, title(report), server, floor)
 
 
 def _origin(source: Source, size: tuple[int, int]) -> Callable[[], Loaded]:
@@ -128,38 +128,3 @@ def _with_progress(planned: Iterator[Cycle], total: int, console: Console) -> It
             if done % REDRAW_EVERY == 0:
                 bar.update(task, completed=done, refresh=True)
             yield cycle
-
-
-def _verb_report(verb: str, server: Timings, floor: Timings) -> Json:
-    def milliseconds(samples: list[float], percent: int) -> float:
-        return round(percentile(samples, percent) * 1e3, 3)
-
-    return {
-        "requests": len(server.round_trips[verb]),
-        **{
-            side: {name: milliseconds(timings.round_trips[verb], at) for name, at in PERCENTILES.items()}
-            for side, timings in (("server", server), ("floor", floor))
-        },
-        "phases": {
-            phase: milliseconds(samples, 50) for (of, phase), samples in server.phases.items() if of == verb
-        },
-    }
-
-
-def _title(report: Json) -> str:
-    pods = "" if report["pods"] is None else f"{counted(report['pods'], 'pod')}, "
-    return f"{counted(report['nodes'], 'node')}, {pods}{counted(report['names'], 'name')} a request"
-
-
-def _lines(report: Json) -> Iterator[Line]:
-    yield Line(f"{report['server']}: {_title(report)}; filter passed {report['passed']:.1%} of them")
-    yield Line()
-    yield Line(f"{'ms':<12}{''.join(f'{name:>9}' for name in PERCENTILES)}   at the median", bold=True)
-    for verb, figures in report["verbs"].items():
-        server, floor = (
-            "".join(f"{ms:9.3f}" for ms in figures[side].values()) for side in ("server", "floor")
-        )
-        notes = [f"{figures['server']['p50'] / figures['floor']['p50']:.2f}x the floor"]
-        notes += [f"{phase} {ms:.3f}" for phase, ms in figures["phases"].items()]
-        yield Line(f"{verb:<12}{server}   {', '.join(notes)}")
-        yield Line(f"{'  floor':<12}{floor}")

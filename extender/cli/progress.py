@@ -1,9 +1,14 @@
 """A line that shows how long work is getting on, if standard error is a terminal."""
 
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import count
+
+from extender.cluster.view import View
+from extender.config import Settings
+from extender.simulate.world import StartingPoint
 
 COUNT_EVERY = 100
 
@@ -31,8 +36,8 @@ def progress(title: str, *, at_once: bool = True) -> Iterator[Callable[[str], No
 
 
 @contextmanager
-def counting(title: str) -> Iterator[Callable[[], None]]:
-    """Yields a function to call for each pod."""
+def what_if(view: View, settings: Settings, title: str = "Placing") -> Iterator[StartingPoint]:
+    """Yields the cluster as the start of a what-if, and shows how many pods that has tried to place."""
     with progress(title) as show:
         pods = count(1)
 
@@ -40,4 +45,4 @@ def counting(title: str) -> Iterator[Callable[[], None]]:
             if (done := next(pods)) % COUNT_EVERY == 0:
                 show(f"{done:,} pods")
 
-        yield tick
+        yield StartingPoint(view, settings, time.time(), on_attempt=tick)

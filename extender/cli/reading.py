@@ -6,8 +6,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-import click
-
 from extender.cli.options import Source
 from extender.cli.progress import progress
 from extender.cluster.store import Store
@@ -20,7 +18,6 @@ from extender.model.pod import RawPod
 from extender.model.shape import RawMetadata
 from extender.util.codec import read_shape
 from extender.util.errors import BadInput
-from extender.util.text import printable
 
 if TYPE_CHECKING:
     from extender.kube.client import Api
@@ -87,11 +84,6 @@ def read_cluster(
     finally:
         gc.freeze()
         gc.enable()
-
-
-def warn(*warnings: str) -> None:
-    for text in warnings:
-        click.echo(f"warning: {printable(text)}", err=True)
 
 
 def _read_snapshot(

@@ -1,28 +1,22 @@
 """`kube-extender simulate`"""
 
-import sys
-import time
-from collections.abc import Callable
-from functools import partial, wraps
+from functools import wraps
 from pathlib import Path
 from typing import Any
 
 import click
 
-from extender.cli import simulate_text
 from extender.cli.applying import read_input
 from extender.cli.options import Command, Source, config_option, files_option, output_option, source_options
-from extender.cli.progress import counting
-from extender.cli.reading import Reading, read_cluster, warn
-from extender.cli.simulate_json import as_json
-from extender.cli.terminal import Line, show, show_json
+from extender.cli.progress import what_if
+from extender.cli.reading import Reading, read_cluster
+from extender.cli.terminal import respond
 from extender.config import Settings
-from extender.explain import dependence
-from extender.explain.forecast import Forecast, forecast_apply, forecast_drain, forecast_outage
-from extender.model.kinds import BUDGETS, LIMIT_RANGES, QUOTAS, AnyKind
+from extender.explain.forecast import forecast_apply, forecast_drain, forecast_outage
+from extender.model.kinds import LIMIT_RANGES, QUOTAS
 from extender.model.selector_text import parse_selector_text
-from extender.simulate.release import Release
-from extender.simulate.world import StartingPoint
+from extender.render.json import simulate_json
+from extender.render.text.simulate import simulate_text
 from extender.util.errors import BadInput
 from extender.util.text import listed, quoted
 
@@ -46,15 +40,9 @@ def apply(
 ) -> None:
     """Apply the whole input together."""
     given = read_input(files, namespace, source, settings)
-    latest = {release.workload.title: release for release in given.releases}
-    releases = [release for release in latest.values() if not _is_suspended(release)]
-    forecast = _played(partial(forecast_apply, releases), given.reading, settings)
-    forecast.warnings += given.notes
-    forecast.warnings += [
-        f"{title} is suspended, and is left out" for title, each in latest.items() if _is_suspended(each)
-    ]
-    needed = set[AnyKind]().union(*(dependence.to_create(release.workload) for release in releases))
-    _answer(forecast, simulate_text.of_apply, given.reading, needed, output)
+    with what_if(given.reading.cluster, settings) as start:
+        forecast = forecast_apply(given.releases, given.notes, start)
+    respond(forecast, given.reading, output, simulate_text, simulate_json)
 
 
 def _nodes_options(action: Command) -> Command:
@@ -95,8 +83,9 @@ def _nodes_options(action: Command) -> Command:
 @_nodes_options
 def drain(reading: Reading, names: list[str], batch: int | None, output: str, settings: Settings) -> None:
     """Cordon these nodes and evict their pods."""
-    forecast = _played(partial(forecast_drain, names, batch), reading, settings)
-    _answer(forecast, partial(simulate_text.of_drain, names, batch), reading, {BUDGETS, QUOTAS}, output)
+    with what_if(reading.cluster, settings) as start:
+        forecast = forecast_drain(names, batch, start)
+    respond(forecast, reading, output, simulate_text, simulate_json)
 
 
 @command.command("outage")
@@ -106,32 +95,6 @@ def drain(reading: Reading, names: list[str], batch: int | None, output: str, se
 @_nodes_options
 def outage(reading: Reading, names: list[str], output: str, settings: Settings) -> None:
     """Lose these nodes at once."""
-    forecast = _played(partial(forecast_outage, names), reading, settings)
-    _answer(forecast, partial(simulate_text.of_outage, names), reading, {QUOTAS}, output)
-
-
-def _is_suspended(release: Release) -> bool:
-    return bool(release.workload.source and release.workload.source.spec.suspend)
-
-
-def _played(play: Callable[[StartingPoint], Forecast], reading: Reading, settings: Settings) -> Forecast:
-    with counting("Placing") as tick:
-        return play(StartingPoint(reading.cluster, settings, time.time(), on_attempt=tick))
-
-
-def _answer(
-    forecast: Forecast,
-    text: Callable[[Forecast], list[Line]],
-    reading: Reading,
-    needed: set[AnyKind],
-    output: str,
-) -> None:
-    if reading.cluster.unread:
-        needed |= dependence.to_play(forecast.result, reading.cluster)
-    gaps = reading.warnings(needed)
-    if output == "json":
-        show_json(as_json(forecast, gaps))
-    else:
-        show(text(forecast))
-    warn(*gaps)
-    sys.exit(0 if forecast.result.succeeds else 1)
+    with what_if(reading.cluster, settings) as start:
+        forecast = forecast_outage(names, start)
+    respond(forecast, reading, output, simulate_text, simulate_json)

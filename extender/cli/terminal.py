@@ -1,21 +1,37 @@
-"""Lines for people. Text is made harmless here, as it is printed."""
+"""Prints results and exits. Control characters in text are escaped here, as it is printed."""
 
 import os
-from collections.abc import Iterable
-from typing import NamedTuple
+import sys
+from collections.abc import Callable, Iterable
+from typing import NoReturn, TypeVar
 
 import click
 
+from extender.cli.reading import Reading
+from extender.explain.answer import Answer, CommandResult
+from extender.render.text.lines import Line
 from extender.util.codec import dump_for_terminal
 from extender.util.text import printable
 
-GOOD, BAD, CAUTION = "green", "red", "yellow"
+R = TypeVar("R", bound=CommandResult)
+
+EXIT_STATUS = {Answer.YES: 0, Answer.NO: 1}
 
 
-class Line(NamedTuple):
-    text: str = ""
-    colour: str | None = None
-    bold: bool = False
+def respond(
+    result: R, reading: Reading, output: str, text: Callable[[R], Iterable[Line]], json: Callable[[R], object]
+) -> NoReturn:
+    result.notices += reading.warnings(result.depends_on)
+    if output == "json":
+        show_json(json(result))
+    else:
+        show(text(result))
+    finish(result)
+
+
+def finish(result: CommandResult) -> NoReturn:
+    warn(*result.notices)
+    sys.exit(EXIT_STATUS[result.answer])
 
 
 def show(lines: Iterable[Line], *, err: bool = False) -> None:
@@ -28,5 +44,9 @@ def show(lines: Iterable[Line], *, err: bool = False) -> None:
         )
 
 
-def show_json(document: object) -> None:
-    click.echo(dump_for_terminal(document))
+def show_json(document: object, *, indent: bool = True) -> None:
+    click.echo(dump_for_terminal(document, indent=indent))
+
+
+def warn(*warnings: str) -> None:
+    show((Line(f"warning: {text}") for text in warnings), err=True)

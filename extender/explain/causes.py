@@ -36,7 +36,11 @@ class Group:
     cause: str
     """It follows the name of a pod."""
     fits: bool
-    outcomes: list[Attempt] = field(default_factory=list)
+    attempts: list[Attempt] = field(default_factory=list)
+
+    @property
+    def keys(self) -> list[str]:
+        return [attempt.pod.key for attempt in self.attempts]
 
 
 class Causes:
@@ -61,51 +65,49 @@ class Causes:
                 flavors[pod.uid] = choice
                 on_pod()
 
-        def cause(outcome: Attempt) -> tuple[str, bool]:
+        def cause(attempt: Attempt) -> tuple[str, bool]:
             on_pod()
-            refusal = self._judge(outcome).refusal
+            refusal = self._judge(attempt).refusal
             nowhere = refusal and f"fits nowhere: {refusal}"
-            waiting = why_waiting(outcome.pod, self._view, fits=not refusal)
-            gated = obstacle(outcome)
+            waiting = why_waiting(attempt.pod, self._view, fits=not refusal)
+            gated = obstacle(attempt)
             return ", and ".join(filter(None, (waiting, gated, nowhere))), not (refusal or gated)
 
         ordered = sorted(pods, key=lambda pod: pod.key)
         return _grouped([Attempt(pod, None, flavor=flavors.get(pod.uid)) for pod in ordered], cause)
 
-    def of_stuck(self, outcomes: Iterable[Attempt]) -> list[Group]:
+    def of_stuck(self, attempts: Iterable[Attempt]) -> list[Group]:
         """For pods that do not get to run in a what-if, whose final state is the view."""
 
-        def cause(outcome: Attempt) -> tuple[str, bool]:
-            return obstacle(
-                outcome
-            ) or f"fits nowhere: {self._judge(outcome).refusal or 'its own node refuses it'}", False
+        def cause(attempt: Attempt) -> tuple[str, bool]:
+            if other := obstacle(attempt):
+                return other, False
+            return f"fits nowhere: {self._judge(attempt).refusal or 'its own node refuses it'}", False
 
-        return _grouped(outcomes, cause)
+        return _grouped(attempts, cause)
 
-    def brief(self, outcome: Attempt) -> Verdict:
+    def short_verdict(self, attempt: Attempt) -> Verdict:
         """On as many nodes as may be listed, the nearest misses first."""
-        question = _question(outcome)
+        question = _question(attempt)
         if question not in self._verdicts:
-            nearest = self._judge(outcome).nearest
-            self._verdicts[question] = judge(outcome.pod, self._view, self._settings, outcome.plan, nearest)
+            nearest = self._judge(attempt).nearest
+            self._verdicts[question] = judge(attempt.pod, self._view, self._settings, attempt.plan, nearest)
         return self._verdicts[question]
 
-    def whole(self, outcome: Attempt) -> Verdict:
-        return judge(outcome.pod, self._view, self._settings, outcome.plan, outcome.among)
+    def full_verdict(self, attempt: Attempt) -> Verdict:
+        return judge(attempt.pod, self._view, self._settings, attempt.plan, attempt.among)
 
-    def _judge(self, outcome: Attempt) -> _Judged:
-        question = _question(outcome)
+    def _judge(self, attempt: Attempt) -> _Judged:
+        question = _question(attempt)
         if question not in self._judged:
-            self._judged[question] = self._diagnose(outcome)
+            self._judged[question] = self._diagnose(attempt)
         return self._judged[question]
 
-    def _diagnose(self, outcome: Attempt) -> _Judged:
-        pod, among = outcome.pod, outcome.among
+    def _diagnose(self, attempt: Attempt) -> _Judged:
+        pod, among = attempt.pod, attempt.among
         if pod.node or among:
-            reasons = (reason for reasons in self.whole(outcome).rejected.values() for reason in reasons)
-            return _Judged(
-                "" if pod.node else next((r.summary for r in reasons), ""), among or list(self._view.nodes)
-            )
+            reasons = [] if pod.node else self.full_verdict(attempt).reasons
+            return _Judged(reasons[0].summary if reasons else "", among or list(self._view.nodes))
         diagnosis = result_of(diagnose(pod, self._view, self._settings, self._cache))
 
         def nearness(refusal: Refusal) -> tuple[int, int, str]:
@@ -119,30 +121,30 @@ class Causes:
         return _Judged(refusals[0].message if refusals else "there is no node", nearest)
 
 
-def obstacle(outcome: Attempt) -> str:
+def obstacle(attempt: Attempt) -> str:
     """What keeps a pod from running in a what-if, other than the scheduler. It follows the pod's name."""
-    if outcome.rejection:
-        return f"is refused by {outcome.rejection}"
-    if hold := outcome.hold:
+    if attempt.rejection:
+        return f"is refused by {attempt.rejection}"
+    if hold := attempt.hold:
         holder = f"{hold.holder.key} holds on {hold.holder.node}"
         return (
             f"can land away from the ReadWriteOnce claim {hold.claim}, which {holder}, and then never starts"
         )
-    if outcome.flavor and not outcome.flavor.flavor:
-        whom = "its group" if outcome.pod.membership else "it"
-        problem = outcome.flavor.problem
+    if attempt.flavor and not attempt.flavor.flavor:
+        whom = "its group" if attempt.pod.membership else "it"
+        problem = attempt.flavor.problem
         return f"stays gated: {problem.message if problem else f'no flavor suits {whom}'}"
     return ""
 
 
-def _question(outcome: Attempt) -> object:
-    pod = outcome.pod
-    return pod.likeness, outcome.among, pod.node, pod.nominated_node and pod.uid
+def _question(attempt: Attempt) -> object:
+    pod = attempt.pod
+    return pod.likeness, attempt.among, pod.node, pod.nominated_node and pod.uid
 
 
-def _grouped(outcomes: Iterable[Attempt], cause: Callable[[Attempt], tuple[str, bool]]) -> list[Group]:
+def _grouped(attempts: Iterable[Attempt], cause: Callable[[Attempt], tuple[str, bool]]) -> list[Group]:
     groups: dict[tuple[str, bool], Group] = {}
-    for outcome in outcomes:
-        key = cause(outcome)
-        groups.setdefault(key, Group(*key)).outcomes.append(outcome)
-    return sorted(groups.values(), key=lambda group: (-len(group.outcomes), group.cause))
+    for attempt in attempts:
+        key = cause(attempt)
+        groups.setdefault(key, Group(*key)).attempts.append(attempt)
+    return sorted(groups.values(), key=lambda group: (-len(group.attempts), group.cause))

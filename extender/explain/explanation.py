@@ -1,9 +1,12 @@
 """Everything that `explain` has to say about one pod or workload."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from extender.cluster.view import View
 from extender.config import Settings
+from extender.explain import dependence
+from extender.explain.answer import Answer, CommandResult
 from extender.explain.changes import Fix
 from extender.explain.fixes import workload_fixes
 from extender.explain.lint import idle_terms, unknown_scheduler
@@ -22,7 +25,7 @@ from extender.simulate.world import StartingPoint, World
 @dataclass(frozen=True)
 class Explanation:
     workload: Workload
-    outcomes: list[Attempt]
+    attempts: list[Attempt]
     verdicts: dict[Attempt, Verdict]
     warnings: list[str]
     stuck: Attempt | None
@@ -36,7 +39,26 @@ class Explanation:
     @property
     def fits(self) -> bool:
         """Every pod gets to run, and nobody is evicted for it."""
-        return all(outcome.runs and not outcome.evicted for outcome in self.outcomes)
+        return all(attempt.runs and not attempt.evicted for attempt in self.attempts)
+
+
+@dataclass
+class ExplainResult(CommandResult):
+    explanations: list[Explanation]
+    warnings: Sequence[str]
+    """About the manifests as a whole."""
+
+
+def explain_releases(
+    releases: Sequence[Release], warnings: Sequence[str], start: StartingPoint, *, thorough: bool
+) -> ExplainResult:
+    explanations = [explain(release, start, thorough=thorough) for release in releases]
+    result = ExplainResult(Answer.of(all(each.fits for each in explanations)), explanations, warnings)
+    for release, explanation in zip(releases, explanations, strict=True):
+        result.depends_on |= dependence.to_create(release.workload)
+        if release.pods:
+            result.depends_on |= dependence.to_place(release.pods[0], explanation.attempts, start.view)
+    return result
 
 
 def explain(release: Release, start: StartingPoint, *, thorough: bool) -> Explanation:
@@ -48,8 +70,8 @@ def explain(release: Release, start: StartingPoint, *, thorough: bool) -> Explan
     if runs_on:
         cause = why_not_running(release.pods[0], workload.pods[0], view)
     elif workload.stored or (workload.kind == "Pod" and release.pods[0].spec.gates):
-        [outcome] = played.outcomes
-        cause = why_waiting(release.pods[0], view, fits=bool(judged.verdicts[outcome].scores))
+        [attempt] = played.outcomes
+        cause = why_waiting(release.pods[0], view, fits=bool(judged.verdicts[attempt].scores))
     fixes = workload_fixes(played, judged.verdicts[stuck], start, _played) if stuck else ()
     warnings = warnings_about(release, view, start.settings)
     rollout = played if played.pace else None
@@ -92,13 +114,13 @@ class _Verdicts:
         self._last: tuple[object, Verdict] | None = None
         self.verdicts: dict[Attempt, Verdict] = {}
 
-    def listener(self, outcome: Attempt, view: View) -> None:
-        if self._thorough or not self._placed_one or not outcome.runs or outcome.plan:
-            question = (outcome.pod.likeness, outcome.among, view.revision)
+    def listener(self, attempt: Attempt, view: View) -> None:
+        if self._thorough or not self._placed_one or not attempt.runs or attempt.plan:
+            question = (attempt.pod.likeness, attempt.among, view.revision)
             if self._last is None or self._last[0] != question:
-                self._last = question, judge(outcome.pod, view, self._settings, outcome.plan, outcome.among)
-            self.verdicts[outcome] = self._last[1]
-        self._placed_one |= bool(outcome.node)
+                self._last = question, judge(attempt.pod, view, self._settings, attempt.plan, attempt.among)
+            self.verdicts[attempt] = self._last[1]
+        self._placed_one |= bool(attempt.node)
 
 
 def _skips_scheduler(pod: Pod, view: View) -> str:

@@ -1,18 +1,20 @@
 """Everything that `simulate` has to say about a what-if."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
+from extender.explain import dependence
+from extender.explain.answer import Answer, CommandResult
 from extender.explain.causes import Causes, Group
 from extender.explain.chance import Odds, Scenario, weigh
 from extender.explain.changes import Fix
 from extender.explain.explanation import warnings_about
 from extender.explain.fixes import workload_fixes
 from extender.explain.remedies import Remedy, remedy
-from extender.model.kinds import PODS
+from extender.model.kinds import BUDGETS, PODS, QUOTAS
 from extender.model.labels import FLAVOR
 from extender.model.pod import Pod
 from extender.scheduling.placement import unchecked
@@ -23,6 +25,8 @@ from extender.simulate.scenarios import Result
 from extender.simulate.workloads import Workload
 from extender.simulate.world import StartingPoint
 from extender.util.text import listed
+
+Action = Literal["apply", "drain", "outage"]
 
 MAX_NAMES = 3
 MOST_FIXED = 5
@@ -39,12 +43,15 @@ class Damage(NamedTuple):
 
 
 @dataclass
-class Forecast:
+class Forecast(CommandResult):
+    action: Action
+    nodes: Sequence[str]
     odds: Odds
     causes: Causes
     stuck: list[Group]
     remedy: Remedy | None
     warnings: list[str]
+    batch: int | None = None
     fixes: list[tuple[Workload, Fix]] = field(default_factory=list)
     damage: list[Damage] = field(default_factory=list)
 
@@ -53,8 +60,12 @@ class Forecast:
         return self.odds.result
 
 
-def forecast_apply(releases: Sequence[Release], start: StartingPoint) -> Forecast:
-    forecast = _forecast(partial(scenarios.apply, releases), start)
+def forecast_apply(given: Sequence[Release], warnings: Sequence[str], start: StartingPoint) -> Forecast:
+    """Of a workload that is given twice, the last counts."""
+    latest = {release.workload.title: release for release in given}
+    suspended = [title for title, each in latest.items() if _is_suspended(each.workload)]
+    releases = [each for title, each in latest.items() if title not in suspended]
+    forecast = _forecast("apply", (), partial(scenarios.apply, releases), start)
 
     def replay(index: int, changed: Release, amended: StartingPoint) -> Play:
         return scenarios.apply([*releases[:index], changed, *releases[index + 1 :]], amended).plays[index]
@@ -62,22 +73,26 @@ def forecast_apply(releases: Sequence[Release], start: StartingPoint) -> Forecas
     stuck = [
         (index, played, played.stuck) for index, played in enumerate(forecast.result.plays) if played.stuck
     ]
-    for index, played, outcome in stuck[:MOST_FIXED]:
-        fixes = workload_fixes(played, forecast.causes.whole(outcome), start, partial(replay, index))
+    for index, played, attempt in stuck[:MOST_FIXED]:
+        fixes = workload_fixes(played, forecast.causes.full_verdict(attempt), start, partial(replay, index))
         forecast.fixes += [(played.release.workload, fix) for fix in fixes]
     for release in releases:
         own = warnings_about(release, start.view, start.settings)
         if gates := [gate for pod in release.pods[:1] for gate in pod.spec.gates if gate != FLAVOR]:
             own.append(f"its pods are not scheduled while they have gates: {listed(gates, MAX_NAMES)}")
         forecast.warnings += [f"{release.workload.title}: {warning}" for warning in own]
+        forecast.depends_on |= dependence.to_create(release.workload)
+    forecast.warnings += [*warnings, *(f"{title} is suspended, and is left out" for title in suspended)]
     return forecast
 
 
 def forecast_drain(names: Sequence[str], batch: int | None, start: StartingPoint) -> Forecast:
-    forecast = _forecast(partial(scenarios.drain, names, batch), start)
+    forecast = _forecast("drain", names, partial(scenarios.drain, names, batch), start)
+    forecast.batch = batch
+    forecast.depends_on |= {BUDGETS, QUOTAS}
     result, drained = forecast.result, set(names)
     back = [move.pod for move in result.world.moves if move.target in drained and not batch]
-    stuck = {outcome.pod.uid for outcome in result.world.unplaced}
+    stuck = {attempt.pod.uid for attempt in result.world.unplaced}
     forecast.warnings += [
         *_about(back, "tolerate the cordon, and come back to a drained node"),
         *_about(
@@ -88,7 +103,8 @@ def forecast_drain(names: Sequence[str], batch: int | None, start: StartingPoint
 
 
 def forecast_outage(names: Sequence[str], start: StartingPoint) -> Forecast:
-    forecast, base = _forecast(partial(scenarios.outage, names), start, gone=set(names)), start.view
+    forecast, base = _forecast("outage", names, partial(scenarios.outage, names), start), start.view
+    forecast.depends_on.add(QUOTAS)
     world, hit = forecast.result.world, [pod for pod in scenarios.movable(names, base) if not pod.terminating]
     down = Counter(pod.workload for pod in hit)
     stranded = Counter(pod.workload for pod in hit if not world.runs(pod))
@@ -100,13 +116,20 @@ def forecast_outage(names: Sequence[str], start: StartingPoint) -> Forecast:
     return forecast
 
 
-def _forecast(scenario: Scenario, start: StartingPoint, gone: Collection[str] = ()) -> Forecast:
+def _is_suspended(workload: Workload) -> bool:
+    return bool(workload.source and workload.source.spec.suspend)
+
+
+def _forecast(action: Action, nodes: Sequence[str], scenario: Scenario, start: StartingPoint) -> Forecast:
     odds = weigh(scenario, start)
     result, world = odds.result, odds.result.world
     stuck = [*world.unplaced, *world.stalled]
     causes = Causes(world.view, start.settings, len(stuck))
+    gone = set(nodes if action == "outage" else ())
     found = remedy(result, scenario, start, gone) if result.obstacles else None
-    return Forecast(odds, causes, causes.of_stuck(stuck), found, list(_caveats(result, start)))
+    answer, groups, warnings = Answer.of(result.succeeds), causes.of_stuck(stuck), [*_caveats(result, start)]
+    kinds = dependence.to_play(result, start.view) if start.view.unread else set()
+    return Forecast(answer, action, nodes, odds, causes, groups, found, warnings, depends_on=kinds)
 
 
 def _caveats(result: Result, start: StartingPoint) -> Iterator[str]:
@@ -115,10 +138,10 @@ def _caveats(result: Result, start: StartingPoint) -> Iterator[str]:
     restarted = [move.pod for move in world.moves if move.source and move.pod.owner_kind == "Job"]
     yield from _about(restarted, "start their Job's work again, which counts towards its backoffLimit")
     doubts: dict[str, list[Pod]] = {}
-    for outcome in world.outcomes.values():
-        if outcome.node:
-            for name in unchecked(outcome.pod, start.view):
-                doubts.setdefault(name, []).append(outcome.pod)
+    for attempt in world.outcomes.values():
+        if attempt.node:
+            for name in unchecked(attempt.pod, start.view):
+                doubts.setdefault(name, []).append(attempt.pod)
     for name, pods in doubts.items():
         yield from _about(pods, f"may not fit after all, as their {name} are not checked")
 

@@ -1,10 +1,13 @@
 """The sentences that every output format shares."""
 
 from extender.explain import changes
+from extender.explain.chance import Odds
 from extender.explain.changes import ClusterChange, Fix, SimpleFix
+from extender.explain.drift import demand
 from extender.explain.forecast import Forecast
 from extender.model.pod import TEMPLATE_HASH
 from extender.simulate.quotas import format_quota
+from extender.simulate.scenarios import Blocked
 from extender.util.text import counted
 
 _SIMPLE_FIXES = {
@@ -50,3 +53,19 @@ def suggestion(change: ClusterChange | Fix) -> str:
 
 def workload_fixes(forecast: Forecast) -> list[str]:
     return [f"{workload.title}: {suggestion(fix)}" for workload, fix in forecast.fixes]
+
+
+def why_blocked(blocked: Blocked) -> str:
+    first, *others = blocked.standings
+    if others:
+        keys = ", ".join(each.budget.key for each in blocked.standings)
+        return f"a pod under more than one budget cannot be evicted: {keys}"
+    return f"the budget {first.budget.key} {demand(first)}"
+
+
+def chance(odds: Odds) -> list[str]:
+    if odds.close:
+        return [f"This rests on how ties break: it went through in {odds.successes} of {odds.plays} plays."]
+    if odds.details_vary:
+        return ["Which pods are left over rests on how ties break. The answer was the same in every play."]
+    return ["This may rest on how ties break. It is too large to play in other orders."] * odds.untried

@@ -62,13 +62,13 @@ def explained(manifest, *objects, **settings):
 
 
 def placements(explanation):
-    return [outcome.node for outcome in explanation.outcomes]
+    return [attempt.node for attempt in explanation.attempts]
 
 
 def test_replicas_are_placed_one_after_another():
     found = explained(deployment("web", 4, apart=[term(WEB)]), *nodes(2))
     assert placements(found) == ["n0", "n1", None, None]
-    assert [list(found.verdicts[outcome].scores) for outcome in found.outcomes] == [
+    assert [list(found.verdicts[attempt].scores) for attempt in found.attempts] == [
         ["n0", "n1"],
         ["n1"],
         [],
@@ -119,7 +119,7 @@ def test_no_strategy_is_offered_when_the_replicas_cannot_fit_at_all():
 def test_a_rollout_that_evicts_its_way_through_is_not_a_plain_yes():
     filler = pod("filler", node="n1", cpu=4, priority=-1)
     found = explained(deployment("web", 1, cpu=1, apart=[term(WEB)]), *nodes(2), *old_pods(1), filler)
-    assert [victim.name for victim in found.outcomes[0].evicted] == ["filler"]
+    assert [victim.name for victim in found.attempts[0].evicted] == ["filler"]
     assert (found.rollout.stuck, found.fits) == (None, False)
 
 
@@ -139,9 +139,9 @@ def test_admission_supplies_requests_ports_priority_and_tolerations():
     container = {"resources": {"limits": {"cpu": 3}}, "ports": [{"containerPort": 80}]}
     unready = node("n0", taints=[taint("node.kubernetes.io/not-ready", effect="NoExecute")])
     usual = priority_class("usual", 50, globalDefault=True)
-    [outcome] = explained(pod("p", containers=[container], hostNetwork=True), unready, usual).outcomes
-    spec = outcome.pod.spec
-    assert (spec.requests["cpu"], spec.host_ports[0].port, spec.priority, outcome.node) == (
+    [attempt] = explained(pod("p", containers=[container], hostNetwork=True), unready, usual).attempts
+    spec = attempt.pod.spec
+    assert (spec.requests["cpu"], spec.host_ports[0].port, spec.priority, attempt.node) == (
         3000,
         80,
         50,
@@ -172,8 +172,8 @@ def test_gated_replicas_fill_one_flavor_after_another_behind_pods_already_releas
     pools = node("r", {"pool": "reserved"}, cpu=3), node("s", {"pool": "spot"}, cpu=1)
     released = pod("ahead", cpu=1, annotations={FLAVOR: "reserved"}, nodeSelector={"pool": "reserved"})
     found = explained(deployment("web", 4, cpu=1, gates=[FLAVOR]), *pools, released, flavors=flavors)
-    assert [outcome.flavor.flavor for outcome in found.outcomes] == ["reserved", "reserved", "spot", None]
-    assert "insufficient cpu" in found.outcomes[2].flavor.passed_over["reserved"]
+    assert [attempt.flavor.flavor for attempt in found.attempts] == ["reserved", "reserved", "spot", None]
+    assert "insufficient cpu" in found.attempts[2].flavor.passed_over["reserved"]
     assert placements(found) == ["r", "r", "s", None]
 
 
@@ -193,10 +193,10 @@ def test_explain_names_the_flavor_that_the_controller_gives(seed):
     told = {}
     for each in waiting:
         workload = stored_pod(read_shape(each, RawPod))
-        [outcome] = explain(
+        [attempt] = explain(
             release_of(workload, cluster), StartingPoint(cluster, settings, 0), thorough=True
-        ).outcomes
-        told[outcome.pod.name] = outcome.flavor.flavor
+        ).attempts
+        told[attempt.pod.name] = attempt.flavor.flavor
     decisions = filter(None, FlavorPlanner(cluster, settings).plan(0))
     assert told == {decision.pod.name: decision.choice.flavor for decision in decisions}
 
@@ -204,7 +204,7 @@ def test_explain_names_the_flavor_that_the_controller_gives(seed):
 def test_a_gated_pod_is_not_promised_room_that_one_ahead_of_it_will_get():
     pools = pool_node("a1", "a", cpu=1), pool_node("b1", "b", cpu=1)
     found = explained(gated("p", cpu=1), *pools, gated("earlier", cpu=1), flavors=list(map(flavor, "ab")))
-    assert found.outcomes[0].flavor.flavor == "b"
+    assert found.attempts[0].flavor.flavor == "b"
 
 
 def test_a_pod_that_its_class_now_contradicts_fits_by_its_own_selector_with_a_warning():

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from extender.cli.terminal import BAD, CAUTION, GOOD, Line
-from extender.cli.verdict_text import MAX_NAMES, verdict_lines
 from extender.explain.causes import obstacle
-from extender.explain.explanation import Explanation
+from extender.explain.explanation import ExplainResult, Explanation
 from extender.render.phrases import suggestion
+from extender.render.text.lines import BAD, CAUTION, GOOD, MAX_NAMES, Line
+from extender.render.text.verdict import verdict_lines
 from extender.scheduling.flavors.choice import FlavorChoice
 from extender.scheduling.scheduler_message import found_no_node, unmodelled_reasons
 from extender.simulate.pace import Pace
@@ -15,21 +15,31 @@ from extender.simulate.scheduler import Attempt
 from extender.util.text import counted, listed
 
 
-def as_text(explanation: Explanation) -> Iterator[Line]:
-    outcomes, is_pod = explanation.outcomes, explanation.workload.kind == "Pod"
+def explain_text(result: ExplainResult) -> Iterator[Line]:
+    for index, explanation in enumerate(result.explanations):
+        if index:
+            yield Line()
+        yield from _lines(explanation)
+    if result.warnings:
+        yield Line()
+        yield from (Line(f"Warning: {warning}", CAUTION) for warning in result.warnings)
+
+
+def _lines(explanation: Explanation) -> Iterator[Line]:
+    attempts, is_pod = explanation.attempts, explanation.workload.kind == "Pod"
     headline, *more = _of_pod(explanation) if is_pod else [_of_workload(explanation)]
     yield Line(headline, BAD if not explanation.fits else CAUTION if explanation.cause else GOOD, bold=True)
     yield from map(Line, more)
-    if outcomes:
-        judged = next(each for each in outcomes if each in explanation.verdicts)
-        outcome = explanation.stuck or next((each for each in outcomes if each.evicted), judged)
+    if attempts:
+        judged = next(each for each in attempts if each in explanation.verdicts)
+        attempt = explanation.stuck or next((each for each in attempts if each.evicted), judged)
         if not is_pod:
-            yield from _progress(explanation, outcome)
-        if outcome.flavor:
-            yield from _flavor(outcome.flavor)
-        if not outcome.rejection:
-            yield from verdict_lines(explanation.verdicts[outcome])
-        yield from _caveats(explanation, outcome)
+            yield from _progress(explanation, attempt)
+        if attempt.flavor:
+            yield from _flavor(attempt.flavor)
+        if not attempt.rejection:
+            yield from verdict_lines(explanation.verdicts[attempt])
+        yield from _caveats(explanation, attempt)
     yield from (Line(f"Warning: {warning}", CAUTION) for warning in explanation.warnings)
     if explanation.fixes:
         yield Line()
@@ -37,19 +47,19 @@ def as_text(explanation: Explanation) -> Iterator[Line]:
 
 
 def _of_pod(explanation: Explanation) -> list[str]:
-    [outcome], key, cause = explanation.outcomes, explanation.workload.key, explanation.cause
-    fit = _fit(explanation, outcome)
+    [attempt], key, cause = explanation.attempts, explanation.workload.key, explanation.cause
+    fit = _fit(explanation, attempt)
     if explanation.runs_on:
         again = f"Scheduled again, it {fit}."
         return [f"{key} {cause}.", again] if cause else [f"{key} runs on {explanation.runs_on}. {again}"]
-    if cause and explanation.verdicts[outcome].scores and not obstacle(outcome):
+    if cause and explanation.verdicts[attempt].scores and not obstacle(attempt):
         return [f"{key} {cause}.", f"Apart from that, it {fit}."]
     return [f"{key} {cause}, and {fit}." if cause else f"{key} {fit}."]
 
 
 def _of_workload(explanation: Explanation) -> str:
-    title, outcomes, stuck = explanation.workload.title, explanation.outcomes, explanation.stuck
-    victims = sum(len(outcome.evicted) for outcome in outcomes)
+    title, attempts, stuck = explanation.workload.title, explanation.attempts, explanation.stuck
+    victims = sum(len(attempt.evicted) for attempt in attempts)
     price = f", by evicting {counted(victims, 'pod')}" if victims else ""
     because = ""
     if stuck and stuck.rejection:
@@ -61,31 +71,31 @@ def _of_workload(explanation: Explanation) -> str:
             fate = "stalls" if stuck.hold else "deadlocks"
             return f"{title}: the rollout {fate} at step {rollout.steps}{because}."
         return f"{title}: the rollout finishes in {counted(rollout.steps, 'step')}{price}."
-    running = sum(outcome.runs for outcome in outcomes)
-    return f"{title}: {running:,} of {counted(len(outcomes), 'replica')} can be placed{price}{because}."
+    running = sum(attempt.runs for attempt in attempts)
+    return f"{title}: {running:,} of {counted(len(attempts), 'replica')} can be placed{price}{because}."
 
 
-def _fit(explanation: Explanation, outcome: Attempt) -> str:
-    if other := obstacle(outcome):
+def _fit(explanation: Explanation, attempt: Attempt) -> str:
+    if other := obstacle(attempt):
         return other
-    verdict = explanation.verdicts[outcome]
-    if outcome.among:
-        return f"{'fits' if verdict.scores else 'does not fit'} its node, {outcome.among[0]}"
+    verdict = explanation.verdicts[attempt]
+    if attempt.among:
+        return f"{'fits' if verdict.scores else 'does not fit'} its node, {attempt.among[0]}"
     nodes = counted(len(verdict.scores) + len(verdict.rejected), "node")
     return f"fits {len(verdict.scores):,} of {nodes}" if verdict.scores else f"fits none of {nodes}"
 
 
 def _progress(explanation: Explanation, shown: Attempt) -> Iterator[Line]:
-    nodes = Counter(outcome.node for outcome in explanation.outcomes if outcome.node and outcome.runs)
+    nodes = Counter(attempt.node for attempt in explanation.attempts if attempt.node and attempt.runs)
     if (rollout := explanation.rollout) and rollout.pace:
-        new = f"{nodes.total():,} of {counted(len(explanation.outcomes), 'new pod')} placed"
+        new = f"{nodes.total():,} of {counted(len(explanation.attempts), 'new pod')} placed"
         yield Line(
             f"With {_strategy(rollout.pace)}: {new}, {counted(len(rollout.old_left), 'old pod')} left."
         )
     if nodes:
         names = [node if count == 1 else f"{node} ({count} pods)" for node, count in sorted(nodes.items())]
         yield Line(f"Placed on: {listed(names, MAX_NAMES)}")
-    if flavors := Counter(o.flavor.flavor for o in explanation.outcomes if o.flavor and o.flavor.flavor):
+    if flavors := Counter(o.flavor.flavor for o in explanation.attempts if o.flavor and o.flavor.flavor):
         yield Line(f"Flavors: {', '.join(f'{name} ({count})' for name, count in flavors.items())}")
     yield Line(f"{shown.pod.key} {_fit(explanation, shown)}.")
 
@@ -104,8 +114,8 @@ def _flavor(choice: FlavorChoice) -> Iterator[Line]:
     yield from (Line(f"  not {name}: {reason}") for name, reason in choice.passed_over.items())
 
 
-def _caveats(explanation: Explanation, outcome: Attempt) -> Iterator[Line]:
-    pod, unchecked = outcome.pod, explanation.verdicts[outcome].unchecked
+def _caveats(explanation: Explanation, attempt: Attempt) -> Iterator[Line]:
+    pod, unchecked = attempt.pod, explanation.verdicts[attempt].unchecked
     if pod.spec.gates and not explanation.cause:
         yield Line(f"It is not scheduled while it has gates: {listed(pod.spec.gates, MAX_NAMES)}", CAUTION)
     if found_no_node(said := pod.scheduling_failure) and (explanation.cause or unmodelled_reasons(said)):

@@ -2,15 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from extender.cli.pending import group_lines
-from extender.cli.terminal import BAD, CAUTION, GOOD, Line
-from extender.cli.verdict_text import MAX_NAMES
-from extender.explain.chance import Odds
-from extender.explain.drift import demand
 from extender.explain.forecast import Damage, Forecast
 from extender.explain.remedies import missing_room
 from extender.model.quantity import UNIT, format_amount
-from extender.render.phrases import suggestion, workload_fixes
+from extender.render.phrases import chance, suggestion, why_blocked, workload_fixes
+from extender.render.text.lines import BAD, CAUTION, GOOD, MAX_NAMES, Line
+from extender.render.text.pending import group_lines
 from extender.simulate.rollout import Play
 from extender.simulate.scenarios import Blocked
 from extender.util.text import counted, listed
@@ -18,7 +15,11 @@ from extender.util.text import counted, listed
 MAX_ROWS = 12
 
 
-def of_apply(forecast: Forecast) -> list[Line]:
+def simulate_text(forecast: Forecast) -> list[Line]:
+    return {"apply": _of_apply, "drain": _of_drain, "outage": _of_outage}[forecast.action](forecast)
+
+
+def _of_apply(forecast: Forecast) -> list[Line]:
     plays = forecast.result.plays
     pods, running = sum(len(each.release.pods) for each in plays), sum(each.running for each in plays)
     if forecast.result.succeeds:
@@ -32,9 +33,9 @@ def of_apply(forecast: Forecast) -> list[Line]:
     return _lines(answer, map(_progress, sorted(plays, key=lambda each: not each.stuck)), forecast)
 
 
-def of_drain(names: Sequence[str], batch: int | None, forecast: Forecast) -> list[Line]:
-    result, moves = forecast.result, forecast.result.world.moves
-    what = f"Draining {_nodes(names)}" + (f", {batch:,} at a time," if batch else "")
+def _of_drain(forecast: Forecast) -> list[Line]:
+    result, moves, batch = forecast.result, forecast.result.world.moves, forecast.batch
+    what = f"Draining {_nodes(forecast.nodes)}" + (f", {batch:,} at a time," if batch else "")
     if result.succeeds:
         rows = (f"{pod.key}  {source} -> {target}" for pod, source, target in moves)
         return _lines(f"{what} finishes, with {counted(len(moves), 'move')}", rows, forecast)
@@ -44,30 +45,14 @@ def of_drain(names: Sequence[str], batch: int | None, forecast: Forecast) -> lis
     )
 
 
-def of_outage(names: Sequence[str], forecast: Forecast) -> list[Line]:
+def _of_outage(forecast: Forecast) -> list[Line]:
     damage = forecast.damage
-    answer = f"Losing {_nodes(names)} takes replicas from {counted(len(damage), 'workload')}"
+    answer = f"Losing {_nodes(forecast.nodes)} takes replicas from {counted(len(damage), 'workload')}"
     if wiped := sum(each.down == each.replicas for each in damage):
         answer += f", and every replica from {wiped:,}"
     if damage:
         answer += ". All come back" if forecast.result.succeeds else f". After that, {_losses(forecast)}"
     return _lines(answer, map(_damage, damage), forecast)
-
-
-def why_blocked(blocked: Blocked) -> str:
-    first, *others = blocked.standings
-    if others:
-        keys = ", ".join(each.budget.key for each in blocked.standings)
-        return f"a pod under more than one budget cannot be evicted: {keys}"
-    return f"the budget {first.budget.key} {demand(first)}"
-
-
-def chance(odds: Odds) -> list[str]:
-    if odds.close:
-        return [f"This rests on how ties break: it went through in {odds.successes} of {odds.plays} plays."]
-    if odds.details_vary:
-        return ["Which pods are left over rests on how ties break. The answer was the same in every play."]
-    return ["This may rest on how ties break. It is too large to play in other orders."] * odds.untried
 
 
 def _lines(answer: str, rows: Iterable[str], forecast: Forecast) -> list[Line]:

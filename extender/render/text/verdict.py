@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from extender.cli.terminal import Line
 from extender.explain.verdict import Prospect, Verdict
 from extender.model.pod import Pod
+from extender.render.text.lines import MAX_NAMES, MAX_OTHERS, Line
 from extender.scheduling.neighbours import MAX_NAMED
 from extender.scheduling.rule import Reason
 from extender.scheduling.rules import cordon
@@ -14,8 +14,6 @@ REASON_LINES = 14
 """Shared between the reasons. With the rest, a pod's answer fits a terminal of 24 lines."""
 MAX_REASONS = 6
 MAX_EXAMPLES = 4
-MAX_NAMES = 5
-MAX_BLOCKERS = 3
 
 
 def verdict_lines(verdict: Verdict) -> Iterator[Line]:
@@ -74,9 +72,7 @@ def _examples(nodes: list[tuple[str, Reason]], room: int) -> Iterator[Line]:
         yield Line(f"  {listed([node for node, _ in nodes], MAX_NAMES)}")
         return
     for count, (node, reason) in enumerate(nodes[:room], 1):
-        pods = listed(
-            [_blocker(pod) for pod in reason.pods], MAX_BLOCKERS, exact=len(reason.pods) < MAX_NAMED
-        )
+        pods = listed([_blocker(pod) for pod in reason.pods], MAX_OTHERS, exact=len(reason.pods) < MAX_NAMED)
         rest = f"  (and {counted(len(nodes) - room, 'more node')})" if count == room < len(nodes) else ""
         yield Line("  " + "  ".join(filter(None, (node, reason.detail, pods))) + rest)
 

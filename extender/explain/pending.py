@@ -1,0 +1,29 @@
+"""The result of `explain --pending`."""
+
+from dataclasses import dataclass
+
+from extender.explain import dependence
+from extender.explain.answer import Answer, CommandResult
+from extender.explain.causes import Causes, Group
+from extender.model.kinds import PODS
+from extender.simulate.world import StartingPoint
+
+
+@dataclass
+class PendingResult(CommandResult):
+    groups: list[Group]
+    causes: Causes
+    namespace: str | None
+    elsewhere: int
+    """How many pods are pending in other namespaces."""
+
+
+def explain_pending(namespace: str | None, start: StartingPoint) -> PendingResult:
+    everyone = [pod for pod in start.view.pending() if not pod.terminating]
+    pods = [pod for pod in everyone if namespace in (None, pod.namespace)]
+    causes = Causes(start.view, start.settings, len(pods))
+    groups = causes.of_pending(pods, start.now, start.on_attempt)
+    unlike = {pod.likeness: pod for pod in pods}.values()
+    kinds = {PODS}.union(*(dependence.to_place(pod, (), start.view) for pod in unlike))
+    answer = Answer.of(all(group.fits for group in groups))
+    return PendingResult(answer, groups, causes, namespace, len(everyone) - len(pods), depends_on=kinds)

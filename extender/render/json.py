@@ -1,0 +1,203 @@
+"""Results as JSON. The keys are a documented interface."""
+
+from collections.abc import Sequence
+
+from extender.doctor.report import DoctorResult
+from extender.explain.audit_result import AuditResult
+from extender.explain.causes import Causes, Group, obstacle
+from extender.explain.explanation import ExplainResult, Explanation
+from extender.explain.forecast import Damage, Forecast
+from extender.explain.pending import PendingResult
+from extender.explain.remedies import missing_room
+from extender.explain.verdict import Prospect, Verdict
+from extender.model.pod import Pod
+from extender.model.quantity import format_amount
+from extender.render.phrases import chance, suggestion, why_blocked, workload_fixes
+from extender.scheduling.flavors.choice import FlavorChoice
+from extender.scheduling.rule import Reason
+from extender.shadow.case import FINDINGS, Finding
+from extender.simulate.rollout import Play
+from extender.simulate.scheduler import Attempt
+from extender.util.text import timestamp
+
+Json = dict[str, object]
+
+
+def explain_json(result: ExplainResult) -> Json:
+    return {
+        "pods": [_pod(attempt, each) for each in result.explanations for attempt in each.attempts],
+        "workloads": [_workload(each) for each in result.explanations if each.workload.kind != "Pod"],
+        "warnings": [*result.notices, *result.warnings],
+    }
+
+
+def pending_json(result: PendingResult) -> Json:
+    return {
+        "groups": [{"cause": each.cause, "fits": each.fits, "pods": each.keys} for each in result.groups],
+        "pods": _grouped_pods(result.groups, result.causes),
+        "listsEveryNode": result.causes.lists_every_node,
+        "warnings": result.notices,
+    }
+
+
+def simulate_json(forecast: Forecast) -> Json:
+    result, world, remedy = forecast.result, forecast.result.world, forecast.remedy
+    return {
+        "succeeds": result.succeeds,
+        "close": forecast.odds.close,
+        "moves": [{"pod": pod.key, "from": source, "to": target} for pod, source, target in world.moves],
+        "pending": _grouped_pods(forecast.stuck, forecast.causes),
+        "listsEveryNode": forecast.causes.lists_every_node,
+        "blocked": [
+            {
+                "pod": each.pod.key,
+                "node": each.pod.node,
+                "budgets": [standing.budget.key for standing in each.standings],
+                "cause": why_blocked(each),
+            }
+            for each in result.blocked
+        ],
+        "lost": _keys(world.lost),
+        "preempted": [{"pod": victim.key, "by": pod.key} for victim, pod in world.preempted],
+        "unreached": result.unreached,
+        "workloads": [*map(_played, result.plays), *map(_damaged, forecast.damage)],
+        "missing": {name: format_amount(name, amount) for name, amount in missing_room(result).items()},
+        "remedy": remedy and {"changes": list(map(suggestion, remedy.changes)), "enough": remedy.enough},
+        "fixes": workload_fixes(forecast),
+        "warnings": [*forecast.notices, *chance(forecast.odds), *forecast.warnings],
+    }
+
+
+def audit_json(result: AuditResult) -> Json:
+    return {
+        "checked": result.checked,
+        "violations": [
+            {"pod": pod.key, "node": pod.node, "rule": rule, "message": message, "pods": _keys(others)}
+            for pod, rule, message, others in result.violations
+        ],
+        "drift": [
+            {"kind": kind, "name": name, "rule": rule, "message": message, "pods": _keys(pods)}
+            for rule, subject, message, pods in result.drift
+            for kind, _, name in [subject.partition(" ")]
+        ],
+        "warnings": result.notices,
+    }
+
+
+def doctor_json(result: DoctorResult) -> Json:
+    return {
+        "recommendedMode": result.advice.mode,
+        "reason": result.advice.reason,
+        "installations": list(result.installations),
+        "problems": [each._asdict() for each in result.report.problems],
+        "unchecked": result.report.unchecked,
+        "warnings": result.notices,
+    }
+
+
+def shadow_json(finding: Finding) -> Json:
+    return {
+        "finding": FINDINGS[finding.decision],
+        "pod": finding.pod.key,
+        "node": finding.node,
+        "rule": finding.rule,
+        "pods": _keys(finding.others),
+        "message": finding.message,
+    }
+
+
+def _keys(pods: Sequence[Pod]) -> list[str]:
+    return [pod.key for pod in pods]
+
+
+def _pod(attempt: Attempt, explanation: Explanation) -> Json:
+    verdict = explanation.verdicts[attempt]
+    return {
+        "pod": attempt.pod.key,
+        **_verdict(verdict),
+        "scores": verdict.scores,
+        "placedOn": attempt.node,
+        "runsOn": explanation.runs_on or None,
+        "cause": explanation.cause or obstacle(attempt) or None,
+        "gates": attempt.pod.spec.gates,
+        "preemption": verdict.prospect and _prospect(verdict.prospect),
+        "flavor": attempt.flavor and _flavor(attempt.flavor),
+        "warnings": explanation.warnings,
+        "fixes": list(map(suggestion, explanation.fixes)),
+    }
+
+
+def _grouped_pods(groups: Sequence[Group], causes: Causes) -> list[Json]:
+    return [
+        {"pod": attempt.pod.key, "cause": group.cause, **_verdict(causes.short_verdict(attempt))}
+        for group in groups
+        for attempt in group.attempts
+    ]
+
+
+def _verdict(verdict: Verdict) -> Json:
+    rejected = {node: list(map(_reason, reasons)) for node, reasons in verdict.rejected.items()}
+    return {"feasible": sorted(verdict.scores), "unchecked": verdict.unchecked, "rejected": rejected}
+
+
+def _reason(reason: Reason) -> Json:
+    message = f"{reason.summary} ({reason.detail})" if reason.detail else reason.summary
+    return {"rule": reason.rule, "message": message, "pods": _keys(reason.pods)}
+
+
+def _flavor(choice: FlavorChoice) -> Json:
+    problem = {"groupProblem": choice.problem.message} if choice.problem else {}
+    return {"chosen": choice.flavor, "passedOver": choice.passed_over, **problem}
+
+
+def _prospect(prospect: Prospect) -> Json:
+    eviction, delay = prospect.eviction, prospect.delay
+    waits = (
+        {"delaySeconds": delay.seconds, "waitsUntil": delay.until and timestamp(delay.until)} if delay else {}
+    )
+    return {
+        "node": eviction and eviction.node,
+        "victims": _keys(eviction.victims) if eviction else [],
+        "budgetViolations": eviction.violations if eviction else 0,
+        "obstacle": prospect.obstacle or None,
+        **waits,
+    }
+
+
+def _workload(explanation: Explanation) -> Json:
+    rollout, fixes = explanation.rollout, list(map(suggestion, explanation.fixes))
+    return {
+        "kind": explanation.workload.kind,
+        "name": explanation.workload.key,
+        "replicas": len(explanation.attempts),
+        "placed": sum(attempt.runs for attempt in explanation.attempts),
+        "fixes": fixes,
+        "warnings": explanation.warnings,
+        "rollout": rollout
+        and rollout.pace
+        and {
+            "finishes": explanation.stuck is None,
+            "steps": rollout.steps,
+            "maxSurge": rollout.pace.surge,
+            "maxUnavailable": rollout.pace.unavailable,
+            "oldPodsLeft": sorted(_keys(rollout.old_left)),
+            "fixes": fixes,
+        },
+    }
+
+
+def _played(played: Play) -> Json:
+    workload = played.release.workload
+    return {
+        "kind": workload.kind,
+        "name": workload.key,
+        "replicas": len(workload.pods),
+        "placed": played.running,
+        "oldPodsLeft": sorted(_keys(played.old_left)),
+    }
+
+
+def _damaged(damage: Damage) -> Json:
+    workload, replicas, down, stranded = damage
+    kind, _, name = workload.partition(" ")
+    return {"kind": kind, "name": name, "replicas": replicas, "down": down, "stranded": stranded}

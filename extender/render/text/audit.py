@@ -1,0 +1,34 @@
+"""`audit` as text. It knows no rule: each finding brings its own message."""
+
+from collections.abc import Iterator
+
+from extender.explain.audit import Violation
+from extender.explain.audit_result import AuditResult
+from extender.render.text.lines import BAD, CAUTION, GOOD, MAX_OTHERS, Line
+from extender.scheduling.neighbours import MAX_NAMED
+from extender.scheduling.rules.pod_affinity import ANTI_AFFINITY
+from extender.util.text import counted, listed
+
+
+def audit_text(result: AuditResult) -> Iterator[Line]:
+    violations, drifted, checked = result.violations, result.drift, result.checked
+    pods, drifts = counted(checked, "running pod"), f"There is drift in {counted(len(drifted), 'place')}"
+    if violations:
+        broken = len({violation.pod for violation in violations})
+        yield Line(f"A required rule no longer holds for {broken:,} of {pods}.", BAD, bold=True)
+        yield from (Line(), *_violations(violations))
+        yield from (Line(), Line(f"{drifts}:", CAUTION, bold=True)) if drifted else ()
+    elif drifted:
+        yield from (Line(f"{drifts}, though pod affinity holds for {pods}.", CAUTION, bold=True), Line())
+    else:
+        yield Line(f"Every required rule holds for {pods}.", GOOD, bold=True)
+    yield from (Line(f"{each.subject} {each.message}") for each in drifted)
+
+
+def _violations(violations: list[Violation]) -> Iterator[Line]:
+    for pod, rule, message, others in violations:
+        yield Line(f"{pod.key} on {pod.node} {message}")
+        if others:
+            names = [f"{other.key} on {other.node}" for other in others]
+            where = "too near" if rule == ANTI_AFFINITY else "elsewhere"
+            yield Line(f"  {where}: {listed(names, MAX_OTHERS, exact=len(others) < MAX_NAMED)}")
