@@ -1,4 +1,4 @@
-"""HOST:PORT in a flag. Apart from the other options, since it imports the HTTP server."""
+"""Parses HOST:PORT in a flag. It is not in `options`, since importing the HTTP server is slow."""
 
 import click
 

@@ -43,9 +43,15 @@ REDRAW_EVERY = 50
 )
 @click.option("--names", type=click.IntRange(1), default=500, show_default=True, help="Nodes in a request.")
 @click.option(
-    "--requests", type=click.IntRange(1, 1_000_000), default=1000, show_default=True, help="For each verb."
+    "--requests",
+    type=click.IntRange(1, 1_000_000),
+    default=1000,
+    show_default=True,
+    help="For each verb.",
 )
-@click.option("--mode", type=click.Choice(MODES), default="offload", show_default=True, help="Whose routes.")
+@click.option(
+    "--mode", type=click.Choice(MODES), default="offload", show_default=True, help="The mode to time."
+)
 @click.option("--plot", type=click.Path(path_type=Path, dir_okay=False), help="Draw a PNG, SVG or PDF.")
 @output_option
 def command(
@@ -119,7 +125,7 @@ def _origin(source: Source, size: tuple[int, int]) -> Callable[[], Loaded]:
 
 
 def _with_progress(planned: Iterator[Cycle], total: int, console: Console) -> Iterator[Cycle]:
-    # Drawn between requests: a drawing thread would hold the client up in the middle of one.
+    # Drawn between requests: a drawing thread would delay the client in the middle of one.
     with Progress(
         console=console, auto_refresh=False, transient=True, disable=not console.is_terminal
     ) as bar:

@@ -44,7 +44,7 @@ def _read(_context: click.Context, _parameter: click.Parameter, path: Path | Non
 def command(configuration: RawConfiguration | None, output: str, source: Source, settings: Settings) -> None:
     """Say whether it would help a cluster, and check an installation.
 
-    It only reads. Without --config it takes the installation's own. Exits 1 if it finds a problem.
+    It only reads. Without --config it checks the installed configuration. Exits 1 if it finds a problem.
     """
     given = click.get_current_context().get_parameter_source("settings") is not ParameterSource.DEFAULT
     survey = Survey()

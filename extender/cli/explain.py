@@ -28,7 +28,7 @@ from extender.util.text import listed
 @files_option(required=False)
 @click.option("--pending", is_flag=True, help="Every pending pod, grouped by cause.")
 @click.option("-n", "--namespace", help="Also for manifests that have none. Default: the context's.")
-@click.option("-A", "--all-namespaces", is_flag=True, help="With --pending.")
+@click.option("-A", "--all-namespaces", is_flag=True, help="With --pending: look in every namespace.")
 @output_option
 @source_options
 @config_option

@@ -1,4 +1,4 @@
-"""A line that shows how long work is getting on, if standard error is a terminal."""
+"""Shows the progress of long work, if standard error is a terminal."""
 
 import sys
 import time
@@ -15,7 +15,7 @@ COUNT_EVERY = 100
 
 @contextmanager
 def progress(title: str, *, at_once: bool = True) -> Iterator[Callable[[str], None]]:
-    """Yields a function that takes what to show after the title. Unless `at_once`, nothing shows before."""
+    """Yields a function that sets the text after the title. Unless `at_once`, its first call starts it."""
     if not sys.stderr.isatty():
         yield lambda _: None
         return

@@ -29,7 +29,7 @@ class PodName(NamedTuple):
 
 
 class Observer(Protocol):
-    """Reads more than the cluster holds."""
+    """Reads objects that the Store does not keep, such as the Leases and roles that `doctor` checks."""
 
     def see(self, entry: Entry, metadata: RawMetadata | None) -> None: ...
 
@@ -40,12 +40,12 @@ class Observer(Protocol):
 class Reading:
     cluster: Store = field(default_factory=Store)
     namespace: str = "default"
-    """The context's."""
+    """The default namespace of the kubeconfig's context."""
     live: bool = False
     pod: RawPod | None = None
-    """The one that was wanted, if it exists."""
+    """The pod that was asked for by name, if it exists."""
     doubts: list[str] = field(default_factory=list)
-    """About the dump as a whole."""
+    """Warnings about the snapshot as a whole."""
 
     def gap(self, needed: set[AnyKind]) -> str | None:
         """What to tell the user if the answer depends on kinds that are unread."""

@@ -37,7 +37,7 @@ MAX_SECONDS = 10**9
     "schedulers",
     metavar="NAME",
     multiple=True,
-    help="Whom to follow. Repeatable. Default: all.",
+    help="The scheduler to follow. Repeatable. Default: all.",
 )
 @click.option("--metrics-listen", metavar="HOST:PORT", callback=parse_address, help="Serve /metrics here.")
 @output_option

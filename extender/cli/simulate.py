@@ -75,7 +75,7 @@ def _nodes_options(action: Command) -> Command:
 
 @command.command("drain")
 @click.option(
-    "--batch", type=click.IntRange(min=1), metavar="N", help="N at a time, each brought back empty."
+    "--batch", type=click.IntRange(min=1), metavar="N", help="Drain N at a time, then uncordon them."
 )
 @output_option
 @source_options

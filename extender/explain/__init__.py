@@ -1,1 +1,1 @@
-"""Answers for people: verdicts, audits and warnings."""
+"""The results of `explain`, `simulate` and `audit`: verdicts, causes, fixes and warnings."""

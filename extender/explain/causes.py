@@ -1,4 +1,4 @@
-"""Many pods without a node, grouped by cause. Replicas are judged once."""
+"""Groups pods that have no node by the cause. Pods that are alike are judged only once."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -19,7 +19,7 @@ from extender.simulate.scheduler import Attempt, Simulation
 from extender.util.steps import result_of
 
 NODES_LISTED = 100_000
-"""For all the pods together. Every node for thousands of pods would be gigabytes of JSON."""
+"""How many nodes the JSON lists, over all pods. Every node for thousands of pods would be gigabytes."""
 FEWEST_LISTED = 5
 
 _STAGES = {name: stage for stage, rule in enumerate(RULES) for name in rule.names}
@@ -27,14 +27,14 @@ _STAGES = {name: stage for stage, rule in enumerate(RULES) for name in rule.name
 
 class _Judged(NamedTuple):
     refusal: str
-    """That of the nodes which passed the most rules. Empty if one fits."""
+    """Why the nodes that passed the most rules were refused. Empty if some node fits."""
     nearest: Sequence[str]
 
 
 @dataclass
 class Group:
     cause: str
-    """It follows the name of a pod."""
+    """The rest of a sentence that starts with a pod's name."""
     fits: bool
     attempts: list[Attempt] = field(default_factory=list)
 
@@ -58,7 +58,7 @@ class Causes:
         return self._listed >= len(self._view.nodes)
 
     def of_pending(self, pods: Iterable[Pod], now: float, on_pod: Callable[[], object]) -> list[Group]:
-        """For pods of the cluster."""
+        """Groups pods that are pending in the cluster itself."""
         flavors: dict[str, FlavorChoice] = {}
         if self._settings.flavors:
             for pod, choice in Simulation(self._view, self._settings, now).flavor_decisions():
@@ -77,7 +77,7 @@ class Causes:
         return _grouped([Attempt(pod, None, flavor=flavors.get(pod.uid)) for pod in ordered], cause)
 
     def of_stuck(self, attempts: Iterable[Attempt]) -> list[Group]:
-        """For pods that do not get to run in a what-if, whose final state is the view."""
+        """Groups the pods that did not get to run in a what-if. The view must be its final state."""
 
         def cause(attempt: Attempt) -> tuple[str, bool]:
             if other := obstacle(attempt):
@@ -87,21 +87,21 @@ class Causes:
         return _grouped(attempts, cause)
 
     def short_verdict(self, attempt: Attempt) -> Verdict:
-        """On as many nodes as may be listed, the nearest misses first."""
-        question = _question(attempt)
-        if question not in self._verdicts:
+        """The verdict on only as many nodes as the JSON lists: those that came closest to fitting."""
+        key = _cache_key(attempt)
+        if key not in self._verdicts:
             nearest = self._judge(attempt).nearest
-            self._verdicts[question] = judge(attempt.pod, self._view, self._settings, attempt.plan, nearest)
-        return self._verdicts[question]
+            self._verdicts[key] = judge(attempt.pod, self._view, self._settings, attempt.plan, nearest)
+        return self._verdicts[key]
 
     def full_verdict(self, attempt: Attempt) -> Verdict:
         return judge(attempt.pod, self._view, self._settings, attempt.plan, attempt.among)
 
     def _judge(self, attempt: Attempt) -> _Judged:
-        question = _question(attempt)
-        if question not in self._judged:
-            self._judged[question] = self._diagnose(attempt)
-        return self._judged[question]
+        key = _cache_key(attempt)
+        if key not in self._judged:
+            self._judged[key] = self._diagnose(attempt)
+        return self._judged[key]
 
     def _diagnose(self, attempt: Attempt) -> _Judged:
         pod, among = attempt.pod, attempt.among
@@ -122,7 +122,7 @@ class Causes:
 
 
 def obstacle(attempt: Attempt) -> str:
-    """What keeps a pod from running in a what-if, other than the scheduler. It follows the pod's name."""
+    """What other than the scheduler keeps a pod from running, as words to put after its name. Or empty."""
     if attempt.rejection:
         return f"is refused by {attempt.rejection}"
     if hold := attempt.hold:
@@ -137,7 +137,7 @@ def obstacle(attempt: Attempt) -> str:
     return ""
 
 
-def _question(attempt: Attempt) -> object:
+def _cache_key(attempt: Attempt) -> object:
     pod = attempt.pod
     return pod.likeness, attempt.among, pod.node, pod.nominated_node and pod.uid
 

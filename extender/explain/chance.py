@@ -13,13 +13,13 @@ Scenario = Callable[[StartingPoint], Result]
 
 MOST_REPLAYS = 40
 WORK = 150_000
-"""For all replays together, in nodes scored: a few seconds."""
+"""How many nodes all the replays together may score. That takes a few seconds."""
 WORK_PER_POD = 20
 
 
 class Odds(NamedTuple):
     result: Result
-    """One with the most common outcome."""
+    """A play that ended the way that most did."""
     plays: int = 1
     successes: int = 0
     details_vary: bool = False
@@ -32,29 +32,27 @@ class Odds(NamedTuple):
 
 
 def weigh(scenario: Scenario, start: StartingPoint) -> Odds:
+    """Plays the scenario, and again in random orders unless every pod had many nodes to choose from."""
     first = scenario(start)
     world = first.world
-    if first.succeeds and all(outcome.choices >= FEWEST_TO_SCORE for outcome in world.outcomes.values()):
+    if first.succeeds and all(attempt.choices >= FEWEST_TO_SCORE for attempt in world.outcomes.values()):
         return Odds(first, 1, 1)
     nodes = min(world.sample, len(world.view.nodes))
     work = len(world.view.nodes) + world.attempts * (WORK_PER_POD + nodes)
     replays = min(MOST_REPLAYS, WORK // max(work, 1))
-    seen, examples = Counter([_outcome(first)]), {_outcome(first): first}
+    seen, examples = Counter([_ending(first)]), {_ending(first): first}
     for seed in range(replays):
         result = scenario(replace(start, rng=Random(seed)))
-        seen[_outcome(result)] += 1
-        examples.setdefault(_outcome(result), result)
-    successes = sum(count for outcome, count in seen.items() if examples[outcome].succeeds)
-    likely = [
-        outcome
-        for outcome, _ in seen.most_common()
-        if examples[outcome].succeeds == (2 * successes > seen.total())
-    ]
-    return Odds(examples[likely[0]], seen.total(), successes, details_vary=len(seen) > 1, untried=not replays)
+        seen[_ending(result)] += 1
+        examples.setdefault(_ending(result), result)
+    successes = sum(count for ending, count in seen.items() if examples[ending].succeeds)
+    ranked = (examples[ending] for ending, _ in seen.most_common())
+    likely = next(each for each in ranked if each.succeeds == (2 * successes > seen.total()))
+    return Odds(likely, seen.total(), successes, details_vary=len(seen) > 1, untried=not replays)
 
 
-def _outcome(result: Result) -> object:
+def _ending(result: Result) -> object:
     world = result.world
-    stuck = [outcome.pod for outcome in (*world.unplaced, *world.stalled)]
+    stuck = [attempt.pod for attempt in (*world.unplaced, *world.stalled)]
     sides = (stuck, [each.pod for each in result.blocked], world.lost)
     return tuple(tuple(sorted(pod.workload for pod in pods)) for pods in sides)

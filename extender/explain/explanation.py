@@ -1,4 +1,4 @@
-"""Everything that `explain` has to say about one pod or workload."""
+"""The result of `explain` for pods and workloads."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -32,7 +32,7 @@ class Explanation:
     runs_on: str = ""
     """The node of a pod that is already bound. It is judged as if it had to be scheduled again."""
     cause: str = ""
-    """Why a pod does not run, if that is not for want of a node. It follows the pod's name."""
+    """Why a pod does not run, other than that no node fits, as words to put after its name."""
     rollout: Play | None = None
     fixes: list[Fix] = field(default_factory=list)
 
@@ -102,9 +102,9 @@ def _played(release: Release, start: StartingPoint, listener: AttemptListener | 
 
 
 class _Verdicts:
-    """A verdict costs several times what placing does.
+    """Judges every node for pods as they are placed, which costs several times as much as placing them.
 
-    Unless `thorough`, only the first pod and those that do not simply fit get one.
+    Unless `thorough`, it skips the pods after the first that fit without evicting anyone.
     """
 
     def __init__(self, settings: Settings, *, thorough: bool) -> None:

@@ -1,4 +1,4 @@
-"""Everything that `simulate` has to say about a what-if."""
+"""The result of `simulate`."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -26,25 +26,25 @@ from extender.simulate.workloads import Workload
 from extender.simulate.world import StartingPoint
 from extender.util.text import listed
 
-Action = Literal["apply", "drain", "outage"]
+Subcommand = Literal["apply", "drain", "outage"]
 
 MAX_NAMES = 3
 MOST_FIXED = 5
-"""Each fix that is tried plays the whole input again."""
+"""Fixes are sought for only this many workloads, since each try plays the whole input again."""
 
 
 class Damage(NamedTuple):
     workload: str
     replicas: int
     down: int
-    """Of the replicas, those on the nodes that are gone."""
+    """How many replicas were on the nodes that are lost."""
     stranded: int
-    """Of those, the ones that do not come back."""
+    """How many of the replicas that are down do not come back."""
 
 
 @dataclass
 class Forecast(CommandResult):
-    action: Action
+    subcommand: Subcommand
     nodes: Sequence[str]
     odds: Odds
     causes: Causes
@@ -61,7 +61,7 @@ class Forecast(CommandResult):
 
 
 def forecast_apply(given: Sequence[Release], warnings: Sequence[str], start: StartingPoint) -> Forecast:
-    """Of a workload that is given twice, the last counts."""
+    """If a workload is given twice, the last one is applied. `warnings` are about the manifests."""
     latest = {release.workload.title: release for release in given}
     suspended = [title for title, each in latest.items() if _is_suspended(each.workload)]
     releases = [each for title, each in latest.items() if title not in suspended]
@@ -120,16 +120,18 @@ def _is_suspended(workload: Workload) -> bool:
     return bool(workload.source and workload.source.spec.suspend)
 
 
-def _forecast(action: Action, nodes: Sequence[str], scenario: Scenario, start: StartingPoint) -> Forecast:
+def _forecast(
+    subcommand: Subcommand, nodes: Sequence[str], scenario: Scenario, start: StartingPoint
+) -> Forecast:
     odds = weigh(scenario, start)
     result, world = odds.result, odds.result.world
     stuck = [*world.unplaced, *world.stalled]
     causes = Causes(world.view, start.settings, len(stuck))
-    gone = set(nodes if action == "outage" else ())
+    gone = set(nodes if subcommand == "outage" else ())
     found = remedy(result, scenario, start, gone) if result.obstacles else None
     answer, groups, warnings = Answer.of(result.succeeds), causes.of_stuck(stuck), [*_caveats(result, start)]
     kinds = dependence.to_play(result, start.view) if start.view.unread else set()
-    return Forecast(answer, action, nodes, odds, causes, groups, found, warnings, depends_on=kinds)
+    return Forecast(answer, subcommand, nodes, odds, causes, groups, found, warnings, depends_on=kinds)
 
 
 def _caveats(result: Result, start: StartingPoint) -> Iterator[str]:

@@ -25,7 +25,7 @@ class Prospect:
 
     eviction: Eviction | None
     obstacle: str = ""
-    """Why there is no eviction."""
+    """Why nobody would be evicted."""
     delay: Delay | None = None
 
 
@@ -52,11 +52,8 @@ def judge(
     scores = zip(
         feasible, affinity_scores(pod, placement.cycle.view, settings.affinity, feasible), strict=True
     )
-    prospect = (
-        Prospect(plan.best, "" if plan.best else _obstacle(pod, view, settings, plan), plan.delay)
-        if plan
-        else None
-    )
+    obstacle = _obstacle(pod, view, settings, plan) if plan and not plan.best else ""
+    prospect = Prospect(plan.best, obstacle, plan.delay) if plan else None
     return Verdict(dict(sorted(scores, key=lambda pair: -pair[1])), rejected, prospect, unchecked(pod, view))
 
 

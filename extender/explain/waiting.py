@@ -1,4 +1,4 @@
-"""Why a pod of the cluster does not run, other than for want of a node. Each answer follows its name."""
+"""Why an existing pod does not run, other than that no node fits, as words to put after its name."""
 
 from extender.cluster.view import View
 from extender.model.kinds import CLAIMS
@@ -9,7 +9,7 @@ from extender.simulate.disks import hold_elsewhere
 
 
 def why_waiting(pod: Pod, view: View, *, fits: bool) -> str:
-    """Of a pod that has no node. Names no count, so that pods can be grouped by it."""
+    """For a pod that has no node. The words contain no count, so that pods can be grouped by them."""
     scheduler, message = pod.spec.scheduler, pod.scheduling_failure
     if pod.terminating:
         return "is being deleted, and will not be scheduled"
@@ -32,7 +32,7 @@ def why_waiting(pod: Pod, view: View, *, fits: bool) -> str:
 
 
 def why_not_running(pod: Pod, raw: RawPod, view: View) -> str:
-    """Of a pod that has a node. Empty if it runs, so far as its status tells."""
+    """For a pod that has a node. Empty if its status says that it runs."""
     bound = f"is bound to {pod.node}"
     if pod.node not in view.nodes:
         return f"{bound}, which does not exist"

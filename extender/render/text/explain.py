@@ -1,4 +1,4 @@
-"""An explanation as text. The first line gives the answer, and the cause if that is not in the nodes."""
+"""`explain` as text. The first line gives the answer, and any cause other than the nodes' reasons."""
 
 from collections import Counter
 from collections.abc import Iterator

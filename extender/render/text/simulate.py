@@ -1,4 +1,4 @@
-"""A forecast as text: the answer, then what blocks it, then the smallest change that would not."""
+"""`simulate` as text: the answer, what is in the way, and the smallest change that would remove it."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -16,7 +16,7 @@ MAX_ROWS = 12
 
 
 def simulate_text(forecast: Forecast) -> list[Line]:
-    return {"apply": _of_apply, "drain": _of_drain, "outage": _of_outage}[forecast.action](forecast)
+    return {"apply": _of_apply, "drain": _of_drain, "outage": _of_outage}[forecast.subcommand](forecast)
 
 
 def _of_apply(forecast: Forecast) -> list[Line]:

@@ -11,7 +11,7 @@ from extender.scheduling.rules import cordon
 from extender.util.text import counted, listed
 
 REASON_LINES = 14
-"""Shared between the reasons. With the rest, a pod's answer fits a terminal of 24 lines."""
+"""For all reasons together, so that the answer for one pod fits a terminal of 24 lines."""
 MAX_REASONS = 6
 MAX_EXAMPLES = 4
 
@@ -53,7 +53,7 @@ def reason_lines(verdict: Verdict) -> Iterator[Line]:
 
 
 def _share(lines: int, wanted: list[int]) -> list[int]:
-    """As many as each wants, up to an equal share."""
+    """Divides the lines among the reasons: each gets as many as it wants, up to an equal share."""
     share = MAX_EXAMPLES
     while share > 1 and sum(min(each, share) for each in wanted) > lines:
         share -= 1
