@@ -3,7 +3,7 @@ PYTHON ?= python3
 LISTEN ?= 127.0.0.1:8888
 BIN := .venv/bin
 
-.PHONY: demo test lint kind manifests lock
+.PHONY: demo check test lint kind manifests lock
 
 # Serve the example cluster.
 demo: .venv/.runtime
@@ -12,6 +12,10 @@ demo: .venv/.runtime
 	@echo "  curl -s --data-binary @config/example-request.json http://$(LISTEN)/filter"
 	@echo
 	$(BIN)/kube-extender serve --snapshot config/example-cluster.yaml --listen $(LISTEN)
+
+# The linters and the unit tests. They download nothing but the Python packages.
+check: lint
+	$(BIN)/pytest --numprocesses 2 --dist worksteal tests/unit
 
 # Every check. The first run downloads etcd, Kubernetes and Helm into the user's cache folder.
 test: lint

@@ -6,6 +6,8 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import pytest
+import yaml
 from hypothesis import HealthCheck, settings
 
 
@@ -46,6 +48,25 @@ def pytest_addoption(parser):
 def pytest_ignore_collect(collection_path, config):
     has_kubelets = config.getoption("kind") or config.getoption("throwaway_cluster")
     return True if collection_path == Path(__file__).with_name("kubelet") and not has_kubelets else None
+
+
+@pytest.fixture
+def kubeconfig(tmp_path):
+    """Writes a kubeconfig with this user and cluster, and returns its path."""
+
+    def write(user, cluster=None):
+        content = {
+            "clusters": [
+                {"name": "c", "cluster": {"server": "https://127.0.0.1:1"} if cluster is None else cluster}
+            ],
+            "users": [{"name": "u", "user": user}],
+            "contexts": [{"name": "x", "context": {"cluster": "c", "user": "u"}}],
+            "current-context": "x",
+        }
+        (tmp_path / "kubeconfig").write_text(yaml.safe_dump(content))
+        return tmp_path / "kubeconfig"
+
+    return write
 
 
 _hide_real_clusters()

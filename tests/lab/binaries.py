@@ -26,7 +26,11 @@ _PACKAGES = {
 
 def binary(name, version=DEFAULT_VERSION):
     """The path of a program. `version` is the Kubernetes release, for the programs that have one."""
-    spec = _PACKAGES[name].format(version=version)
+    return installed(_PACKAGES[name].format(version=version)) / "bin" / name
+
+
+def installed(spec):
+    """The folder that a conda package is installed in."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "kube-extender-lab"
     prefix = cache / spec.replace("=", "-")
     complete = prefix / ".complete"
@@ -37,7 +41,7 @@ def binary(name, version=DEFAULT_VERSION):
             if not complete.exists():
                 asyncio.run(_install(spec, prefix, cache / "packages"))
                 complete.touch()
-    return prefix / "bin" / name
+    return prefix
 
 
 def run(*command, stdin=None, **options):

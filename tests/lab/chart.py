@@ -23,6 +23,11 @@ def render(values=None, *, cluster_version="v1.34.3", **names):
     return documents(helm("template", values, f"--kube-version={cluster_version}", **names))
 
 
+def shipped():
+    """The plain manifests: the chart with its default values, read without Helm."""
+    return documents(PLAIN_MANIFESTS.read_text())
+
+
 def install(kubeconfig, values=None, *flags, checkout=ROOT):
     flags = ["--install", "--create-namespace", f"--kubeconfig={kubeconfig}", *flags]
     helm("upgrade", values, *flags, checkout=checkout)

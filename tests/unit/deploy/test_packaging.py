@@ -53,7 +53,7 @@ def test_the_tests_run_on_the_versions_that_ship():
 
 
 def test_the_image_runs_as_the_charts_numeric_user():
-    security = chart.one(chart.render(), "Deployment")["spec"]["template"]["spec"]["securityContext"]
+    security = chart.one(chart.shipped(), "Deployment")["spec"]["template"]["spec"]["securityContext"]
     last_stage = DOCKERFILE.rpartition("\nFROM ")[2]
 
     assert security["runAsUser"] != 0
@@ -68,7 +68,7 @@ def test_the_build_context_holds_just_what_the_image_copies():
 
 def test_the_chart_the_manifests_and_the_recipe_name_this_release():
     about = yaml.safe_load((chart.CHART / "Chart.yaml").read_text())
-    plain = chart.one(chart.documents(chart.PLAIN_MANIFESTS.read_text()), "Deployment")["spec"]["template"]
+    plain = chart.one(chart.shipped(), "Deployment")["spec"]["template"]
     recipe = yaml.safe_load((chart.DEPLOY / "kubeadm/patches/kube-scheduler+strategic.yaml").read_text())
     tags = [chart.containers(pod)["extender"]["image"].rpartition(":")[2] for pod in (plain, recipe)]
 

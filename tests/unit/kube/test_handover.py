@@ -12,7 +12,7 @@ from tests.lab.clock import FakeClock
 
 @pytest.fixture(scope="module")
 def probe():
-    template = chart.one(chart.render(), "Deployment")["spec"]["template"]
+    template = chart.one(chart.shipped(), "Deployment")["spec"]["template"]
     return chart.containers(template)["scheduler"]["livenessProbe"]
 
 

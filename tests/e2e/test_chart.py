@@ -1,4 +1,4 @@
-"""What Helm renders. tests/e2e/test_deploy.py runs it."""
+"""What Helm renders. test_deploy.py runs it."""
 
 import msgspec
 import pytest
