@@ -9,7 +9,7 @@ from uuid import uuid4
 from extender.bench.synthetic import Json
 from extender.cluster.store import Store
 from extender.config import PROBE_SCHEDULER
-from extender.model.pod import MAX_PER_DOMAIN
+from extender.scheduling.registry import rule_annotations
 from extender.util.codec import dumps
 
 PREEMPTOR_PRIORITY = 1_000_000_000
@@ -77,8 +77,9 @@ def as_probe(pod: Json, name: str, uid: str) -> Json:
     """A new pending replica of the pod, without claims or a gang, for which `filter` would reserve a node."""
     metadata = _without(pod["metadata"], "deletionTimestamp", "annotations")
     metadata |= {"name": name, "uid": uid, "namespace": metadata.get("namespace") or "default"}
-    if (cap := pod["metadata"].get("annotations", {}).get(MAX_PER_DOMAIN)) is not None:
-        metadata["annotations"] = {MAX_PER_DOMAIN: cap}
+    annotations = pod["metadata"].get("annotations", {})
+    if read := {name: annotations[name] for name in rule_annotations() if name in annotations}:
+        metadata["annotations"] = read
     spec = _without(pod.get("spec", {}), "nodeName", "volumes", "resourceClaims", "schedulingGates")
     spec = _without(spec, "schedulingGroup", "workloadRef")
     spec["schedulerName"] = PROBE_SCHEDULER

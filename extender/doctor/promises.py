@@ -10,16 +10,16 @@ from extender.doctor.stranded import some
 from extender.model.kinds import FLAVORS, NAMESPACES, PODS, PRIORITY_CLASSES
 from extender.model.labels import ANNOTATION_PREFIX, FLAVOR
 from extender.model.membership import GROUP, GROUP_SIZE
-from extender.model.pod import MAX_PER_DOMAIN, NOMINATION, UNSCHEDULABLE_SINCE, Pod
+from extender.model.pod import NOMINATION, UNSCHEDULABLE_SINCE, Pod
 from extender.model.priority_class import PREEMPT_AFTER
 from extender.model.selector import has_labels
 from extender.model.spec import DEFAULT_SCHEDULER
 from extender.scheduling.flavors.choice import look_up_flavor
-from extender.scheduling.rules.max_per_domain import cap_problem
+from extender.scheduling.registry import RULES, rule_annotations
 from extender.util.text import listed, quoted
 
 SCHEDULE = ANNOTATION_PREFIX + "schedule"
-_ANNOTATIONS = (MAX_PER_DOMAIN, FLAVOR, NOMINATION, GROUP_SIZE, UNSCHEDULABLE_SINCE)
+_ANNOTATIONS = (*rule_annotations(), FLAVOR, NOMINATION, GROUP_SIZE, UNSCHEDULABLE_SINCE)
 
 
 def check_other_schedulers(view: View, settings: Settings, ours: Collection[str]) -> Iterator[Problem]:
@@ -43,13 +43,14 @@ def check_other_schedulers(view: View, settings: Settings, ours: Collection[str]
             "one. Failing that, "
             "give the others' pods only PriorityClasses with `preemptionPolicy: Never`.",
         )
-    if capped := [p for p in pods if MAX_PER_DOMAIN in p.annotations and p.spec.scheduler not in ours]:
-        yield Problem(
-            "otherScheduler",
-            f"Another scheduler places {some(capped)} with {MAX_PER_DOMAIN}, and does not know it.",
-            "Give them `schedulerName: "
-            f"{settings.scheduler_names[0] if settings.scheduler_names else 'NAME'}`.",
-        )
+    scheduler = settings.scheduler_names[0] if settings.scheduler_names else "NAME"
+    for name in rule_annotations():
+        if annotated := [p for p in pods if name in p.annotations and p.spec.scheduler not in ours]:
+            yield Problem(
+                "otherScheduler",
+                f"Another scheduler places {some(annotated)} with {name}, and does not know it.",
+                f"Give them `schedulerName: {scheduler}`.",
+            )
 
 
 def check_flavors(view: View, settings: Settings) -> Iterator[Problem]:
@@ -90,11 +91,8 @@ def check_annotations(view: View) -> Iterator[Problem]:
 
 
 def _faults(pod: Pod) -> Iterator[tuple[str, str]]:
-    if MAX_PER_DOMAIN in pod.annotations and (problem := cap_problem(pod)):
-        yield (
-            f"{MAX_PER_DOMAIN} {problem}, so we would refuse every node",
-            "Give it a positive number and a preferred anti-affinity term, or remove it.",
-        )
+    for rule in RULES:
+        yield from rule.annotation_problems(pod)
     if pod.membership and pod.membership.problem:
         yield pod.membership.problem, "Correct it, or the group stays gated."
     if pod.membership and not (pod.flavor or FLAVOR in pod.spec.gates):

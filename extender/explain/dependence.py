@@ -19,8 +19,7 @@ from extender.model.pod import Pod
 from extender.model.spec import RawSpec
 from extender.scheduling.preemption import plan
 from extender.scheduling.registry import RULES, SCORES
-from extender.scheduling.rules.pod_affinity import PodAffinity
-from extender.scheduling.rules.runtime_class import LiveRuntimeClass
+from extender.scheduling.rule import Audited
 from extender.simulate.admission import BUILT_IN_PRIORITIES
 from extender.simulate.scenarios import Result
 from extender.simulate.scheduler import Attempt
@@ -63,6 +62,6 @@ def to_play(result: Result, view: View) -> set[AnyKind]:
 
 
 def to_audit(view: View) -> set[AnyKind]:
-    unlike = {pod.spec: pod for pod in view.table(PODS).values() if pod.node}.values()
-    audited = (PodAffinity, LiveRuntimeClass)
+    unlike = {(pod.spec, id(pod.annotations)): pod for pod in view.table(PODS).values() if pod.node}.values()
+    audited = [rule for rule in RULES if rule.audited is not Audited.NEVER]
     return {PODS, *(kind for pod in unlike for rule in audited for kind in rule.reads(pod, view))}

@@ -17,6 +17,7 @@ from extender.explain.remedies import Remedy, remedy
 from extender.model.kinds import BUDGETS, PODS, QUOTAS
 from extender.model.labels import FLAVOR
 from extender.model.pod import Pod
+from extender.model.shape import ObjectName
 from extender.scheduling.placement import unchecked
 from extender.simulate import scenarios
 from extender.simulate.release import Release
@@ -34,7 +35,7 @@ MOST_FIXED = 5
 
 
 class Damage(NamedTuple):
-    workload: str
+    workload: ObjectName
     replicas: int
     down: int
     """How many replicas were on the nodes that are lost."""

@@ -12,11 +12,10 @@ from extender.model.membership import Membership, membership_of
 from extender.model.mounts import Mounts, parse_mounts
 from extender.model.owner import owner_of
 from extender.model.quantity import Amounts, RawQuantities, parse_integer
-from extender.model.shape import RawMetadata, Shape, seconds
+from extender.model.shape import ObjectName, RawMetadata, Shape, seconds
 from extender.model.spec import RawSpec, Spec, parse_spec
 from extender.util.codec import read_shape
 
-MAX_PER_DOMAIN = ANNOTATION_PREFIX + "max-per-domain"
 NOMINATION = ANNOTATION_PREFIX + "nomination"
 """`<node>/<nonce>`: marks a nomination as ours. Changing it is what wakes the pod."""
 UNSCHEDULABLE_SINCE = ANNOTATION_PREFIX + "unschedulable-since"
@@ -108,13 +107,13 @@ class Pod(Struct, frozen=True, eq=False, gc=False, kw_only=True):
         return self.owner.partition("/")[0]
 
     @property
-    def workload(self) -> str:
-        """`Kind namespace/name` of what people manage it by."""
+    def workload(self) -> ObjectName:
+        """The object that people manage it by: its Deployment, its other controller, or the pod itself."""
         kind, _, name = (self.owner or f"Pod/{self.name}").partition("/")
         deployment = name.removesuffix(f"-{self.labels.get(TEMPLATE_HASH)}")
         if kind == "ReplicaSet" and deployment != name:
             kind, name = "Deployment", deployment
-        return f"{kind} {self.namespace}/{name}"
+        return ObjectName(kind, f"{self.namespace}/{name}")
 
     @property
     def flavor(self) -> str:

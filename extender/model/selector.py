@@ -1,7 +1,7 @@
 """Label selectors and node selector terms."""
 
 import enum
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
@@ -114,6 +114,13 @@ class NodeSelector(Struct, frozen=True, gc=False, cache_hash=True):
 
 def has_labels(labels: Labels, wanted: Labels) -> bool:
     return wanted.items() <= labels.items()
+
+
+def unmet_labels(labels: Labels, wanted: Labels) -> Iterator[tuple[str, str]]:
+    """For messages: each wanted `key=value` that is missing, with what `labels` has in its place."""
+    for key, value in wanted.items():
+        if labels.get(key) != value:
+            yield f"{key}={value}", f"has {key}={labels[key]}" if key in labels else f"has no label {key}"
 
 
 def parse_selector(raw: RawSelector | None, path: str) -> Selector | None:

@@ -5,6 +5,7 @@ absent, so their fields are optional.
 """
 
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 import msgspec
 
@@ -48,6 +49,15 @@ class RawMetadata(Shape):
 
     def namespaced_key(self) -> str:
         return f"{self.namespace or 'default'}/{self.required_name()}"
+
+
+class ObjectName(NamedTuple):
+    kind: str
+    key: str
+    """`namespace/name`"""
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.key}"
 
 
 def seconds(moment: datetime | None) -> float | None:

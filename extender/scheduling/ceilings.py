@@ -60,6 +60,14 @@ class CeilingRule(Rule):
             if (excess := self._excess(ceiling, node)) > 0
         ]
 
+    def exceeded_without(self, resident: Pod, node: Node) -> Iterator[Term]:
+        """The pod's own terms whose ceilings the placed pods exceed at the node, not counting `resident`."""
+        for ceiling in self.ceilings:
+            domain = node.labels.get(ceiling.topology_key) if ceiling.terms else None
+            count = 0 if domain is None else ceiling.counts.get(domain, 0)
+            if count and count - ceiling.counted(resident) > ceiling.limit:
+                yield from ceiling.terms
+
     def own_reasons(self, node: Node, lead: str) -> Iterator[Reason]:
         """For the pod's own terms. `lead` begins each summary."""
         return islice(self._own_reasons(node, lead), MAX_NAMED)

@@ -21,6 +21,10 @@ def by_domain(pods: Iterable[Pod], view: View, topology_key: str) -> dict[str, l
     return groups
 
 
+def first_by_name(pods: Iterable[Pod], most: int = MAX_NAMED) -> list[Pod]:
+    return sorted(pods, key=lambda pod: pod.key)[:most]
+
+
 def domain_of(node: Node, topology_key: str) -> str:
     """As in "zone=a". Empty if the domain is the node itself."""
     domain = node.labels[topology_key]
@@ -36,6 +40,7 @@ class Neighbours:
         self._sizes: dict[tuple[str, str], int] = {}
         self._found: dict[tuple[AllOf, str], dict[str, list[Pod]]] = {}
         self._complete: set[tuple[AllOf, str]] = set()
+        self._anywhere: dict[tuple[AllOf, tuple[str, ...]], list[Pod]] = {}
 
     def matching(self, query: AllOf, topology_key: str, domain: str) -> list[Pod]:
         """Up to `MAX_NAMED` and one more, so that a caller may leave a pod out."""
@@ -50,6 +55,14 @@ class Neighbours:
             else:
                 found[domain] = self._scan(query, self._nodes_in(topology_key, domain))
         return found.get(domain, [])[: MAX_NAMED + 1]
+
+    def anywhere(self, query: AllOf, keys: tuple[str, ...]) -> list[Pod]:
+        """Like `matching`, over all the nodes that have one of the topology keys."""
+        if (query, keys) not in self._anywhere:
+            nodes, pods = self._view.nodes, self._view.matches.matching(query)
+            counted = (pod for pod in pods if not nodes[pod.node].labels.keys().isdisjoint(keys))
+            self._anywhere[query, keys] = first_by_name(counted, MAX_NAMED + 1)
+        return self._anywhere[query, keys]
 
     def _scan(self, query: AllOf, nodes: list[str]) -> list[Pod]:
         residents = self._view.residents

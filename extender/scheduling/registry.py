@@ -48,3 +48,7 @@ SCORES: tuple[Score, ...] = (
     balanced_allocation.BALANCED_ALLOCATION,
     image_locality.IMAGE_LOCALITY,
 )
+
+
+def rule_annotations() -> list[str]:
+    return [name for rule in RULES for name in rule.annotations]

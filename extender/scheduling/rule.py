@@ -2,11 +2,12 @@
 
 import enum
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from typing import ClassVar, NamedTuple, Self
 
 from extender.cluster.index.node_sets import NodeFilter
 from extender.cluster.index.query import Query
+from extender.cluster.overlay import Overlay
 from extender.cluster.view import View
 from extender.config import Settings
 from extender.model.kinds import AnyKind
@@ -27,6 +28,8 @@ class Refusal(NamedTuple):
     their text, so it names no node and no other pod."""
     resolvable: bool = False
     """Evicting pods might help."""
+    uncertain: bool = False
+    """We cannot tell whether the rule is met, and refuse to be safe."""
 
 
 class Reason(NamedTuple):
@@ -39,6 +42,23 @@ class Reason(NamedTuple):
     """What is particular to the node."""
     pods: Sequence[Pod] = ()
     """The pods in the way. Those without a node are nominated to this one."""
+
+    @property
+    def message(self) -> str:
+        return f"{self.summary} ({self.detail})" if self.detail else self.summary
+
+
+class Violation(NamedTuple):
+    """A running pod that breaks a rule."""
+
+    pod: Pod
+    rule: str
+    message: str
+    """Follows the name of the pod, or of its workload if `of_workload`."""
+    others: Sequence[Pod] = ()
+    others_are: str = "in the way"
+    """The label under which `others` are shown."""
+    of_workload: bool = False
 
 
 class Shortfall(NamedTuple):
@@ -60,8 +80,16 @@ class Enforced(enum.Enum):
     ALWAYS = enum.auto()
 
 
+class Audited(enum.Enum):
+    """How `audit` reports a running pod that breaks a rule. Drift fails it only on request."""
+
+    NEVER = enum.auto()
+    AS_DRIFT = enum.auto()
+    AS_VIOLATION = enum.auto()
+
+
 class Cycle:
-    """One pod being judged on one view. The pod is not among the placed ones."""
+    """One pod being judged on one view, in which it is not placed. Only `Rule.audit` may leave it placed."""
 
     def __init__(self, pod: Pod, view: View, settings: Settings) -> None:
         self.pod = pod
@@ -71,6 +99,14 @@ class Cycle:
         self.profile = settings.profile_of(pod.spec.scheduler)
         self.default_spread: dict[bool, Sequence[Spread]] = {}
         """By hardness, once `spreading` has worked it out."""
+
+    @classmethod
+    def in_hindsight(cls, pod: Pod, view: View, settings: Settings) -> Self:
+        """For judging a placed pod on its node: takes it off, with the pods that are only nominated there."""
+        overlay = Overlay(view)
+        for each in (pod, *view.nominees().get(pod.node, ())):
+            overlay.remove(each)
+        return cls(pod, overlay, settings)
 
     def enforces(self, when: Enforced) -> bool:
         return bool(self.runtime.name) if when is Enforced.WITH_RUNTIME_CLASS else self.is_ours_alone(when)
@@ -96,9 +132,16 @@ class Rule(ABC):
 
     names: ClassVar[tuple[str, ...]]
     """The values of `rule` in its refusals and reasons."""
+    annotations: ClassVar[tuple[str, ...]] = ()
+    """The pod annotations that it reads. A pod keeps all those that begin with `ANNOTATION_PREFIX`."""
     enforced: ClassVar[Enforced] = Enforced.NEVER
+    audited: ClassVar[Audited] = Audited.AS_VIOLATION
     counts_pods: ClassVar[bool] = False
     """Another pod's arrival can make it refuse a node."""
+    compares_nodes: ClassVar[bool] = False
+    """A change to any node can change its verdict on another."""
+    symmetric: ClassVar[tuple[str, ...]] = ()
+    """Those of `names` that two pods break whichever came first, even if one skipped the scheduler."""
     checked_by_kubelet: ClassVar[bool] = False
     scheduler_says: ClassVar[tuple[str, ...]] = ()
     """How the scheduler's own messages for this rule begin, after their count of nodes."""
@@ -115,10 +158,31 @@ class Rule(ABC):
         self.pod = cycle.pod
         self.view = cycle.view
 
+    @staticmethod
+    def applies(cycle: Cycle) -> object:
+        """False if it can refuse no node for this pod, wherever the other pods are."""
+        return True
+
     @classmethod
     def prepare(cls, cycle: Cycle) -> Self | None:
-        """None if the rule can refuse no node for this pod."""
-        return cls(cycle)
+        """None if the rule can refuse no node for this pod now."""
+        return cls(cycle) if cls.applies(cycle) else None
+
+    @classmethod
+    def audit(cls, running: Sequence[Pod], view: View, settings: Settings) -> Iterator[Violation]:
+        """The running pods that it would now refuse their own nodes.
+
+        This judges each pod that it applies to afresh. Override it to share work between replicas.
+        """
+        for pod in (each for each in running if cls.applies(Cycle(each, view, settings))):
+            rule, node = cls.prepare(Cycle.in_hindsight(pod, view, settings)), view.nodes[pod.node]
+            for reason in rule.reasons(node) if rule and rule.refusal(node) else ():
+                yield Violation(pod, reason.rule, f"would now be refused: {reason.message}", reason.pods)
+
+    @staticmethod
+    def annotation_problems(pod: Pod) -> Iterable[tuple[str, str]]:
+        """For `doctor`: each thing that is wrong with the pod's values of `annotations`, and its fix."""
+        return ()
 
     @staticmethod
     def queries(cycle: Cycle) -> Iterable[Query]:

@@ -99,7 +99,7 @@ class Workload:
         """Judged by labels and name, since a dump may lack the ReplicaSets."""
         if pod.namespace != self.namespace or (self.selector and not self.selector.matches(pod.labels)):
             return False
-        if pod.workload == self.title:
+        if str(pod.workload) == self.title:
             return True
         if self.kind == "Deployment":
             # A sibling such as web-canary may match the selector too, but its pods carry its own name.

@@ -1,11 +1,10 @@
 """The required node affinity that a scheduler profile adds to all of its pods."""
 
 from collections.abc import Iterable, Sequence
-from typing import Self
 
 from extender.cluster.index.node_sets import NodeFilter
 from extender.model.node import Node
-from extender.scheduling.rule import Cycle, Reason, Refusal, Refused, Rule
+from extender.scheduling.rule import Audited, Cycle, Reason, Refusal, Refused, Rule
 
 NAME = "addedAffinity"
 OUTSIDE = Refusal(NAME, "node(s) didn't match the node affinity that the scheduler's profile adds")
@@ -15,14 +14,15 @@ class AddedAffinity(Rule):
     """The scheduler's message for it stays unmodelled: its own configuration may say more than ours."""
 
     names = (NAME,)
+    audited = Audited.NEVER
 
     def __init__(self, cycle: Cycle) -> None:
         super().__init__(cycle)
         self.cache_key = self._affinity = cycle.profile.added_affinity
 
-    @classmethod
-    def prepare(cls, cycle: Cycle) -> Self | None:
-        return cls(cycle) if cycle.profile.added_affinity else None
+    @staticmethod
+    def applies(cycle: Cycle) -> object:
+        return cycle.profile.added_affinity
 
     @staticmethod
     def node_filters(cycle: Cycle) -> Iterable[NodeFilter]:

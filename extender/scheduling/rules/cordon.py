@@ -1,11 +1,10 @@
 """Nodes marked unschedulable."""
 
 from collections.abc import Iterable, Sequence
-from typing import Self
 
 from extender.model.node import Node
 from extender.model.toleration import Taint, untolerated
-from extender.scheduling.rule import Cycle, Reason, Refusal, Refused, Rule
+from extender.scheduling.rule import Audited, Cycle, Reason, Refusal, Refused, Rule
 
 NAME = "unschedulable"
 CORDONED = Refusal(NAME, "node(s) were unschedulable")
@@ -15,12 +14,13 @@ CORDON_TAINT = Taint("node.kubernetes.io/unschedulable", "", "NoSchedule")
 
 class Cordon(Rule):
     names = (NAME,)
+    audited = Audited.NEVER
     scheduler_says = (CORDONED.message,)
     cache_key = ()
 
-    @classmethod
-    def prepare(cls, cycle: Cycle) -> Self | None:
-        return cls(cycle) if untolerated([CORDON_TAINT], cycle.runtime.tolerations) else None
+    @staticmethod
+    def applies(cycle: Cycle) -> object:
+        return untolerated([CORDON_TAINT], cycle.runtime.tolerations)
 
     def refused(self, names: Sequence[str]) -> Refused:
         nodes = self.view.nodes

@@ -1,12 +1,11 @@
 """Host ports that another pod on the node has taken."""
 
 from collections.abc import Iterable, Sequence
-from typing import Self
 
 from extender.model.container import ANY_ADDRESS, HostPort
 from extender.model.node import Node
 from extender.model.pod import Pod
-from extender.scheduling.rule import Cycle, Reason, Refusal, Refused, Rule, Shortfall
+from extender.scheduling.rule import Audited, Cycle, Reason, Refusal, Refused, Rule, Shortfall
 
 NAME = "hostPorts"
 PORT_TAKEN = Refusal(NAME, "node(s) didn't have free ports for the requested pod ports", resolvable=True)
@@ -14,6 +13,7 @@ PORT_TAKEN = Refusal(NAME, "node(s) didn't have free ports for the requested pod
 
 class HostPorts(Rule):
     names = (NAME,)
+    audited = Audited.NEVER
     counts_pods = True
     checked_by_kubelet = True
     scheduler_says = (PORT_TAKEN.message,)
@@ -27,9 +27,9 @@ class HostPorts(Rule):
         for port in ports:
             self._addresses.setdefault((port.port, port.protocol), set()).add(port.address)
 
-    @classmethod
-    def prepare(cls, cycle: Cycle) -> Self | None:
-        return cls(cycle) if cycle.pod.spec.host_ports else None
+    @staticmethod
+    def applies(cycle: Cycle) -> object:
+        return cycle.pod.spec.host_ports
 
     def refused(self, names: Sequence[str]) -> Refused:
         yield PORT_TAKEN, [name for name in names if any(map(self._clashes, self._others(name)))]

@@ -1,21 +1,22 @@
 """The max-per-domain annotation, which makes each preferred anti-affinity term a hard limit too."""
 
 from collections.abc import Iterable
-from typing import Self
 
 from extender.cluster.index.query import Query
 from extender.cluster.view import View
 from extender.model.kinds import NAMESPACES, AnyKind
+from extender.model.labels import ANNOTATION_PREFIX
 from extender.model.node import Node
-from extender.model.pod import MAX_PER_DOMAIN, Pod
+from extender.model.pod import Pod
 from extender.model.quantity import parse_integer
 from extender.model.term import Term
 from extender.scheduling.ceilings import CeilingRule
-from extender.scheduling.rule import Cycle, Enforced, Reason, Refusal
+from extender.scheduling.rule import Audited, Cycle, Enforced, Reason, Refusal
 from extender.scheduling.triggers import Departure, Edit, Trigger
 from extender.util.text import quoted
 
 NAME = "maxPerDomain"
+MAX_PER_DOMAIN = ANNOTATION_PREFIX + "max-per-domain"
 AT_CAP = Refusal(NAME, f"node(s) were in a domain at the pod's {MAX_PER_DOMAIN}", resolvable=True)
 MAX_TERMS = 64
 """Each needs a count of its own."""
@@ -23,13 +24,15 @@ MAX_TERMS = 64
 
 class MaxPerDomain(CeilingRule):
     names = (NAME,)
+    annotations = (MAX_PER_DOMAIN,)
+    audited = Audited.NEVER
     enforced = Enforced.ALWAYS
 
     def __init__(self, cycle: Cycle) -> None:
         super().__init__(cycle)
         self._annotation = self.pod.annotations[MAX_PER_DOMAIN]
         self._problem = ""
-        if problem := cap_problem(self.pod):
+        if problem := _cap_problem(self.pod):
             self._problem = f"{MAX_PER_DOMAIN} {problem}"
             self.everywhere = Refusal(NAME, f"node(s) were refused: {self._problem}")
             return
@@ -37,9 +40,17 @@ class MaxPerDomain(CeilingRule):
             itself = self.view.namespaces.selects(term.selector, self.pod)
             self.limit(AT_CAP, (term.selector,), [term], int(self._annotation) - itself)
 
-    @classmethod
-    def prepare(cls, cycle: Cycle) -> Self | None:
-        return cls(cycle) if MAX_PER_DOMAIN in cycle.pod.annotations else None
+    @staticmethod
+    def applies(cycle: Cycle) -> object:
+        return MAX_PER_DOMAIN in cycle.pod.annotations
+
+    @staticmethod
+    def annotation_problems(pod: Pod) -> Iterable[tuple[str, str]]:
+        if MAX_PER_DOMAIN in pod.annotations and (problem := _cap_problem(pod)):
+            yield (
+                f"{MAX_PER_DOMAIN} {problem}, so we would refuse every node",
+                "Give it a positive number and a preferred anti-affinity term, or remove it.",
+            )
 
     @staticmethod
     def queries(cycle: Cycle) -> Iterable[Query]:
@@ -64,7 +75,7 @@ class MaxPerDomain(CeilingRule):
         return None if reserved else self.refusal(node)
 
 
-def cap_problem(pod: Pod) -> str | None:
+def _cap_problem(pod: Pod) -> str | None:
     """What is wrong with the annotation, of a pod that has it."""
     annotation, terms = pod.annotations[MAX_PER_DOMAIN], _capped_terms(pod)
     if (parse_integer(annotation) or 0) < 1:

@@ -1,13 +1,15 @@
 """The pod's node selector and required node affinity."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Self
 
 from extender.cluster.index.node_sets import NodeFilter
+from extender.cluster.view import View
+from extender.config import Settings
 from extender.model.node import Node
-from extender.model.selector import has_labels
-from extender.scheduling.rule import Cycle, Reason, Refusal, Refused, Rule
+from extender.model.pod import Pod
+from extender.model.selector import has_labels, unmet_labels
+from extender.scheduling.rule import Audited, Cycle, Reason, Refusal, Refused, Rule, Violation
 
 SELECTOR, AFFINITY = "nodeSelector", "nodeAffinity"
 WRONG_LABELS = Refusal(SELECTOR, "node(s) didn't match the pod's node selector")
@@ -16,6 +18,7 @@ WRONG_AFFINITY = Refusal(AFFINITY, "node(s) didn't match the pod's required node
 
 class NodeAffinity(Rule):
     names = (SELECTOR, AFFINITY)
+    audited = Audited.AS_DRIFT
     checked_by_kubelet = True
     scheduler_says = (
         "node(s) didn't match Pod's node affinity/selector",
@@ -27,10 +30,17 @@ class NodeAffinity(Rule):
         self._selector, self._affinity = self.pod.spec.node_selector, self.pod.spec.node_affinity
         self.cache_key = frozenset(self._selector.items()), self._affinity
 
+    @staticmethod
+    def applies(cycle: Cycle) -> object:
+        return cycle.pod.spec.node_selector or cycle.pod.spec.node_affinity
+
     @classmethod
-    def prepare(cls, cycle: Cycle) -> Self | None:
-        spec = cycle.pod.spec
-        return cls(cycle) if spec.node_selector or spec.node_affinity else None
+    def audit(cls, running: Sequence[Pod], view: View, settings: Settings) -> Iterator[Violation]:
+        for pod in running:
+            for wanted, has in unmet_labels(view.nodes[pod.node].labels, pod.spec.node_selector):
+                yield Violation(pod, SELECTOR, f"selects {wanted}, but {pod.node} {has}")
+            if (affinity := pod.spec.node_affinity) and not view.topology.selected(affinity, {pod.node}):
+                yield Violation(pod, AFFINITY, f"needs a node with {affinity}, and {pod.node} is not one")
 
     @staticmethod
     def node_filters(cycle: Cycle) -> Iterable[NodeFilter]:

@@ -10,14 +10,15 @@ from extender.cluster.index.counts import summed
 from extender.cluster.index.match_counts import count_by_keys
 from extender.cluster.index.query import AllOf, Query, Sum, Weigh, grouped, weigher
 from extender.cluster.view import View
+from extender.config import Settings
 from extender.model.kinds import NAMESPACES, PODS, AnyKind
 from extender.model.node import Node
 from extender.model.pod import Pod
 from extender.model.spec import Spec
 from extender.model.term import PodSelector, Term
 from extender.scheduling.ceilings import Ceiling, CeilingRule
-from extender.scheduling.neighbours import MAX_NAMED, by_domain, domain_of
-from extender.scheduling.rule import Cycle, Enforced, Reason, Refusal, Refused
+from extender.scheduling.neighbours import MAX_NAMED, Neighbours, by_domain, domain_of
+from extender.scheduling.rule import Cycle, Enforced, Reason, Refusal, Refused, Violation
 from extender.scheduling.triggers import Arrival, Departure, Edit, RepellerDeparture, Trigger
 
 AFFINITY, ANTI_AFFINITY = "podAffinity", "podAntiAffinity"
@@ -25,7 +26,7 @@ NO_COMPANION = Refusal(AFFINITY, "node(s) didn't match pod affinity rules")
 REPELS = Refusal(ANTI_AFFINITY, "node(s) didn't match pod anti-affinity rules", resolvable=True)
 REPELLED = Refusal(ANTI_AFFINITY, "node(s) didn't satisfy existing pods anti-affinity rules", resolvable=True)
 _UNCHECKABLE = "couldn't be checked for pod affinity rules: a namespace is not in the extender's cache"
-UNKNOWN_NAMESPACE = Refusal("unknownNamespace", f"node(s) {_UNCHECKABLE}")
+UNKNOWN_NAMESPACE = Refusal("unknownNamespace", f"node(s) {_UNCHECKABLE}", uncertain=True)
 
 _Repellers = dict[str, dict[str | None, list[tuple[Term, list[Pod]]]]]
 
@@ -35,6 +36,7 @@ class PodAffinity(CeilingRule):
 
     names = (AFFINITY, ANTI_AFFINITY, UNKNOWN_NAMESPACE.rule)
     enforced = Enforced.ALWAYS
+    symmetric = (ANTI_AFFINITY,)
     scheduler_says = (NO_COMPANION.message, REPELS.message, REPELLED.message)
 
     def __init__(self, cycle: Cycle) -> None:
@@ -42,7 +44,7 @@ class PodAffinity(CeilingRule):
         for query, terms in grouped(self.pod.spec.anti_affinity, self.view.topology.label_keys()):
             self.limit(REPELS, query, terms, 0)
         self.ceilings += self._others_ceilings()
-        self._query = companions_query(self.pod)
+        self._query = _companions_query(self.pod)
         self.cost += len(self._query) // 16
         self._companions: dict[str, Mapping[str, int]] = {}
         """By topology key, the matching pods in each domain."""
@@ -61,11 +63,25 @@ class PodAffinity(CeilingRule):
             else None
         )
 
+    @classmethod
+    def audit(cls, running: Sequence[Pod], view: View, settings: Settings) -> Iterator[Violation]:
+        """Only for a pod's own terms. The counts, which include the pod, serve all pods with its spec."""
+        alike: dict[Spec, list[Pod]] = {}
+        for pod in running:
+            if pod.spec.affinity or pod.spec.anti_affinity:
+                alike.setdefault(pod.spec, []).append(pod)
+        neighbours = Neighbours(view)
+        for pods in alike.values():
+            rule = cls(Cycle(pods[0], view, settings))
+            for pod in pods:
+                yield from rule._too_near(pod, view.nodes[pod.node], neighbours)
+                yield from rule._too_far(pod, view.nodes[pod.node], neighbours)
+
     @staticmethod
     def queries(cycle: Cycle) -> Iterable[Query]:
         spec = cycle.pod.spec
         if spec.affinity:
-            yield companions_query(cycle.pod)
+            yield _companions_query(cycle.pod)
         for query, _ in grouped(spec.anti_affinity, cycle.view.topology.label_keys()):
             yield query
 
@@ -97,24 +113,14 @@ class PodAffinity(CeilingRule):
         yield from super().refused(names)
 
     def survives(self, node: Node, victims: Collection[Pod]) -> bool:
-        companions, labels = self._companions, node.labels
-        if not companions:
-            return True
-        if not companions.keys() <= labels.keys():
-            return False
-        lost = sum(map(self._is_companion, victims))
-        left = [counts.get(labels[key], 0) - lost for key, counts in companions.items()]
-        if all(left):
-            return True
-        elsewhere = any(len(counts) > (labels[key] in counts) for key, counts in companions.items())
-        return not elsewhere and not any(left) and bool(self._is_companion(self.pod))
+        return not (self._companions and self._unmet_keys(self.pod, node, victims))
 
     def reasons(self, node: Node) -> Iterable[Reason]:
         if self.everywhere:
             yield Reason(UNKNOWN_NAMESPACE.rule, _UNCHECKABLE)
             return
-        if not self.survives(node, ()):
-            yield from islice(self._no_companion(node), MAX_NAMED)
+        if unmet := self._unmet_keys(self.pod, node, ()):
+            yield from islice(self._no_companion(node, unmet), MAX_NAMED)
         yield from self.own_reasons(node, "its own anti-affinity to")
         yield from self._repelled(node)
 
@@ -125,6 +131,39 @@ class PodAffinity(CeilingRule):
     def _is_first(self) -> bool:
         """The first pod of a group that matches its own terms may start it anywhere."""
         return not any(self._companions.values()) and bool(self._is_companion(self.pod))
+
+    def _unmet_keys(self, pod: Pod, node: Node, gone: Collection[Pod]) -> list[str]:
+        """The topology keys by which the node has no companion for the pod, once `gone` have left it."""
+        companions, labels = self._companions, node.labels
+        lost = sum(map(self._is_companion, gone)) if companions else 0
+        unmet = [
+            key for key in companions if key not in labels or companions[key].get(labels[key], 0) <= lost
+        ]
+        if unmet and len(unmet) == len(companions) and self._is_companion(pod):
+            elsewhere = any(len(counts) > (labels.get(key) in counts) for key, counts in companions.items())
+            if not elsewhere:  # the first of its group needs only the labels
+                return [key for key in unmet if key not in labels]
+        return unmet
+
+    def _too_far(self, pod: Pod, node: Node, neighbours: Neighbours) -> Iterator[Violation]:
+        for key in self._unmet_keys(pod, node, [pod])[:MAX_NAMED]:
+            problem, others = f"its node has no label {key}", []
+            if key in node.labels:
+                problem = f"{key}={node.labels[key]} has none"
+                others = _besides(pod, neighbours.anywhere(self._query, tuple(self._companions)))
+            yield Violation(pod, AFFINITY, f"must be near {self._wanted}, but {problem}", others, "elsewhere")
+
+    def _too_near(self, pod: Pod, node: Node, neighbours: Neighbours) -> Iterator[Violation]:
+        for term in dict.fromkeys(self.exceeded_without(pod, node)):
+            key, domain = term.topology_key, node.labels[term.topology_key]
+            if others := _besides(pod, neighbours.matching((term.selector,), key, domain)):
+                shunned = term.selector.describe(pod.namespace)
+                message = f"must keep away from {shunned}, but shares {key}={domain} with some"
+                yield Violation(pod, ANTI_AFFINITY, message, others, "too near")
+
+    @cached_property
+    def _wanted(self) -> str:
+        return " and ".join(selector.describe(self.pod.namespace) for selector in self._query)
 
     def _others_ceilings(self) -> list[Ceiling]:
         """A pending pod's terms count nobody, but make the rule apply: the pod may be nominated."""
@@ -181,17 +220,14 @@ class PodAffinity(CeilingRule):
         cached = self.view.table(PODS).get(self.pod.key)
         return cached is not None and cached.uid == self.pod.uid
 
-    def _no_companion(self, node: Node) -> Iterator[Reason]:
-        wanted = " and ".join(selector.describe(self.pod.namespace) for selector in self._query)
-        unlabelled = [key for key in self._companions if key not in node.labels]
+    def _no_companion(self, node: Node, unmet: list[str]) -> Iterator[Reason]:
+        unlabelled = [key for key in unmet if key not in node.labels]
         for key in unlabelled:
-            yield Reason(AFFINITY, f"no label {key}, which its affinity to {wanted} needs")
-        for key, counts in () if unlabelled else self._companions.items():
-            if node.labels[key] not in counts:
-                where = "there" if counts else "anywhere"
-                yield Reason(
-                    AFFINITY, f"its affinity to {wanted}, by {key}: none runs {where}", domain_of(node, key)
-                )
+            yield Reason(AFFINITY, f"no label {key}, which its affinity to {self._wanted} needs")
+        for key in () if unlabelled else unmet:
+            where = "there" if self._companions[key] else "anywhere"
+            summary = f"its affinity to {self._wanted}, by {key}: none runs {where}"
+            yield Reason(AFFINITY, summary, domain_of(node, key))
 
     def _repelled(self, node: Node) -> Iterator[Reason]:
         found: dict[Term, list[Pod]] = {}
@@ -220,12 +256,16 @@ class PodAffinity(CeilingRule):
         return found
 
 
+def _besides(pod: Pod, pods: list[Pod]) -> list[Pod]:
+    return [other for other in pods if other is not pod][:MAX_NAMED]
+
+
 def _selects_by_absence(selector: PodSelector) -> bool:
     """It may pick a namespace just because we lack its labels."""
     requirements = selector.namespace_selector.requirements if selector.namespace_selector else ()
     return any(each.holds({}) for each in requirements)
 
 
-def companions_query(pod: Pod) -> AllOf:
+def _companions_query(pod: Pod) -> AllOf:
     """Only pods that match all the affinity terms count for any of them."""
     return tuple(dict.fromkeys(term.selector for term in pod.spec.affinity)) if pod.spec.affinity else ()

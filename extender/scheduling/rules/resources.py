@@ -11,7 +11,7 @@ from extender.model.kinds import DEVICE_CLASSES
 from extender.model.node import Node
 from extender.model.pod import Pod
 from extender.model.quantity import Amounts, format_amount
-from extender.scheduling.rule import Cycle, Reason, Refusal, Refused, Rule, Shortfall
+from extender.scheduling.rule import Audited, Cycle, Reason, Refusal, Refused, Rule, Shortfall
 from extender.scheduling.triggers import Edit, Trigger
 
 NAME = "resources"
@@ -22,6 +22,7 @@ FEW = 8
 
 class Resources(Rule):
     names = (NAME,)
+    audited = Audited.NEVER
     counts_pods = True
     checked_by_kubelet = True
     scheduler_says = ("Insufficient ", "Too many pods")

@@ -1,14 +1,14 @@
 """The node selector of a pod's RuntimeClass as it is now. Stock merges it once, at creation."""
 
-from collections.abc import Iterable, Sequence
-from typing import Self
+from collections.abc import Iterable, Iterator, Sequence
 
 from extender.cluster.view import View
+from extender.config import Settings
 from extender.model.kinds import RUNTIME_CLASSES, AnyKind
 from extender.model.node import Node
 from extender.model.pod import Pod
-from extender.model.selector import has_labels
-from extender.scheduling.rule import Cycle, Enforced, Reason, Refusal, Refused, Rule
+from extender.model.selector import has_labels, unmet_labels
+from extender.scheduling.rule import Cycle, Enforced, Reason, Refusal, Refused, Rule, Violation
 from extender.scheduling.triggers import Edit, Trigger
 
 NAME = "runtimeClass"
@@ -26,9 +26,21 @@ class LiveRuntimeClass(Rule):
         if runtime.problem:
             self.everywhere = Refusal(NAME, f"node(s) were refused: {runtime.problem}")
 
+    @staticmethod
+    def applies(cycle: Cycle) -> object:
+        return cycle.runtime.name
+
     @classmethod
-    def prepare(cls, cycle: Cycle) -> Self | None:
-        return cls(cycle) if cycle.runtime.name else None
+    def audit(cls, running: Sequence[Pod], view: View, settings: Settings) -> Iterator[Violation]:
+        """Also reports an edit that placement ignores because it conflicts with the pod's own selector."""
+        classes = view.table(RUNTIME_CLASSES) if settings.runtime_classes.live else {}
+        for pod in running:
+            if name := pod.spec.runtime_class:
+                # Without the class, what was merged into the pod is all that is known of it.
+                selector = classes.get(name, pod.spec).node_selector
+                for wanted, has in unmet_labels(view.nodes[pod.node].labels, selector):
+                    message = f"needs {wanted} for RuntimeClass {name}, but node {pod.node} {has}"
+                    yield Violation(pod, NAME, message)
 
     @staticmethod
     def reads(pod: Pod, view: View) -> Iterable[AnyKind]:

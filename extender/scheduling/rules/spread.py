@@ -3,16 +3,28 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from heapq import nsmallest
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from extender.cluster.index.node_sets import NodeFilter, NodeSet
 from extender.cluster.index.query import Query
+from extender.cluster.view import View
+from extender.config import Settings
 from extender.model.kinds import SERVICES
 from extender.model.node import Node
 from extender.model.pod import Pod
 from extender.model.term import Spread
-from extender.scheduling.neighbours import MAX_NAMED, Neighbours
-from extender.scheduling.rule import Cycle, Enforced, Reason, Refusal, Refused, Rule, Shortfall
+from extender.scheduling.neighbours import MAX_NAMED, Neighbours, by_domain, first_by_name
+from extender.scheduling.rule import (
+    Audited,
+    Cycle,
+    Enforced,
+    Reason,
+    Refusal,
+    Refused,
+    Rule,
+    Shortfall,
+    Violation,
+)
 from extender.scheduling.spreading import constraints_of, count_in_domains, eligible_nodes, inclusion_filters
 from extender.scheduling.triggers import Arrival, Departure, Edit, Trigger
 
@@ -36,7 +48,9 @@ class _Counted(NamedTuple):
 class TopologySpread(Rule):
     names = (NAME,)
     enforced = Enforced.IN_FULL_MODE
+    audited = Audited.AS_DRIFT
     counts_pods = True
+    compares_nodes = True
     scheduler_says = (SKEWED.message,)
 
     def __init__(self, cycle: Cycle) -> None:
@@ -47,9 +61,24 @@ class TopologySpread(Rule):
         constraints, keys = _countable(cycle)
         self._counted = list(map(self._count, constraints, eligible_nodes(constraints, keys, cycle)))
 
+    @staticmethod
+    def applies(cycle: Cycle) -> object:
+        return constraints_of(cycle, hard=True)
+
     @classmethod
-    def prepare(cls, cycle: Cycle) -> Self | None:
-        return cls(cycle) if constraints_of(cycle, hard=True) else None
+    def audit(cls, running: Sequence[Pod], view: View, settings: Settings) -> Iterator[Violation]:
+        """Each constraint is checked once for the nodes that it spans, however many pods have it."""
+        seen: dict[NodeFilter, set[Spread]] = {}
+        for pod in {pod.likeness: pod for pod in running}.values():
+            constraints, keys = _countable(cycle := Cycle(pod, view, settings))
+            filters = inclusion_filters(constraints, keys, cycle)
+            done = {policies: seen.setdefault(wanted, set()) for policies, wanted in filters.items()}
+            if any(each not in done[each.policies] for each in constraints):
+                rule = cls(cycle)
+                for counted in rule._counted:
+                    if (constraint := counted.constraint) not in done[constraint.policies]:
+                        done[constraint.policies].add(constraint)
+                        yield from rule._present_skew(counted)
 
     @staticmethod
     def queries(cycle: Cycle) -> Iterable[Query]:
@@ -131,6 +160,17 @@ class TopologySpread(Rule):
             excess = count + nominated + itself - others[0] - constraint.max_skew
             if excess > 0:
                 yield constraint, excess
+
+    def _present_skew(self, counted: _Counted) -> Iterator[Violation]:
+        constraint, _, counts, least, _ = counted
+        key, most = constraint.topology_key, max(counts, key=lambda each: (counts[each], each), default="")
+        if counts and (skew := counts[most] - least[0]) > constraint.max_skew:
+            message = (
+                f"has a skew of {skew} by {key}, above its maxSkew of {constraint.max_skew}: "
+                f"{most} has {counts[most]} of its pods, and the emptiest domain {least[0]}"
+            )
+            crowd = by_domain(self.view.matches.matching((constraint.selector,)), self.view, key)[most]
+            yield Violation(self.pod, NAME, message, first_by_name(crowd), of_workload=True)
 
     def _counts_towards(self, constraint: Spread, pod: Pod) -> bool:
         return constraint.counts_pods and self._selects(constraint, pod)

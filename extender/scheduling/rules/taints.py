@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from extender.model.node import Node
 from extender.model.toleration import Taint, untolerated
-from extender.scheduling.rule import Cycle, Enforced, Reason, Refusal, Refused, Rule
+from extender.scheduling.rule import Audited, Cycle, Enforced, Reason, Refusal, Refused, Rule
 
 NAME = "taints"
 UNTOLERATED_BY_BOTH = Refusal(NAME, "node(s) had taints that neither the pod nor its RuntimeClass tolerates")
@@ -12,6 +12,7 @@ UNTOLERATED_BY_BOTH = Refusal(NAME, "node(s) had taints that neither the pod nor
 
 class Taints(Rule):
     names = (NAME,)
+    audited = Audited.NEVER
     enforced = Enforced.WITH_RUNTIME_CLASS
     scheduler_says = ("node(s) had untolerated taint",)
 
@@ -33,7 +34,7 @@ class Taints(Rule):
                 yield UNTOLERATED_BY_BOTH if self.cycle.runtime.name else own, tainted
 
     def reasons(self, node: Node) -> Iterable[Reason]:
-        return _reasons(untolerated(node.taints, self._tolerations))
+        return reasons_for(untolerated(node.taints, self._tolerations))
 
     def bind_refusal(self, node: Node, *, reserved: bool) -> Refusal | None:
         if refusal := self.refusal(node):
@@ -45,8 +46,8 @@ class Taints(Rule):
 
     def kubelet_reasons(self, node: Node) -> Iterable[Reason]:
         evicting = (taint for taint in node.taints if taint.effect == "NoExecute")
-        return _reasons(untolerated(evicting, self.pod.spec.tolerations))
+        return reasons_for(untolerated(evicting, self.pod.spec.tolerations))
 
 
-def _reasons(taint: Taint | None) -> list[Reason]:
+def reasons_for(taint: Taint | None) -> list[Reason]:
     return [Reason(NAME, f"untolerated taint {taint}")] if taint else []

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from collections.abc import Set as AbstractSet
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from extender.cluster.view import View
 from extender.model.claim import Claim
@@ -24,7 +24,7 @@ from extender.model.quantity import format_amount
 from extender.model.volume import ZONE_KEYS, Attachment, Reach, Volume
 from extender.scheduling.claims import ExistingVolumes, PodClaims, Unbound, attachments_of
 from extender.scheduling.neighbours import MAX_NAMED
-from extender.scheduling.rule import Cycle, Reason, Refusal, Refused, Rule, Shortfall
+from extender.scheduling.rule import Audited, Cycle, Reason, Refusal, Refused, Rule, Shortfall
 from extender.scheduling.triggers import Edit, Trigger, VolumeUserDeparture
 
 NAME = "volumes"
@@ -46,6 +46,7 @@ class _Excess(NamedTuple):
 
 class Volumes(Rule):
     names = (NAME,)
+    audited = Audited.NEVER
     counts_pods = True
     scheduler_says = (
         *(each.message for each in (OUT_OF_REACH, NO_VOLUME, DISK_TAKEN, AT_LIMIT)),
@@ -68,9 +69,9 @@ class Volumes(Rule):
         self.everywhere = UNUSABLE if self._claims.problems else None
         self.cost = 4 + len(self.pod.claims)
 
-    @classmethod
-    def prepare(cls, cycle: Cycle) -> Self | None:
-        return cls(cycle) if cycle.pod.mounts else None
+    @staticmethod
+    def applies(cycle: Cycle) -> object:
+        return cycle.pod.mounts
 
     @staticmethod
     def reads(pod: Pod, view: View) -> Iterable[AnyKind]:

@@ -10,7 +10,8 @@ from extender.bench.timing import percentile
 from extender.bench.workload import Workload, cycles
 from extender.config import Settings
 from extender.controllers.context import Context
-from extender.model.pod import MAX_PER_DOMAIN, NOMINATION, parse_pod
+from extender.model.pod import NOMINATION, parse_pod
+from extender.scheduling.rules.max_per_domain import MAX_PER_DOMAIN
 from extender.server.service import Service
 from extender.server.verbs.filter import filter_nodes
 from extender.server.wire import read_nodes_request

@@ -4,8 +4,8 @@ import pytest
 
 from extender.config import Settings, parse_settings
 from extender.explain.verdict import judge
-from extender.model.pod import MAX_PER_DOMAIN
 from extender.scheduling.neighbours import MAX_NAMED
+from extender.scheduling.rules.max_per_domain import MAX_PER_DOMAIN
 from extender.simulate.scheduler import Simulation
 from tests.lab.objects import ZONE, disruption_budget, node, pod, preferred, taint, term
 from tests.lab.records import cluster_of, record

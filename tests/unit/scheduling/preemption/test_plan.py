@@ -7,9 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from extender.config import parse_settings
-from extender.model.pod import MAX_PER_DOMAIN, parse_pod
+from extender.model.pod import parse_pod
 from extender.scheduling.placement import Placement
 from extender.scheduling.preemption.plan import plan_preemption
+from extender.scheduling.rules.max_per_domain import MAX_PER_DOMAIN
 from extender.util.steps import result_of
 from tests.lab.objects import ZONE, disruption_budget, node, pod, preferred, selector, term
 from tests.lab.records import cluster_of

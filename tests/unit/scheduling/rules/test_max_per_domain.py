@@ -1,7 +1,6 @@
 import pytest
 
-from extender.model.pod import MAX_PER_DOMAIN
-from extender.scheduling.rules.max_per_domain import AT_CAP
+from extender.scheduling.rules.max_per_domain import AT_CAP, MAX_PER_DOMAIN
 from tests.lab.objects import ZONE, node, pod, preferred, term
 from tests.lab.records import cluster_of, refused_by_filter
 

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from extender.model.pod import MAX_PER_DOMAIN
+from extender.scheduling.rules.max_per_domain import MAX_PER_DOMAIN
 from extender.server import in_flight
 from tests.lab.objects import ZONE, expression, node, pod, preferred, runtime_class, taint, term, toleration
 

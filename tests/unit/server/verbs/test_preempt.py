@@ -1,7 +1,7 @@
 import pytest
 
 from extender.model.kinds import PODS, STORAGE
-from extender.model.pod import MAX_PER_DOMAIN
+from extender.scheduling.rules.max_per_domain import MAX_PER_DOMAIN
 from tests.lab.objects import ZONE, disruption_budget, node, pod, preferred, priority_class, term
 from tests.lab.records import put
 from tests.lab.volumes import bound
