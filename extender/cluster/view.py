@@ -17,7 +17,7 @@ from extender.cluster.reservations import Reservation
 from extender.model.budget import Budget
 from extender.model.kinds import OWNERS, AnyKind, Kind, R
 from extender.model.node import Node
-from extender.model.owner import Group
+from extender.model.owner import PodSet
 from extender.model.pod import Pod
 from extender.model.quantity import Amounts
 
@@ -95,7 +95,7 @@ class View(ABC):
     @abstractmethod
     def budgets_of(self, pod: Pod) -> list[Budget]: ...
 
-    def controller_of(self, pod: Pod) -> Group | None:
+    def controller_of(self, pod: Pod) -> PodSet | None:
         """Only of the kinds in `OWNERS`."""
         kind, _, name = pod.owner.partition("/")
         return self.table(OWNERS[kind]).get(f"{pod.namespace}/{name}") if kind in OWNERS else None

@@ -9,7 +9,7 @@ from extender.doctor import promises, stranded
 from extender.doctor.failed_calls import check_calls
 from extender.doctor.installation import (
     Installation,
-    Release,
+    MinorVersion,
     check_lease,
     check_version,
     is_held,
@@ -113,7 +113,7 @@ def _of_installation(
         report.unchecked.append(f"the scheduler's version in {title}: it or the cluster's is unknown")
 
 
-def _release(survey: Survey) -> Release | None:
+def _release(survey: Survey) -> MinorVersion | None:
     kubelets = (node.status.node_info.kubelet_version for node in survey.table(NODES).values() if node.status)
     return release_of(survey.server_version) or max(filter(None, map(release_of, kubelets)), default=None)
 

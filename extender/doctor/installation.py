@@ -26,7 +26,7 @@ from extender.util.errors import BadInput
 CLOCK_SLACK = 30.0
 """Our clock may differ from that of a Lease's holder."""
 
-Release = tuple[int, int]
+MinorVersion = tuple[int, int]
 
 
 @dataclass
@@ -136,16 +136,16 @@ def check_lease(installation: Installation, survey: Survey, now: float) -> Itera
             )
 
 
-def release_of(version: str) -> Release | None:
+def release_of(version: str) -> MinorVersion | None:
     found = re.match(r"v?(\d{1,4})\.(\d{1,4})\b", version)
     return (int(found[1]), int(found[2])) if found else None
 
 
-def scheduler_release(installation: Installation) -> Release | None:
+def scheduler_release(installation: Installation) -> MinorVersion | None:
     return release_of(installation.scheduler_image.partition("@")[0].rpartition("/")[2].partition(":")[2])
 
 
-def check_version(installation: Installation, cluster: Release, *, exact: bool) -> Iterator[Problem]:
+def check_version(installation: Installation, cluster: MinorVersion, *, exact: bool) -> Iterator[Problem]:
     """Unless `exact`, the cluster's release is its kubelets', which may be behind the API server."""
     own = scheduler_release(installation)
     if own and (own < cluster or (exact and own > cluster)):

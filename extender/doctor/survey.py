@@ -53,12 +53,12 @@ class RawPodSpec(Shape):
     volumes: list[RawFiles] | None = None
 
 
-class RawPod(Named):
+class RawInstalledPod(Named):
     spec: RawPodSpec = field(default_factory=RawPodSpec)
 
 
 class RawDeploymentSpec(Shape):
-    template: RawPod = field(default_factory=RawPod)
+    template: RawInstalledPod = field(default_factory=RawInstalledPod)
 
 
 class RawDeployment(Named):
@@ -99,12 +99,12 @@ class RawNodeInfo(Shape):
     kubelet_version: str = ""
 
 
-class RawNodeStatus(Shape):
+class RawVersionStatus(Shape):
     node_info: RawNodeInfo = field(default_factory=RawNodeInfo)
 
 
-class RawNode(Named):
-    status: RawNodeStatus | None = None
+class RawVersionedNode(Named):
+    status: RawVersionStatus | None = None
 
 
 class RawEventSource(Shape):
@@ -132,7 +132,7 @@ def _kind(name: str, shape: type[N], *versions: str) -> Kind[N]:
 
 _RBAC = "rbac.authorization.k8s.io/v1"
 DEPLOYMENTS = _kind("Deployment", RawDeployment, "apps/v1")
-STATIC_PODS = _kind("Pod", RawPod, "v1")
+STATIC_PODS = _kind("Pod", RawInstalledPod, "v1")
 CONFIG_MAPS = _kind("ConfigMap", RawConfigMap, "v1")
 LEASES = _kind("Lease", RawLease, "coordination.k8s.io/v1")
 ROLES, CLUSTER_ROLES = _kind("Role", RawRole, _RBAC), _kind("ClusterRole", RawRole, _RBAC)
@@ -145,7 +145,7 @@ ROUTES = _kind(
     Named,
     *(f"admissionregistration.k8s.io/{version}" for version in ("v1", "v1beta1", "v1alpha1")),
 )
-NODES = _kind("Node", RawNode, "v1")
+NODES = _kind("Node", RawVersionedNode, "v1")
 EVENTS = _kind("Event", RawEvent, "v1")
 
 _OURS = {"app.kubernetes.io/name": "kube-extender"}

@@ -37,7 +37,7 @@ class RawPlain(Shape):
     spec: RawPlainSpec = field(default_factory=RawPlainSpec)
 
 
-class Group(Struct, frozen=True, gc=False):
+class PodSet(Struct, frozen=True, gc=False):
     """The pods of one namespace that a selector picks."""
 
     key: str
@@ -47,27 +47,27 @@ class Group(Struct, frozen=True, gc=False):
     """A pod is created only once those with lower ordinals are ready."""
 
 
-class Service(Group, frozen=True):
+class Service(PodSet, frozen=True):
     pass
 
 
-class ReplicaSet(Group, frozen=True):
+class ReplicaSet(PodSet, frozen=True):
     pass
 
 
-class StatefulSet(Group, frozen=True):
+class StatefulSet(PodSet, frozen=True):
     pass
 
 
-class ReplicationController(Group, frozen=True):
+class ReplicationController(PodSet, frozen=True):
     pass
 
 
-class Deployment(Group, frozen=True):
+class Deployment(PodSet, frozen=True):
     pass
 
 
-G = TypeVar("G", bound=Group)
+G = TypeVar("G", bound=PodSet)
 
 
 def parse_set(record: type[G], document: object) -> G:

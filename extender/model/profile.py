@@ -45,7 +45,7 @@ class RawCurve(_Strict):
     shape: list[RawPoint]
 
 
-class RawStrategy(_Strict):
+class RawScoringStrategy(_Strict):
     type: Strategy
     resources: list[RawResource] | None = None
     requested_to_capacity_ratio: RawCurve | None = None
@@ -55,7 +55,7 @@ class RawArguments(Shape):
     """Those of all three plugins."""
 
     added_affinity: RawAddedAffinity | None = None
-    scoring_strategy: RawStrategy | None = None
+    scoring_strategy: RawScoringStrategy | None = None
     ignored_resources: list[str] | None = None
     ignored_resource_groups: list[str] | None = None
     resources: list[RawResource] | None = None
@@ -91,7 +91,7 @@ STOCK_PROFILE = Profile()
 def parse_profile(plugins: dict[str, RawArguments]) -> Profile:
     node_affinity, fit, balance = (plugins.get(name) or RawArguments() for name in ARGUMENTS)
     added = node_affinity.added_affinity or RawNodeAffinity()
-    strategy = fit.scoring_strategy or RawStrategy("LeastAllocated")
+    strategy = fit.scoring_strategy or RawScoringStrategy("LeastAllocated")
     ratio = strategy.requested_to_capacity_ratio
     curve = tuple((point.utilization, point.score) for point in ratio.shape) if ratio else ()
     rises = curve and all(low[0] < high[0] for low, high in pairwise(curve))

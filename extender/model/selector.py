@@ -51,7 +51,7 @@ class Requirement(Struct, frozen=True, gc=False, order=True):
     operator: Operator
     values: tuple[str, ...] = ()
 
-    def holds(self, labels: Labels) -> bool:
+    def matches(self, labels: Labels) -> bool:
         value, operator = labels.get(self.key), self.operator
         if operator is IN:
             return value in self.values
@@ -84,7 +84,7 @@ class Selector(Struct, frozen=True, gc=False, cache_hash=True):
 
     def matches(self, labels: Labels) -> bool:
         for requirement in self.requirements:  # noqa: SIM110 - all() takes twice as long
-            if not requirement.holds(labels):
+            if not requirement.matches(labels):
                 return False
         return True
 

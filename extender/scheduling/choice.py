@@ -78,7 +78,7 @@ class NodeChooser:
             if view.revision == revision:
                 return Found(ranked[0], topology_keys=placement.topology_keys, choices=len(ranked))
             placement = Placement.of(pod, view, self._settings)
-            if still := placement.feasible(ranked[: placement.batch_size(NODES_PER_STEP)]):
+            if still := placement.feasible(ranked[: placement.nodes_per_step(NODES_PER_STEP)]):
                 return Found(still[0], topology_keys=placement.topology_keys)
 
     def sample(self, placement: Placement, wanted: int, barred: frozenset[str]) -> list[str]:
@@ -109,7 +109,7 @@ class NodeChooser:
             pool = numbering.mask(filter(self._view.nodes.__contains__, among))
         if barred:
             pool &= ~numbering.frozen_mask(barred)
-        most = placement.batch_size(per_step)
+        most = placement.nodes_per_step(per_step)
         unjudged = verdicts.not_refused(pool) & ~verdicts.passing
         if (
             0 < unjudged.bit_count() <= min(wanted, most)

@@ -37,7 +37,7 @@ def diagnose(pod: Pod, view: View, settings: Settings, verdicts: VerdictCache) -
     everyone = view.node_sets.get(NodeFilter())
     pool = row.numbering.pool_mask(everyone)
     unjudged = row.numbering.members(row.not_refused(pool) & ~row.passing)
-    while batch := list(islice(unjudged, placement.batch_size(NODES_PER_STEP))):
+    while batch := list(islice(unjudged, placement.nodes_per_step(NODES_PER_STEP))):
         row.judge(local, batch)
         yield
     refused = {
@@ -56,7 +56,7 @@ def diagnose(pod: Pod, view: View, settings: Settings, verdicts: VerdictCache) -
     only_ours = {
         name
         for rule in placement.rules
-        if placement.cycle.is_ours_alone(rule.enforced)
+        if placement.cycle.only_we_enforce(rule.enforced)
         for name in rule.names
     }
     ours = {refusal for refusal in refused if refusal.rule in only_ours}

@@ -71,14 +71,14 @@ class Concerns:
     def has_preferences(self) -> bool:
         return bool(self._preferred)
 
-    def constrain(self, other: "Concerns") -> bool:
+    def shares_rule_with(self, other: "Concerns") -> bool:
         """A rule of either one counts the other."""
         return any(picks(other.pod) for picks in self._required) or any(p(self.pod) for p in other._required)
 
-    def touch(self, other: "Concerns") -> bool:
+    def interacts_with(self, other: "Concerns") -> bool:
         """Or a score does."""
         return (
-            self.constrain(other)
+            self.shares_rule_with(other)
             or any(picks(other.pod) for picks in self._preferred)
             or any(picks(self.pod) for picks in other._preferred)
         )
@@ -125,7 +125,7 @@ class Placement:
         return cls(cycle, [rule for each in _enforced(cycle) if (rule := each.prepare(cycle))])
 
     @classmethod
-    def crowding(cls, pod: Pod, view: View, settings: Settings) -> "Placement":
+    def left_to_scheduler(cls, pod: Pod, view: View, settings: Settings) -> "Placement":
         """Only those that are left to the scheduler, and that count other pods."""
         cycle = Cycle(pod, without(view, pod), settings)
         rules = (each for each in RULES if each.counts_pods and not cycle.enforces(each.enforced))
@@ -156,7 +156,7 @@ class Placement:
     def topology_keys(self) -> set[str]:
         return {key for rule in self.rules for key in rule.topology_keys}
 
-    def batch_size(self, usual: int) -> int:
+    def nodes_per_step(self, usual: int) -> int:
         """How many nodes take as long to judge as `usual` do for an ordinary pod."""
         return max(1, min(usual, usual * 16 // sum((rule.cost for rule in self.rules), 1)))
 

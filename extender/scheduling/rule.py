@@ -109,9 +109,9 @@ class Cycle:
         return cls(pod, overlay, settings)
 
     def enforces(self, when: Enforced) -> bool:
-        return bool(self.runtime.name) if when is Enforced.WITH_RUNTIME_CLASS else self.is_ours_alone(when)
+        return bool(self.runtime.name) if when is Enforced.WITH_RUNTIME_CLASS else self.only_we_enforce(when)
 
-    def is_ours_alone(self, when: Enforced) -> bool:
+    def only_we_enforce(self, when: Enforced) -> bool:
         """No plugin can be counted on to refuse the same nodes."""
         return when is Enforced.ALWAYS or (when is Enforced.IN_FULL_MODE and self.settings.full_mode)
 

@@ -111,7 +111,9 @@ class InFlight:
             return False
         own = _Passed(pod, self._context)
         others = self._undecided.values()
-        return any(other.pod.uid != pod.uid and own.concerns.constrain(other.concerns) for other in others)
+        return any(
+            other.pod.uid != pod.uid and own.concerns.shares_rule_with(other.concerns) for other in others
+        )
 
     async def wait_for_related(self, pod: Pod) -> None:
         self._expected.pop(pod.uid, None)
@@ -161,10 +163,10 @@ class InFlight:
                 self._news.set()
 
     def _deadlines(self, own: _Passed, started: float) -> Iterator[float]:
-        if any(own.concerns.touch(other.concerns) for other in self._expected.values()):
+        if any(own.concerns.interacts_with(other.concerns) for other in self._expected.values()):
             yield started + MAX_WAIT
         for other in reversed(self._undecided.values()):
-            if other.at + MAX_LATE_WAIT > started and own.concerns.touch(other.concerns):
+            if other.at + MAX_LATE_WAIT > started and own.concerns.interacts_with(other.concerns):
                 yield other.at + MAX_LATE_WAIT
                 break
 

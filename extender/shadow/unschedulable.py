@@ -95,7 +95,7 @@ class _Unschedulable(Case):
                 node in (other.node, other.nominated_node)
                 or (change.after is None and not other.node)  # the scheduler may have counted it as placed
                 or not set(other.claims).isdisjoint(pod.claims)
-                or concerns.constrain(Concerns(other, view, settings))
+                or concerns.shares_rule_with(Concerns(other, view, settings))
                 for other in change.pods
             )
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from extender.model.claim import RawClaim, parse_claim
 from extender.model.kinds import OWNERS
 from extender.model.mounts import RawClaimSource, RawMount
-from extender.model.owner import Group, owner_of
+from extender.model.owner import PodSet, owner_of
 from extender.model.pod import TEMPLATE_HASH, Pod, RawPod
 from extender.model.selector import IN, Requirement, Selector, parse_selector
 from extender.model.shape import RawMetadata, RawOwner
@@ -83,7 +83,7 @@ class Workload:
         pods = [replace(pod, metadata=placed(pod.metadata)) for pod in self.pods]
         return dataclasses.replace(self, namespace=namespace, pods=pods)
 
-    def controller(self) -> Group | None:
+    def controller(self) -> PodSet | None:
         """The object that would own its pods, if the default spread constraints use its selector."""
         metadata = self.pods[0].metadata if self.pods else RawMetadata()
         kind, _, name = owner_of(metadata).partition("/")
@@ -92,7 +92,7 @@ class Workload:
         requirements = list(self.selector.requirements)
         if self.kind == "Deployment" and metadata.labels:
             requirements.append(Requirement(TEMPLATE_HASH, IN, (metadata.labels[TEMPLATE_HASH],)))
-        group: Group = OWNERS[kind].record(f"{self.namespace}/{name}", Selector.of(requirements))
+        group: PodSet = OWNERS[kind].record(f"{self.namespace}/{name}", Selector.of(requirements))
         return group
 
     def owns(self, pod: Pod) -> bool:

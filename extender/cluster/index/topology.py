@@ -137,7 +137,7 @@ class Topology:
         members = self._members.get(key) or self._index_members(key)
         values: Iterable[str] = requirement.values
         if requirement.operator in (GT, LT):
-            values = [value for value in members if requirement.holds({key: value})]
+            values = [value for value in members if requirement.matches({key: value})]
         return set[str]().union(*(members[value] & names for value in values if value in members))
 
     def set(self, name: str, node: Node | None) -> None:

@@ -50,7 +50,7 @@ class Passing:
         if not self._ties:
             return False
         own = Concerns(pod, self._context.store, self._context.settings.in_full_mode())
-        return any(map(own.constrain, self._ties.values()))
+        return any(map(own.shares_rule_with, self._ties.values()))
 
     def may_pass(self, queued: Queued) -> Steps[bool]:
         self._any_passed = True

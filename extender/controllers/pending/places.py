@@ -160,7 +160,7 @@ class Places:
         store, settings = self._store, self._context.settings.in_full_mode()
         own, near, names = Concerns(pod, store, settings), set[str](), list(store.nodes)
         for place in places:
-            if own.constrain(Concerns(place.entry.pod, store, settings)):
+            if own.shares_rule_with(Concerns(place.entry.pod, store, settings)):
                 for key in place.topology_keys:
                     if (domain := store.topology.domains(key).get(place.node)) is not None:
                         near |= store.topology.within(names, key, {domain: None})

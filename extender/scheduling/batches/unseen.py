@@ -55,7 +55,7 @@ class Unseen:
         self, pod: Pod, names: Sequence[str], settings: Settings
     ) -> Iterator[tuple[Refusal, Collection[str]]]:
         """By the rules that are the scheduler's, the nodes that these pods may have spoilt."""
-        placement = Placement.crowding(pod, self._view, settings)
+        placement = Placement.left_to_scheduler(pod, self._view, settings)
         touched = list(self._by_node.keys() & names & self._view.nodes.keys())
         for rule in placement.rules:
             asked = names if rule.topology_keys else touched
@@ -71,7 +71,9 @@ class Unseen:
         for name in names:
             for resident in filter(None, map(self._view.residents(name).get, self._by_node[name])):
                 overlay.remove(resident)
-        local, _ = Placement.crowding(pod, overlay, settings).split(lambda rule: not rule.topology_keys)
+        local, _ = Placement.left_to_scheduler(pod, overlay, settings).split(
+            lambda rule: not rule.topology_keys
+        )
         return local.feasible(list(names))
 
     def _drop(self, uid: str) -> None:

@@ -129,7 +129,7 @@ def _new_node_could_help(pod: Pod, view: View, flavor: Flavor) -> bool:
 def _agrees(term: NodeTerm, labels: Labels) -> bool:
     """On the flavor's own keys only: its nodes may carry any others. An empty term matches no node."""
     relevant = (requirement for requirement in term.expressions if requirement.key in labels)
-    return bool(term.expressions or term.fields) and all(each.holds(labels) for each in relevant)
+    return bool(term.expressions or term.fields) and all(each.matches(labels) for each in relevant)
 
 
 def _released(pod: Pod, flavor: Flavor) -> Pod:

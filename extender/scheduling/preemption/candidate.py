@@ -53,7 +53,7 @@ class VictimChooser:
         if self._settings.evict_for_affinity == "never":
             self._evicts_for, _ = self._placement.split(lambda rule: rule.enforced is not Enforced.ALWAYS)
         self._unchecked = bool(unchecked(pod, view))
-        self.batch_size = self._placement.batch_size
+        self.nodes_per_step = self._placement.nodes_per_step
         strict = self._settings.disruption_budgets == "strict"
         self._budgets = Budgets(view, pod, strict=strict)
         self._enforces_budgets = strict and pod.spec.priority < SYSTEM_CRITICAL and bool(view.table(BUDGETS))

@@ -89,7 +89,7 @@ class _Planner:
         while step := dict(islice(proposals, size)):
             if chooser is None or revision != self._view.revision:
                 chooser = VictimChooser(self._pod, self._view, self._settings, self._now)
-                revision, size = self._view.revision, chooser.batch_size(NODES_PER_STEP)
+                revision, size = self._view.revision, chooser.nodes_per_step(NODES_PER_STEP)
             candidates = chooser.choose(step)
             self._seen.update(step)
             self.plan.evictions += [each.eviction for each in candidates if each.eviction]

@@ -263,7 +263,7 @@ def _besides(pod: Pod, pods: list[Pod]) -> list[Pod]:
 def _selects_by_absence(selector: PodSelector) -> bool:
     """It may pick a namespace just because we lack its labels."""
     requirements = selector.namespace_selector.requirements if selector.namespace_selector else ()
-    return any(each.holds({}) for each in requirements)
+    return any(each.matches({}) for each in requirements)
 
 
 def _companions_query(pod: Pod) -> AllOf:

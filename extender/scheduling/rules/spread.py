@@ -33,7 +33,7 @@ SKEWED = Refusal(NAME, "node(s) didn't match pod topology spread constraints", r
 UNLABELLED = Refusal(NAME, f"{SKEWED.message} (missing required label)")
 
 
-class _Counted(NamedTuple):
+class _DomainCounts(NamedTuple):
     constraint: Spread
     domains: Collection[str]
     """The eligible ones."""
@@ -161,7 +161,7 @@ class TopologySpread(Rule):
             if excess > 0:
                 yield constraint, excess
 
-    def _present_skew(self, counted: _Counted) -> Iterator[Violation]:
+    def _present_skew(self, counted: _DomainCounts) -> Iterator[Violation]:
         constraint, _, counts, least, _ = counted
         key, most = constraint.topology_key, max(counts, key=lambda each: (counts[each], each), default="")
         if counts and (skew := counts[most] - least[0]) > constraint.max_skew:
@@ -178,12 +178,12 @@ class TopologySpread(Rule):
     def _selects(self, constraint: Spread, pod: Pod) -> bool:
         return self.view.namespaces.selects(constraint.selector, pod)
 
-    def _count(self, constraint: Spread, eligible: NodeSet) -> _Counted:
+    def _count(self, constraint: Spread, eligible: NodeSet) -> _DomainCounts:
         domains = eligible.domains(constraint.topology_key)
         counts = count_in_domains(constraint, eligible, self.view)
         empty = 2 if len(domains) < constraint.min_domains else min(len(domains) - len(counts), 2)
         least = [0] * empty + (nsmallest(2 - empty, counts.values()) if empty < 2 else [])
-        return _Counted(constraint, domains, counts, least, self._selects(constraint, self.pod))
+        return _DomainCounts(constraint, domains, counts, least, self._selects(constraint, self.pod))
 
 
 def _countable(cycle: Cycle) -> tuple[Sequence[Spread], frozenset[str]]:

@@ -238,11 +238,11 @@ class World:
 
 def passes(node, wanted):
     def matches(term):
-        named = all(each.holds({"metadata.name": node.key}) for each in term.fields)
+        named = all(each.matches({"metadata.name": node.key}) for each in term.fields)
         return (
             (term.expressions or term.fields)
             and named
-            and all(r.holds(node.labels) for r in term.expressions)
+            and all(r.matches(node.labels) for r in term.expressions)
         )
 
     return (

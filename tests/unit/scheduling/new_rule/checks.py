@@ -1,4 +1,4 @@
-"""What each command makes of the rule in max_neighbours.py. test_new_rule.py runs these with it registered."""
+"""What each command makes of the rule in max_neighbours.py. test_new_rule.py registers it and runs these."""
 
 from tests.lab.command_line import answer, run
 from tests.lab.objects import deployment, node, pod, running
