@@ -1,4 +1,4 @@
-"""Runs every check that what was read allows."""
+"""Runs every check for which the objects could be read."""
 
 from collections.abc import Iterator
 from itertools import chain
@@ -30,7 +30,7 @@ _LEAST = Settings(
     preemption=PreemptionSettings(evict_for_affinity="never"),
     runtime_classes=RuntimeClassSettings(live=False),
 )
-"""Needs no permission that other settings do not."""
+"""The settings that need the fewest permissions."""
 
 
 def examine(
@@ -76,9 +76,8 @@ def examine(
         report.unchecked.append("whether batches have stopped: events are unread")
     report.warnings += stranded.others_gates(view, now)
     if (release := _release(survey)) and release > NEWEST_TESTED:
-        message = "Kubernetes {}.{} is newer than any release that we are tested on ({}.{}).".format(
-            *release, *NEWEST_TESTED
-        )
+        theirs, newest = (f"{major}.{minor}" for major, minor in (release, NEWEST_TESTED))
+        message = f"Kubernetes {theirs} is newer than any release that we are tested on ({newest})."
         fix = "Run `kube-extender shadow` for a while, and keep to alongside mode until it finds nothing."
         if in_use:
             report.problems.append(Problem("untestedRelease", message, fix))

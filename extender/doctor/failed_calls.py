@@ -35,7 +35,7 @@ def check_calls(view: View) -> Iterator[Problem]:
 
 
 def _failed_on_a_call(pod: Pod) -> bool:
-    """An extender's `Error` can be any text, so every error counts that no plugin has put its name to."""
+    """An extender's `Error` can be any text, so every error that names no plugin counts."""
     message = pod.scheduling_failure
     if not message or pod.terminating or pod.spec.gates or _NOT_AN_EXTENDER.search(message):
         return False

@@ -13,6 +13,7 @@ from extender.doctor.survey import (
     DEPLOYMENTS,
     LEASES,
     STATIC_PODS,
+    Named,
     RawLease,
     RawPodSpec,
     RawProgram,
@@ -35,7 +36,7 @@ class Installation:
     namespace: str
     user: str
     lease: str
-    """`namespace/name`, if it follows one."""
+    """`namespace/name` of the Lease that the extender follows, or empty."""
     scheduler_image: str
     settings: Settings | None = None
     configuration: RawConfiguration | None = None
@@ -50,41 +51,32 @@ class Installation:
 
 
 def find_installations(survey: Survey) -> list[Installation]:
-    """The chart's and the plain manifests' by their label, and the kubeadm recipe's by its sidecar."""
-    found = [
-        _installation(
-            f"Deployment {key}", each.metadata.namespace or "default", each.spec.template.spec, survey
-        )
-        for key, each in survey.table(DEPLOYMENTS).items()
-    ]
-    found += [
-        _installation(
-            f"Pod {key}", each.metadata.namespace or "default", each.spec, survey, "system:kube-scheduler"
-        )
-        for key, each in survey.table(STATIC_PODS).items()
-    ]
+    """Finds the chart and the plain manifests by their label, and the kubeadm recipe by its sidecar."""
+    deployments, pods = survey.table(DEPLOYMENTS).values(), survey.table(STATIC_PODS).values()
+    found = [_installation("Deployment", each, each.spec.template.spec, survey) for each in deployments]
+    found += [_installation("Pod", each, each.spec, survey, "system:kube-scheduler") for each in pods]
     return [each for each in found if each]
 
 
 def _installation(
-    title: str, namespace: str, spec: RawPodSpec, survey: Survey, user: str = ""
+    kind: str, owner: Named, spec: RawPodSpec, survey: Survey, user: str = ""
 ) -> Installation | None:
+    namespace = owner.metadata.namespace or "default"
     programs = [*(spec.init_containers or ()), *(spec.containers or ())]
     extender = next((each for each in programs if each.name == "extender" and "serve" in _words(each)), None)
     if extender is None:
         return None
     flags = dict(pairwise(part for word in _words(extender) for part in word.split("=", 1)))
     found = Installation(
-        title,
+        f"{kind} {owner.key}",
         namespace,
         user or f"system:serviceaccount:{namespace}:{spec.service_account_name or 'default'}",
         flags.get("--leader-lease", ""),
         next((each.image for each in programs if each.name.endswith("scheduler")), ""),
     )
     for volume in spec.volumes or ():
-        if volume.config_map and (
-            files := survey.table(CONFIG_MAPS).get(f"{namespace}/{volume.config_map.name}")
-        ):
+        files = volume.config_map and survey.table(CONFIG_MAPS).get(f"{namespace}/{volume.config_map.name}")
+        if files:
             _read_files(found, files.key, files.data or {})
     return found
 
@@ -117,21 +109,18 @@ def check_lease(installation: Installation, survey: Survey, now: float) -> Itera
         state = "is held by nobody, or has not been renewed" if lease else "does not exist"
         yield Problem(
             "lease",
-            f"The Lease {installation.lease} {state}, so no scheduler of {installation.title} is "
-            "placing pods.",
+            f"The Lease {installation.lease} {state}, so {installation.title} is placing no pods.",
             f"See why its pods are not ready: kubectl describe pods -n {installation.namespace}",
         )
     if installation.lease and installation.configuration:
         election = installation.configuration.leader_election
-        theirs = (
-            f"{election.resource_namespace}/{election.resource_name}" if election.leader_elect else "none"
-        )
+        name = f"{election.resource_namespace}/{election.resource_name}"
+        theirs = name if election.leader_elect else "none"
         if theirs != installation.lease:
             yield Problem(
                 "lease",
-                f"The extender of {installation.title} follows the Lease {installation.lease}, "
-                "and its scheduler "
-                f"holds {theirs}, so the extender never wakes a pod or gives it a flavor.",
+                f"The extender of {installation.title} follows the Lease {installation.lease}, and its "
+                f"scheduler holds {theirs}, so the extender never wakes a pod or gives it a flavor.",
                 "Name the same Lease in --leader-lease and in the scheduler's leaderElection.",
             )
 
@@ -149,16 +138,12 @@ def check_version(installation: Installation, cluster: MinorVersion, *, exact: b
     """Unless `exact`, the cluster's release is its kubelets', which may be behind the API server."""
     own = scheduler_release(installation)
     if own and (own < cluster or (exact and own > cluster)):
-        harm = (
-            "It ignores what the newer release added to pods"
-            if own < cluster
-            else "Kubernetes does not support that"
-        )
+        older = "It ignores what the newer release added to pods"
+        harm = older if own < cluster else "Kubernetes does not support that"
         yield Problem(
             "schedulerVersion",
             f"The scheduler of {installation.title} is version {own[0]}.{own[1]}, and the cluster is "
             f"{cluster[0]}.{cluster[1]}. {harm}.",
-            "Run `helm upgrade --reuse-values --set scheduler.image.tag=`, which takes the "
-            "cluster's version, "
-            "or set the image in your manifests.",
+            "Run `helm upgrade --reuse-values --set scheduler.image.tag=`, which takes the cluster's "
+            "version, or set the image in your manifests.",
         )

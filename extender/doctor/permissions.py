@@ -1,4 +1,4 @@
-"""What an installation must be allowed, against its roles. Asking the API server instead would be a write."""
+"""Compares the permissions that an installation needs with its roles. An access review would be a write."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -32,9 +32,8 @@ class Need(NamedTuple):
 
 def extenders_needs(settings: Settings) -> Iterator[Need]:
     for kind in kinds_needed(settings):
-        yield from (
-            Need(verb, kind.plural, kind.api_versions[0].rpartition("/")[0]) for verb in ("list", "watch")
-        )
+        group = kind.api_versions[0].rpartition("/")[0]
+        yield from (Need(verb, kind.plural, group) for verb in ("list", "watch"))
     yield from (
         Need("get", "pods"),
         Need("create", "pods/binding"),
@@ -48,7 +47,7 @@ def extenders_needs(settings: Settings) -> Iterator[Need]:
 
 
 def _schedulers_needs(lease: str) -> Iterator[Need]:
-    """Its Lease, and one from each of its two roles."""
+    """Access to its Lease, and one permission from each of its two roles, to show that the role is bound."""
     yield from (Need("create", "events", "events.k8s.io"), Need("update", "persistentvolumeclaims"))
     if lease:
         for verb in ("get", "update", "watch"):  # the extender watches it
@@ -68,7 +67,7 @@ def check_permissions(installation: Installation, settings: Settings, survey: Su
 
 
 def _grants(user: str, survey: Survey) -> Iterator[tuple[str, RawGrant]]:
-    """Each with the one namespace that it holds in, if it is not all."""
+    """The user's RBAC rules, each with its namespace, which is empty for all namespaces."""
     for binding in (*survey.table(CLUSTER_BINDINGS).values(), *survey.table(BINDINGS).values()):
         namespace, reference = binding.metadata.namespace or "", binding.role_ref
         if any(_is(user, subject, namespace) for subject in binding.subjects or ()):

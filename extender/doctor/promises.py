@@ -27,9 +27,8 @@ def check_other_schedulers(view: View, settings: Settings, ours: Collection[str]
     others = sorted({DEFAULT_SCHEDULER, *(pod.spec.scheduler for pod in pods)}.difference(ours))
     classes = sorted(key for key, each in view.table(PRIORITY_CLASSES).items() if each.toleration)
     harms = [f"evicts the protected pods of PriorityClass {listed(classes, MAX_NAMES)}"] * bool(classes)
-    harms += [
-        "evicts the pods that protectNonPreempting protects"
-    ] * settings.preemption.protect_non_preempting
+    if settings.preemption.protect_non_preempting:
+        harms.append("evicts the pods that protectNonPreempting protects")
     harms += ["ignores strict disruption budgets"] * (settings.preemption.disruption_budgets == "strict")
     patient = {key for key, each in view.table(PRIORITY_CLASSES).items() if each.preempt_after}
     if any(pod.spec.priority_class in patient and pod.spec.scheduler not in ours for pod in pods):
@@ -39,16 +38,15 @@ def check_other_schedulers(view: View, settings: Settings, ours: Collection[str]
             "otherScheduler",
             f"Another scheduler ({listed(others, MAX_NAMES)}) does not ask us before it preempts, "
             f"so it {' and '.join(harms)}.",
-            "Have every scheduler call the extender, as the kubeadm recipe does for the default "
-            "one. Failing that, "
-            "give the others' pods only PriorityClasses with `preemptionPolicy: Never`.",
+            "Have every scheduler call the extender, as the kubeadm recipe does for the default one. "
+            "Or give the other schedulers' pods only PriorityClasses with `preemptionPolicy: Never`.",
         )
     scheduler = settings.scheduler_names[0] if settings.scheduler_names else "NAME"
     for name in rule_annotations():
         if annotated := [p for p in pods if name in p.annotations and p.spec.scheduler not in ours]:
             yield Problem(
                 "otherScheduler",
-                f"Another scheduler places {some(annotated)} with {name}, and does not know it.",
+                f"Another scheduler places {some(annotated)} with {name}, and ignores that annotation.",
                 f"Give them `schedulerName: {scheduler}`.",
             )
 
@@ -59,15 +57,11 @@ def check_flavors(view: View, settings: Settings) -> Iterator[Problem]:
         if flavor is None and FLAVORS not in view.unread:
             yield Problem(
                 "flavor",
-                f"The flavor {each.name} has no labels of its own, and there is no ResourceFlavor "
-                "of that name.",
+                f"The flavor {each.name} has no nodeLabels, and there is no ResourceFlavor of that name.",
                 "Create the ResourceFlavor, or give the flavor nodeLabels.",
             )
-        if (
-            flavor
-            and not each.autoscaled
-            and not any(has_labels(n.labels, flavor.node_labels) for n in view.nodes.values())
-        ):
+        nodes = view.nodes.values()
+        if flavor and not (each.autoscaled or any(has_labels(n.labels, flavor.node_labels) for n in nodes)):
             labels = ", ".join(map("=".join, flavor.node_labels.items()))
             yield Problem(
                 "flavor",
@@ -85,9 +79,8 @@ def check_annotations(view: View) -> Iterator[Problem]:
         yield Problem("annotation", f"On {some(pods)}, {what}.", fix)
     for key, each in sorted(view.table(PRIORITY_CLASSES).items()):
         if each.warning:
-            yield Problem(
-                "annotation", f"On PriorityClass {key}, {each.warning}.", "Write a whole number in base 10."
-            )
+            message = f"On PriorityClass {key}, {each.warning}."
+            yield Problem("annotation", message, "Write a whole number in base 10.")
 
 
 def _faults(pod: Pod) -> Iterator[tuple[str, str]]:
@@ -100,7 +93,7 @@ def _faults(pod: Pod) -> Iterator[tuple[str, str]]:
     for name in pod.annotations.keys() - _ANNOTATIONS:
         near = get_close_matches(name, _ANNOTATIONS, 1, 0.85)
         fix = "Make it a label." if name == GROUP else f"Write {near[0]}." if near else "Remove it."
-        yield f"the annotation {name} means nothing to us", fix
+        yield f"the annotation {name} is not one that we read", fix
 
 
 def check_routing(view: View, *, routed: bool | None) -> Iterator[Problem]:

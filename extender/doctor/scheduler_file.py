@@ -41,7 +41,7 @@ class RawProfile(Shape):
         return self.scheduler_name or DEFAULT_SCHEDULER
 
     def runs(self, plugin: str, point: str) -> bool:
-        """For a plugin that is on by default. What a point says overrides `multiPoint`."""
+        """Whether a default plugin runs at an extension point. The point's list overrides `multiPoint`."""
         for changes in filter(None, ((self.plugins or {}).get(each) for each in (point, "multiPoint"))):
             if any(each.name == plugin for each in changes.enabled or ()):
                 return True
@@ -97,4 +97,4 @@ def read_configuration(text: bytes) -> RawConfiguration:
         if isinstance(document, dict) and document.get("kind") == KIND:
             given = {key: value for key, value in document.items() if value is not None}
             return read_shape(as_shape_wants(given, RawConfiguration), RawConfiguration)
-    raise BadInput(f"holds nothing of `kind: {KIND}`")
+    raise BadInput(f"has no object of `kind: {KIND}`")

@@ -21,29 +21,21 @@ def some(pods: Iterable[Pod]) -> str:
 
 def check_schedulers(view: View, leading: Collection[str], now: float) -> Iterator[Problem]:
     """`leading`: the schedulers that are known to run."""
-    active = {
-        p.spec.scheduler
-        for p in view.table(PODS).values()
-        if p.node or (p.scheduling_failure and not p.spec.gates)
-    }
+    pods = view.table(PODS).values()
+    active = {p.spec.scheduler for p in pods if p.node or (p.scheduling_failure and not p.spec.gates)}
     waiting: dict[str, list[Pod]] = {}
     for pod in view.pending():
         name = pod.spec.scheduler
-        if (
-            name in (DEFAULT_SCHEDULER, *leading)
-            or pod.terminating
-            or pod.spec.gates
-            or pod.scheduling_failure
-        ):
+        untried = not (pod.terminating or pod.spec.gates or pod.scheduling_failure)
+        if not untried or name in (DEFAULT_SCHEDULER, *leading):
             continue
         if name not in active or not pod.created_at or now - pod.created_at > PATIENCE:
             waiting.setdefault(name, []).append(pod)
-    for name, pods in sorted(waiting.items()):
+    for name, ignored in sorted(waiting.items()):
         yield Problem(
             "unservedScheduler",
-            f"Nobody serves the scheduler {name}: it has never looked at {some(pods)}.",
-            "Start that scheduler, or take schedulerName out of the workloads' templates and "
-            "delete these pods.",
+            f"Nobody serves the scheduler {name}: it has never looked at {some(ignored)}.",
+            "Start that scheduler, or take schedulerName out of the templates and delete these pods.",
         )
 
 
@@ -59,15 +51,14 @@ def check_gates(view: View, flavored: Collection[str]) -> Iterator[Problem]:
         yield Problem(
             "unservedGate",
             f"Nobody serves the gate {gate} on {some(pods)}: {why}.",
-            "Give the pods a scheduler whose extender has flavors, or remove the gate as "
-            "docs/flavors.md shows.",
+            "Give the pods a scheduler whose extender has flavors, or remove the gate (see docs/flavors.md).",
         )
 
 
 def others_gates(view: View, now: float) -> Iterator[str]:
-    held: dict[str, list[Pod]] = {}
+    gated: dict[str, list[Pod]] = {}
     for pod in (each for each in view.pending() if now - each.created_at > PATIENCE):
         for gate in (each for each in pod.spec.gates if not each.startswith(ANNOTATION_PREFIX)):
-            held.setdefault(gate, []).append(pod)
-    for gate, pods in sorted(held.items()):
-        yield f"The gate {gate} holds {some(pods)}. We cannot tell whether anybody serves it."
+            gated.setdefault(gate, []).append(pod)
+    for gate, pods in sorted(gated.items()):
+        yield f"The gate {gate} blocks {some(pods)}. We cannot tell whether anything will remove it."

@@ -1,4 +1,4 @@
-"""The objects that an installation is made of. Only `doctor` reads these, and it does without any of them."""
+"""The objects that an installation is made of. Only `doctor` reads these, and it can do without each."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -127,7 +127,7 @@ N = TypeVar("N", bound=Named)
 
 def _kind(name: str, shape: type[N], *versions: str) -> Kind[N]:
     parse = partial(read_shape, shape=shape)
-    return Kind(name, f"{name.lower()}s", versions, shape, shape, parse, optional=len(versions) > 1)
+    return Kind(name, versions, shape, shape, parse, optional=len(versions) > 1)
 
 
 _RBAC = "rbac.authorization.k8s.io/v1"
@@ -136,10 +136,8 @@ STATIC_PODS = _kind("Pod", RawInstalledPod, "v1")
 CONFIG_MAPS = _kind("ConfigMap", RawConfigMap, "v1")
 LEASES = _kind("Lease", RawLease, "coordination.k8s.io/v1")
 ROLES, CLUSTER_ROLES = _kind("Role", RawRole, _RBAC), _kind("ClusterRole", RawRole, _RBAC)
-BINDINGS, CLUSTER_BINDINGS = (
-    _kind("RoleBinding", RawBinding, _RBAC),
-    _kind("ClusterRoleBinding", RawBinding, _RBAC),
-)
+BINDINGS = _kind("RoleBinding", RawBinding, _RBAC)
+CLUSTER_BINDINGS = _kind("ClusterRoleBinding", RawBinding, _RBAC)
 ROUTES = _kind(
     "MutatingAdmissionPolicyBinding",
     Named,
@@ -159,7 +157,7 @@ _FIELDS: dict[AnyKind, list[str]] = {
     LEASES: ["metadata.namespace!=kube-node-lease"],
     EVENTS: [f"source={_COMPONENT},reason={reason}" for reason in _REASONS],
 }
-"""A list for each, since a field selector cannot say "or"."""
+"""Each field selector takes a list request of its own, since one cannot say "or"."""
 
 
 class Survey:
@@ -175,7 +173,7 @@ class Survey:
         return self._found.get(kind, {})
 
     def see(self, entry: Entry, metadata: RawMetadata | None) -> None:
-        """An object of a snapshot, with its metadata if that has been read already."""
+        """Takes in an object of a snapshot. `metadata` is given if it has been read already."""
         kind = _BY_NAME.get(entry.kind)
         if kind and entry.is_in_group_of(kind.api_versions[0]):
             try:

@@ -17,9 +17,9 @@ from extender.util.errors import BadInput
 from extender.util.text import quoted
 
 LEAST_HTTP_TIMEOUT = 40
-"""Seconds. A bind may spend 34 in admission webhooks."""
+"""In seconds. A bind may spend 34 s in admission webhooks."""
 
-_PRINT = "`kube-extender scheduler-config` prints a sound one."
+_PRINT = "`kube-extender scheduler-config` prints a correct configuration."
 _WITHOUT = {
     "filter": "none of our rules is enforced while a node is chosen",
     "preempt": "the scheduler evicts protected pods",
@@ -31,9 +31,8 @@ def check_wiring(configuration: RawConfiguration, settings: Settings) -> Iterato
     profiles = configuration.profiles or [RawProfile()]
     extender = _ours(configuration.extenders or [])
     if extender is None:
-        yield Problem(
-            "extender", "The scheduler's configuration does not call this extender.", f"Add it. {_PRINT}"
-        )
+        message = "The scheduler's configuration does not call this extender."
+        yield Problem("extender", message, f"Add it. {_PRINT}")
     else:
         yield from _check_extender(extender)
     for profile in profiles:
@@ -43,15 +42,14 @@ def check_wiring(configuration: RawConfiguration, settings: Settings) -> Iterato
     for name in (name for name in names if name not in settings.scheduler_names):
         yield Problem(
             "schedulerNames",
-            f"The profile {name} is missing from schedulerNames, so a pod of it that we refuse is "
-            "never woken.",
+            f"The profile {name} is missing from schedulerNames, so we never wake its pods that we refuse.",
             f"Add {name} to schedulerNames in the extender's configuration, and name that with --config.",
         )
     for name in (name for name in settings.scheduler_names if name not in names):
         yield Problem(
             "schedulerNames",
-            f"schedulerNames has {name}, which is no profile of this scheduler, so we would patch "
-            "another's pods.",
+            f"schedulerNames has {name}, which is not a profile of this scheduler, "
+            "so we would patch another scheduler's pods.",
             f"Remove {name} from schedulerNames.",
         )
     if configuration.percentage_of_nodes_to_score == 100 and extender and extender.prioritize_verb:
@@ -77,12 +75,12 @@ def _modes(extender: RawExtender) -> dict[str, str]:
 
 
 def _ours(extenders: list[RawExtender]) -> RawExtender | None:
-    """Among several, the one that looks most like a sidecar with our verbs."""
+    """The configured extender that looks most like a sidecar with our verbs."""
 
-    def likeness(extender: RawExtender) -> tuple[bool, int]:
+    def resemblance(extender: RawExtender) -> tuple[bool, int]:
         return "kube-extender" in extender.url_prefix or ":8888" in extender.url_prefix, len(_modes(extender))
 
-    return max(filter(_modes, extenders), key=likeness, default=None)
+    return max(filter(_modes, extenders), key=resemblance, default=None)
 
 
 def _check_extender(extender: RawExtender) -> Iterator[Problem]:
@@ -91,8 +89,7 @@ def _check_extender(extender: RawExtender) -> Iterator[Problem]:
     if extender.ignorable:
         yield Problem(
             "ignorable",
-            "The extender has `ignorable: true`, so whenever it fails, pods are bound and "
-            "evicted without it.",
+            "The extender has `ignorable: true`, so whenever it fails, pods are bound and evicted anyway.",
             "Set `ignorable: false`.",
         )
     for verb, harm in _WITHOUT.items():
@@ -105,15 +102,13 @@ def _check_extender(extender: RawExtender) -> Iterator[Problem]:
     if len(set(modes.values())) > 1:
         yield Problem(
             "verbs",
-            f"Only some of the extender's verbs are under {FULL_ROUTES}/, so they disagree about "
-            "topology spread.",
+            f"Only some of our verbs are under {FULL_ROUTES}/, so they disagree about topology spread.",
             f"Put all or none there. {_PRINT}",
         )
     if (mode := modes.get("prioritize")) and extender.weight != WEIGHTS[mode]:
         yield Problem(
             "weight",
-            f"The extender's weight is {extender.weight or 'missing'}, so preferences do not "
-            "count as in stock.",
+            f"The extender's weight is {extender.weight or 'missing'}, so scores differ from stock's.",
             f"Set `weight: {WEIGHTS[mode]}`.",
         )
     if (timeout := extender.timeout_seconds) is None or timeout < LEAST_HTTP_TIMEOUT:
@@ -148,7 +143,7 @@ def _check_plugins(profile: RawProfile, modes: dict[str, str], settings: Setting
         if lost:
             yield Problem(
                 "pluginOff",
-                f"{where} is off with nobody in its place: {' and '.join(lost)}.",
+                f"{where} is off and the extender does not replace it: {' and '.join(lost)}.",
                 f"Enable it, or use the verbs of `kube-extender scheduler-config --mode {standing_in[0]}`.",
             )
         if scores and profile.runs(plugin, "score"):
@@ -157,11 +152,8 @@ def _check_plugins(profile: RawProfile, modes: dict[str, str], settings: Setting
                 f"{where} is on and prioritizeVerb carries its score too, so it is scored twice.",
                 f"Disable {plugin} under plugins.multiPoint, or use the verbs of a mode that keeps it.",
             )
-    if (
-        modes
-        and not profile.runs("DefaultPreemption", "postFilter")
-        and settings.preemption.evict_for_affinity != "never"
-    ):
+    we_evict = modes and settings.preemption.evict_for_affinity != "never"
+    if we_evict and not profile.runs("DefaultPreemption", "postFilter"):
         yield Problem(
             "preemptionOff",
             f"In the profile {profile.name}, DefaultPreemption is off, but the extender would still evict.",
@@ -182,11 +174,9 @@ def _check_arguments(profile: RawProfile, settings: Settings) -> Iterator[Proble
     if theirs != settings.profile_of(profile.name):
         yield Problem(
             "pluginConfig",
-            f"The profile {profile.name} and the extender differ on addedAffinity or on how "
-            "resources count, so "
-            "a node that we choose may not be one that the scheduler would.",
-            f"Copy its pluginConfig for {', '.join(ARGUMENTS)} to `profiles` in the extender's "
-            "configuration.",
+            f"The profile {profile.name} and the extender differ on addedAffinity or on how resources count, "
+            "so we may choose a node that the scheduler would not.",
+            f"Copy its pluginConfig for {', '.join(ARGUMENTS)} to the extender's `profiles`.",
         )
     for plugin, given, own in (
         ("InterPodAffinity", affinity, settings.affinity),

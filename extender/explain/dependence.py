@@ -1,4 +1,4 @@
-"""Which kinds of object an answer rests on, so that a snapshot without them can be called out."""
+"""Which kinds of object an answer rests on, so that we can warn if a snapshot lacks them."""
 
 from collections.abc import Iterable
 
@@ -34,14 +34,11 @@ def to_admit(spec: RawSpec) -> set[AnyKind]:
 
 
 def to_create(workload: Workload) -> set[AnyKind]:
-    counts = (
-        workload.kind not in ("DaemonSet", *JOBS)
-        and workload.source
-        and workload.source.spec.replicas is None
-    )
-    return (
-        set() if workload.stored else {LIMIT_RANGES, QUOTAS, *((DEPLOYMENTS, AUTOSCALERS) if counts else ())}
-    )
+    if workload.stored:
+        return set()
+    unset = workload.source and workload.source.spec.replicas is None
+    keeps_count = unset and workload.kind not in ("DaemonSet", *JOBS)
+    return {LIMIT_RANGES, QUOTAS, *((DEPLOYMENTS, AUTOSCALERS) if keeps_count else ())}
 
 
 def to_place(pod: Pod, outcomes: Iterable[Attempt], view: View) -> set[AnyKind]:

@@ -71,7 +71,7 @@ class Claim(Struct, frozen=True, gc=False, kw_only=True):
     defect: str
     """Completes "the claim is", if no pod can use it."""
     planned: bool = False
-    """It is only in a manifest, so no controller has had its turn."""
+    """It is only in a manifest, so no controller has bound or provisioned it yet."""
 
 
 def parse_claim(document: object) -> Claim:
@@ -96,5 +96,5 @@ def parse_claim(document: object) -> Claim:
 
 
 def storage_of(quantities: RawQuantities | None, path: str) -> int:
-    """The API server does not check the other resources."""
+    """The `storage` amount. The others are not parsed, since the API server does not validate them."""
     return parse_amounts({"storage": (quantities or {}).get("storage", 0)}, path)["storage"]

@@ -19,10 +19,10 @@ from extender.model.shape import Shape
 
 _NOTHING: Amounts = {}
 WHOLE_POD = "/"
-"""No container can have this name."""
+"""The key for the pod's own status among its containers'. No container can have this name."""
 ANY_ADDRESS = "0.0.0.0"
 ASSUMED_REQUESTS = {"cpu": 100, "memory": 200 * 2**20 * UNIT}
-"""What the least-allocated score counts for a container that does not say."""
+"""What the least-allocated score counts for a container that leaves the request out."""
 
 
 class RawResources(Shape):
@@ -108,7 +108,7 @@ def pod_requests(
     resize_infeasible: bool = False,
     assumed: Amounts | None = None,
 ) -> Amounts:
-    """The most that the pod needs at any moment, with its own place under `pods`.
+    """The most that the pod needs at any moment, including one of the node's `pods`.
 
     `statuses` are by container, with the pod's own under `WHOLE_POD`.
     """
@@ -160,7 +160,7 @@ def _add(total: dict[str, int], amounts: Amounts) -> None:
 
 
 def pod_limits(spec: RawContainers) -> Amounts:
-    """They add up as requests do."""
+    """The pod's limits, added up in the same way as its requests."""
 
     def as_requests(resources: RawResources | None) -> RawResources | None:
         return resources and RawResources(resources.limits)
@@ -168,8 +168,8 @@ def pod_limits(spec: RawContainers) -> Amounts:
     def converted(containers: list[RawContainer] | None) -> list[RawContainer]:
         return [replace(each, resources=as_requests(each.resources)) for each in containers or ()]
 
-    holders: tuple[RawContainers | RawContainer, ...] = (spec, *spec.every_container())
-    limited = {name for each in holders if each.resources for name in each.resources.limits or ()}
+    parts: tuple[RawContainers | RawContainer, ...] = (spec, *spec.every_container())
+    limited = {name for each in parts if each.resources for name in each.resources.limits or ()}
     if not limited:
         return _NOTHING
     containers, init = converted(spec.containers), converted(spec.init_containers)
@@ -192,7 +192,7 @@ def unspecified(spec: RawContainers) -> frozenset[str]:
 class Demand(NamedTuple):
     requests: Amounts
     unrequested: Amounts
-    """What `ASSUMED_REQUESTS` adds to them."""
+    """What `ASSUMED_REQUESTS` adds to the requests."""
     overflows: bool
     """Some request is beyond the scheduler's 64 bits, and is left out."""
 
@@ -203,7 +203,7 @@ def demand_of(
     asked = pod_requests(spec, statuses, resize_infeasible=resize_infeasible)
     requests = without_overflows(asked)
     overflows = len(requests) < len(asked)
-    if all(_says_all(each) for each in spec.every_container()) and not statuses:
+    if all(_has_scored_requests(each) for each in spec.every_container()) and not statuses:
         return Demand(requests, _NOTHING, overflows)
     assumed = ASSUMED_REQUESTS
     if spec.resources and spec.resources.requests:  # then only for what nobody in the pod asks for
@@ -213,10 +213,9 @@ def demand_of(
     return Demand(requests, added, overflows)
 
 
-def _says_all(container: RawContainer) -> bool:
-    return bool(
-        container.resources and ASSUMED_REQUESTS.keys() <= (container.resources.requests or {}).keys()
-    )
+def _has_scored_requests(container: RawContainer) -> bool:
+    requests = container.resources.requests if container.resources else None
+    return ASSUMED_REQUESTS.keys() <= (requests or {}).keys()
 
 
 def _is_sidecar(container: RawContainer) -> bool:

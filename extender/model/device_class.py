@@ -6,7 +6,7 @@ from extender.model.shape import RawMetadata, Shape
 from extender.util.codec import read_shape
 
 IMPLICIT_PREFIX = "deviceclass.resource.kubernetes.io/"
-"""Every class serves the resource of its own name under this."""
+"""Every DeviceClass serves the extended resource that has this prefix and the class's name."""
 
 
 class RawDeviceClassSpec(Shape):

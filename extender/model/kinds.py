@@ -1,4 +1,4 @@
-"""The kinds of object that the cluster holds."""
+"""The kinds of API object that we read."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -12,14 +12,14 @@ from extender.model.claim import Claim, RawClaim, parse_claim
 from extender.model.device_class import DeviceClass, RawDeviceClass, parse_device_class
 from extender.model.flavor import Flavor, RawFlavor, parse_flavor
 from extender.model.limit_range import LimitRange, RawLimitRange, parse_limit_range
-from extender.model.membership import FinishedPod, RawFinishedPod, parse_finished_pod
-from extender.model.node import Namespace, Node, RawNamespace, RawNode, parse_namespace, parse_node
+from extender.model.membership import FinishedPod, parse_finished_pod
+from extender.model.node import Namespace, Node, RawNode, parse_namespace, parse_node
 from extender.model.owner import G
 from extender.model.pod import Pod, RawPod, parse_pod
 from extender.model.priority_class import PriorityClass, RawPriorityClass, parse_priority_class
 from extender.model.quota import Quota, RawQuota, parse_quota
 from extender.model.runtime_class import RawRuntimeClass, RuntimeClass, parse_runtime_class
-from extender.model.shape import Shape
+from extender.model.shape import RawObject, Shape
 from extender.model.volume import RawVolume, Volume, parse_volume
 
 
@@ -35,16 +35,21 @@ R = TypeVar("R", bound=Record)
 @dataclass(frozen=True, eq=False)
 class Kind(Generic[R]):
     name: str
-    plural: str
     api_versions: tuple[str, ...]
     """Newest first."""
     shape: type[Shape]
     record: type[R]
     parse: Callable[[object], R]
-    optional: bool = False
-    """The cluster may not serve it."""
     serves: str = ""
-    """If set, an answer can do without the kind, and this is then unchecked."""
+    """The checks that need the kind. If set, an answer can do without it, and calls those unchecked."""
+    optional: bool = False
+    """The API server may not have it."""
+
+    @property
+    def plural(self) -> str:
+        """The name of its resource in the API. Finished pods are listed as pods."""
+        name = self.name.removeprefix("Finished").lower()
+        return {"s": f"{name}es", "y": f"{name[:-1]}ies"}.get(name[-1], f"{name}s")
 
     @property
     def dispensable(self) -> bool:
@@ -58,59 +63,39 @@ class Kind(Generic[R]):
 
 AnyKind = Kind[Any]
 
-PODS = Kind("Pod", "pods", ("v1",), RawPod, Pod, parse_pod)
-FINISHED_PODS = Kind(
-    "FinishedPod", "pods", ("v1",), RawFinishedPod, FinishedPod, parse_finished_pod, serves="finished members"
-)
-"""Read apart from the others, and only if there are flavors. No file names this kind."""
-NODES = Kind("Node", "nodes", ("v1",), RawNode, Node, parse_node)
-NAMESPACES = Kind("Namespace", "namespaces", ("v1",), RawNamespace, Namespace, parse_namespace)
+_CORE = ("v1",)
+
+PODS = Kind("Pod", _CORE, RawPod, Pod, parse_pod)
+FINISHED_PODS = Kind("FinishedPod", _CORE, RawObject, FinishedPod, parse_finished_pod, "finished members")
+"""Read apart from the other pods, and only if there are flavors. No file names this kind."""
+NODES = Kind("Node", _CORE, RawNode, Node, parse_node)
+NAMESPACES = Kind("Namespace", _CORE, RawObject, Namespace, parse_namespace)
 RUNTIME_CLASSES = Kind(
-    "RuntimeClass", "runtimeclasses", ("node.k8s.io/v1",), RawRuntimeClass, RuntimeClass, parse_runtime_class
+    "RuntimeClass", ("node.k8s.io/v1",), RawRuntimeClass, RuntimeClass, parse_runtime_class
 )
 PRIORITY_CLASSES = Kind(
-    "PriorityClass",
-    "priorityclasses",
-    ("scheduling.k8s.io/v1",),
-    RawPriorityClass,
-    PriorityClass,
-    parse_priority_class,
+    "PriorityClass", ("scheduling.k8s.io/v1",), RawPriorityClass, PriorityClass, parse_priority_class
 )
-BUDGETS = Kind("PodDisruptionBudget", "poddisruptionbudgets", ("policy/v1",), RawBudget, Budget, parse_budget)
-FLAVORS = Kind(
-    "ResourceFlavor",
-    "resourceflavors",
-    ("kueue.x-k8s.io/v1beta2", "kueue.x-k8s.io/v1beta1"),
-    RawFlavor,
-    Flavor,
-    parse_flavor,
-    optional=True,
-)
+BUDGETS = Kind("PodDisruptionBudget", ("policy/v1",), RawBudget, Budget, parse_budget)
+_KUEUE = ("kueue.x-k8s.io/v1beta2", "kueue.x-k8s.io/v1beta1")
+FLAVORS = Kind("ResourceFlavor", _KUEUE, RawFlavor, Flavor, parse_flavor, optional=True)
 DEVICE_CLASSES = Kind(
     "DeviceClass",
-    "deviceclasses",
     ("resource.k8s.io/v1",),
     RawDeviceClass,
     DeviceClass,
     parse_device_class,
-    optional=True,
     serves="extended resources from devices",
+    optional=True,
 )
 
 
-def _of_storage(
-    name: str,
-    shape: type[Shape],
-    record: type[R],
-    parse: Callable[[object], R],
-    group: str = "storage.k8s.io/",
-) -> Kind[R]:
-    plural = {"s": f"{name}es", "y": f"{name[:-1]}ies"}.get(name[-1], f"{name}s").lower()
-    return Kind(name, plural, (f"{group}v1",), shape, record, parse, serves="volumes")
+def _of_storage(name: str, shape: type[Shape], record: type[R], parse: Callable[[object], R]) -> Kind[R]:
+    return Kind(name, ("storage.k8s.io/v1",), shape, record, parse, "volumes")
 
 
-CLAIMS = _of_storage("PersistentVolumeClaim", RawClaim, Claim, parse_claim, group="")
-VOLUMES = _of_storage("PersistentVolume", RawVolume, Volume, parse_volume, group="")
+CLAIMS = Kind("PersistentVolumeClaim", _CORE, RawClaim, Claim, parse_claim, "volumes")
+VOLUMES = Kind("PersistentVolume", _CORE, RawVolume, Volume, parse_volume, "volumes")
 STORAGE_CLASSES = _of_storage(
     "StorageClass", storage.RawStorageClass, storage.StorageClass, storage.parse_storage_class
 )
@@ -131,26 +116,20 @@ STORAGE: tuple[AnyKind, ...] = (
 )
 
 
-def _of_groups(
-    record: type[G], api_version: str, shape: type[Shape], parse: Callable[[type[G], object], G]
-) -> Kind[G]:
-    name = record.__name__
-    return Kind(
-        name,
-        f"{name.lower()}s",
-        (api_version,),
-        shape,
-        record,
-        partial(parse, record),
-        serves="default spread",
-    )
+def _of_core_sets(record: type[G]) -> Kind[G]:
+    parse = partial(owner.parse_plain, record)
+    return Kind(record.__name__, _CORE, owner.RawPlain, record, parse, "default spread")
 
 
-SERVICES = _of_groups(owner.Service, "v1", owner.RawPlain, owner.parse_plain)
+def _of_apps(record: type[G], serves: str = "default spread") -> Kind[G]:
+    return Kind(record.__name__, ("apps/v1",), owner.RawSet, record, partial(owner.parse_set, record), serves)
+
+
+SERVICES = _of_core_sets(owner.Service)
 OWNERS: dict[str, AnyKind] = {
-    "ReplicaSet": _of_groups(owner.ReplicaSet, "apps/v1", owner.RawSet, owner.parse_set),
-    "StatefulSet": _of_groups(owner.StatefulSet, "apps/v1", owner.RawSet, owner.parse_set),
-    "ReplicationController": _of_groups(owner.ReplicationController, "v1", owner.RawPlain, owner.parse_plain),
+    "ReplicaSet": _of_apps(owner.ReplicaSet),
+    "StatefulSet": _of_apps(owner.StatefulSet),
+    "ReplicationController": _of_core_sets(owner.ReplicationController),
 }
 
 KINDS: tuple[AnyKind, ...] = (
@@ -164,28 +143,19 @@ KINDS: tuple[AnyKind, ...] = (
 MUST_BE_FRESH = frozenset({*(kind for kind in KINDS if kind.essential), CLAIMS, VOLUMES})
 """The verbs do not answer while one of these is stale. Claims and volumes show where a pod is headed."""
 
-
-def _of_what_ifs(
-    name: str, version: str, shape: type[Shape], record: type[R], parse: Callable[[object], R], serves: str
-) -> Kind[R]:
-    return Kind(name, f"{name.lower()}s", (version,), shape, record, parse, serves=serves)
-
-
-LIMIT_RANGES = _of_what_ifs("LimitRange", "v1", RawLimitRange, LimitRange, parse_limit_range, "limit ranges")
-QUOTAS = _of_what_ifs("ResourceQuota", "v1", RawQuota, Quota, parse_quota, "quotas")
-DEPLOYMENTS = _of_what_ifs(
-    "Deployment",
-    "apps/v1",
-    owner.RawSet,
-    owner.Deployment,
-    partial(owner.parse_set, owner.Deployment),
+LIMIT_RANGES = Kind("LimitRange", _CORE, RawLimitRange, LimitRange, parse_limit_range, "limit ranges")
+QUOTAS = Kind("ResourceQuota", _CORE, RawQuota, Quota, parse_quota, "quotas")
+DEPLOYMENTS = _of_apps(owner.Deployment, "replica counts")
+AUTOSCALERS = Kind(
+    "HorizontalPodAutoscaler",
+    ("autoscaling/v2",),
+    RawAutoscaler,
+    Autoscaler,
+    parse_autoscaler,
     "replica counts",
 )
-AUTOSCALERS = _of_what_ifs(
-    "HorizontalPodAutoscaler", "autoscaling/v2", RawAutoscaler, Autoscaler, parse_autoscaler, "replica counts"
-)
 WHAT_IF_KINDS: tuple[AnyKind, ...] = (LIMIT_RANGES, QUOTAS, DEPLOYMENTS, AUTOSCALERS)
-"""They bear on which pods get created, so the server never watches them."""
+"""They only decide which pods get created, so the server never watches them."""
 ALL_KINDS = (*KINDS, *WHAT_IF_KINDS)
 
 

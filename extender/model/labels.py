@@ -11,14 +11,14 @@ FLAVOR = ANNOTATION_PREFIX + "flavor"
 """Both the scheduling gate and the annotation that records the choice."""
 
 LONGEST_SHARED = 317
-"""The longest label key. A shared string outlives its users, and an annotation can have 256 KiB."""
+"""No longer text is shared than a label key can be. A shared string outlives its users, and could be huge."""
 
 
 class _SharedLabels(dict[str, str]):
     __slots__ = ("__weakref__",)
 
 
-# Keyed by hash, because a key that held the labels would double the cost of a unique set.
+# Keyed by hash, because a key that contained the labels would double the cost of a unique set.
 _shared: WeakValueDictionary[int, _SharedLabels] = WeakValueDictionary()
 
 

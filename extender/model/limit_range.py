@@ -35,7 +35,7 @@ class Bounds(Struct, frozen=True, gc=False):
     least: Amounts
     most: Amounts
     ratio: Amounts
-    """Of a limit to its request, at most."""
+    """The largest ratio of a limit to its request."""
 
 
 class LimitRange(Struct, frozen=True, gc=False):

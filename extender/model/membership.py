@@ -1,11 +1,11 @@
-"""Which group a pod is released with, and what is worth keeping of a member that has finished."""
+"""The group that a gated pod is released with, and the record that we keep of a finished member."""
 
 from msgspec import Struct
 
 from extender.model.labels import ANNOTATION_PREFIX, FLAVOR
 from extender.model.owner import owner_of
 from extender.model.quantity import parse_integer
-from extender.model.shape import RawMetadata, Shape
+from extender.model.shape import RawMetadata, RawObject
 from extender.util.codec import read_shape
 from extender.util.text import quoted
 
@@ -19,7 +19,7 @@ class Membership(Struct, frozen=True, gc=False):
     """`namespace/label`, or else `namespace/Kind/name` of the controller."""
     labelled: bool
     controller: str
-    """Its UID, which tells a Job from an earlier one of the same name."""
+    """The controller's UID, which tells a Job from an earlier one of the same name."""
     size: int
     problem: str = ""
     """Why the pod cannot be released as it is."""
@@ -29,11 +29,8 @@ def membership_of(metadata: RawMetadata) -> Membership | None:
     written = (metadata.annotations or {}).get(GROUP_SIZE)
     if written is None:
         return None
-    label, owner, size = (
-        (metadata.labels or {}).get(GROUP),
-        metadata.controller(),
-        parse_integer(written) or 0,
-    )
+    label, owner = (metadata.labels or {}).get(GROUP), metadata.controller()
+    size = parse_integer(written) or 0
     problem = ""
     if not 1 <= size <= MAX_GROUP_SIZE:
         problem = f"{GROUP_SIZE} is {quoted(written)}, not a whole number from 1 to {MAX_GROUP_SIZE:,}"
@@ -42,10 +39,6 @@ def membership_of(metadata: RawMetadata) -> Membership | None:
     name = label or (owner_of(metadata) if owner else f"Pod/{metadata.name}")
     group = f"{metadata.namespace or 'default'}/{name}"
     return Membership(group, bool(label), (owner and owner.uid) or "", size, problem)
-
-
-class RawFinishedPod(Shape):
-    metadata: RawMetadata
 
 
 class FinishedPod(Struct, frozen=True, gc=False):
@@ -57,7 +50,7 @@ class FinishedPod(Struct, frozen=True, gc=False):
 
 
 def parse_finished_pod(document: object) -> FinishedPod:
-    metadata = read_shape(document, RawFinishedPod).metadata
+    metadata = read_shape(document, RawObject).metadata
     flavor = (metadata.annotations or {}).get(FLAVOR, "")
     counts = flavor and not metadata.deletion_timestamp
     return FinishedPod(metadata.namespaced_key(), membership_of(metadata) if counts else None, flavor)

@@ -1,4 +1,4 @@
-"""Those of a pod's volumes that bear on where it can run."""
+"""The volumes of a pod that affect where it can run."""
 
 from collections.abc import Iterator
 from sys import intern
@@ -47,17 +47,17 @@ class RawMount(RawDisks):
 
 class Mounts(Struct, frozen=True, gc=False):
     claims: tuple[str, ...]
-    """Their keys."""
+    """The keys of its PersistentVolumeClaims."""
     ephemeral: tuple[str, ...]
     """Those of the claims that must belong to the pod."""
     disks: tuple[tuple[str, bool], ...]
     """Inline disks, and whether each is written to. Pods on one node may share one only if none writes."""
     attachments: tuple[Attachment, ...]
-    """Of inline disks."""
+    """What its inline disks attach to the node."""
 
     @property
     def count(self) -> int:
-        """At least as many as it attaches to its node."""
+        """An upper bound on the volumes that the pod attaches to its node."""
         return len(self.claims) + len(self.attachments)
 
 

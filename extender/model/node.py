@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from extender.model.image import Image, RawImage, parse_images
 from extender.model.labels import Labels, shared_text
 from extender.model.quantity import Amounts, RawQuantities, as_scheduled, parse_amounts, without_overflows
-from extender.model.shape import RawMetadata, Shape
+from extender.model.shape import RawMetadata, RawObject, Shape
 from extender.model.toleration import RawTaint, Taint, parse_taints
 from extender.util.codec import read_shape
 
@@ -33,10 +33,6 @@ class RawNode(Shape):
     status: RawNodeStatus | None = None
 
 
-class RawNamespace(Shape):
-    metadata: RawMetadata
-
-
 class Node(Struct, frozen=True, gc=False):
     """Leaves out the fields that heartbeats change, so a heartbeat is no change to the store."""
 
@@ -58,7 +54,7 @@ class Namespace(Struct, frozen=True, gc=False):
 
     @classmethod
     def bare(cls, name: str) -> "Namespace":
-        """With the one label that every namespace has."""
+        """A namespace with only the label that every namespace has."""
         return cls(name, {NAMESPACE_NAME_LABEL: name})
 
     @classmethod
@@ -87,6 +83,6 @@ def parse_node(document: object) -> Node:
 
 
 def parse_namespace(document: object) -> Namespace:
-    metadata = read_shape(document, RawNamespace).metadata
+    metadata = read_shape(document, RawObject).metadata
     name = metadata.required_name()
     return Namespace(name, {**(metadata.labels or {}), NAMESPACE_NAME_LABEL: name})

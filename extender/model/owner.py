@@ -31,7 +31,7 @@ class RawPlainSpec(Shape):
 
 
 class RawPlain(Shape):
-    """Its selector is a plain set of labels."""
+    """A Service or a ReplicationController, whose selector is a plain set of labels."""
 
     metadata: RawMetadata
     spec: RawPlainSpec = field(default_factory=RawPlainSpec)
@@ -73,12 +73,8 @@ G = TypeVar("G", bound=PodSet)
 def parse_set(record: type[G], document: object) -> G:
     raw = read_shape(document, RawSet)
     ordered = record is StatefulSet and raw.spec.pod_management_policy != "Parallel"
-    return record(
-        raw.metadata.namespaced_key(),
-        parse_selector(raw.spec.selector, "spec.selector"),
-        raw.spec.replicas,
-        ordered,
-    )
+    selector = parse_selector(raw.spec.selector, "spec.selector")
+    return record(raw.metadata.namespaced_key(), selector, raw.spec.replicas, ordered)
 
 
 def parse_plain(record: type[G], document: object) -> G:

@@ -62,14 +62,14 @@ class Pod(Struct, frozen=True, eq=False, gc=False, kw_only=True):
     """`Kind/name` of its controller. That of a mirror pod is a Node."""
     labels: Labels
     annotations: Labels
-    """Only those under our prefix."""
+    """Only those that begin with `ANNOTATION_PREFIX`."""
     membership: Membership | None
     spec: Spec
     mounts: Mounts | None
     requests: Amounts
     """The spec's, unless the pod is being resized."""
     unrequested: Amounts
-    """Likewise."""
+    """What the least-allocated score adds for containers that leave a request out."""
     as_created: bool
     """Its spec has never changed. API servers say so from 1.33."""
     node: str
@@ -79,11 +79,11 @@ class Pod(Struct, frozen=True, eq=False, gc=False, kw_only=True):
     scheduled_at: float | None
     """When PodScheduled became True."""
     failing_since: float | None
-    """When it became False."""
+    """When PodScheduled became False."""
     scheduling_failure: str
     """The scheduler's last message while PodScheduled is False."""
     unschedulable: bool
-    """That was for want of a node, and not an error or a gate."""
+    """The last attempt failed because no node fitted, and not on an error or a gate."""
     starting: bool
     """Its phase is Pending."""
     ready: bool
@@ -91,7 +91,7 @@ class Pod(Struct, frozen=True, eq=False, gc=False, kw_only=True):
     victim: bool
     """A scheduler has marked it for preemption."""
     disrupted_at: float | None
-    """When it was so marked, or marked for any other disruption."""
+    """When it was marked for preemption or any other disruption."""
     finished: bool
 
     @property
@@ -117,7 +117,7 @@ class Pod(Struct, frozen=True, eq=False, gc=False, kw_only=True):
 
     @property
     def flavor(self) -> str:
-        """The one that its annotation says it was released into. Anyone can write that."""
+        """The flavor that it was released into, by its annotation. Anyone can write that annotation."""
         return self.annotations.get(FLAVOR, "") if FLAVOR not in self.spec.gates else ""
 
     @property
@@ -126,13 +126,13 @@ class Pod(Struct, frozen=True, eq=False, gc=False, kw_only=True):
 
     @property
     def footprint(self) -> object:
-        """All of the pod that bears on other pods. Most updates of a running pod leave it alone."""
+        """Everything about the pod that affects other pods. Most updates of a running pod keep it."""
         node = self.node or self.nominated_node
         return node and (node, bool(self.node), self.labels, self.spec, self.requests, self.terminating)
 
     @property
     def likeness(self) -> object:
-        """Equal for replicas, which every rule judges alike. Valid while the pod is alive."""
+        """A key that is equal for replicas, which every rule judges alike. Valid while this record lives."""
         return id(self.spec), id(self.labels), id(self.annotations), self.mounts, self.owner
 
     def on(self, node: str) -> "Pod":
@@ -208,7 +208,7 @@ def _resized(raw: RawSpec, status: RawStatus, resize: RawCondition) -> Demand | 
 
 
 def _as_asked(status: RawContainerStatus, asked: RawResources | None) -> bool:
-    """True of nearly every running container, which spares adding the pod up again."""
+    """Whether the container has the resources that its spec asks for. Nearly all have."""
     requests = asked.requests if asked else None
     reported = status.resources.requests if status.resources else None
     return reported == requests and status.allocated_resources in (None, requests)

@@ -26,7 +26,7 @@ class PreemptionToleration(Struct, frozen=True, gc=False):
     minimum_priority: int
     """A preemptor at or above this may always evict."""
     seconds: int
-    """How long after it was scheduled a pod is safe from the others. Negative is for ever."""
+    """How long after it was scheduled a pod is safe from other preemptors. Negative is for ever."""
 
 
 class PriorityClass(Struct, frozen=True, gc=False):
@@ -48,9 +48,8 @@ def parse_priority_class(document: object) -> PriorityClass:
         if name in annotations:
             value = parse_integer(annotations[name])
             if value is None or not -(2 ** (bits - 1)) <= value < 2 ** (bits - 1):
-                warning = (
-                    f"{name} is {quoted(annotations[name])}, not a {bits}-bit integer, so it protects nobody"
-                )
+                written = quoted(annotations[name])
+                warning = f"{name} is {written}, not a {bits}-bit integer, so it protects nobody"
             else:
                 values[name] = value
     protects = not warning and not annotations.keys().isdisjoint(values)

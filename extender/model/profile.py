@@ -18,7 +18,7 @@ ARGUMENTS = {
     "NodeResourcesFit": ("scoringStrategy", "ignoredResources", "ignoredResourceGroups"),
     "NodeResourcesBalancedAllocation": ("resources",),
 }
-"""By plugin, those that we follow."""
+"""By plugin, the arguments that we model."""
 
 _USUAL = (("cpu", 1), ("memory", 1))
 
@@ -52,7 +52,7 @@ class RawScoringStrategy(_Strict):
 
 
 class RawArguments(Shape):
-    """Those of all three plugins."""
+    """The arguments of all three plugins together."""
 
     added_affinity: RawAddedAffinity | None = None
     scoring_strategy: RawScoringStrategy | None = None
@@ -65,13 +65,13 @@ class RawArguments(Shape):
 
 
 class Profile(Struct, frozen=True):
-    """By default, stock's."""
+    """The defaults are those of a stock scheduler."""
 
     added_affinity: NodeSelector | None = None
     added_preferences: tuple[tuple[int, NodeTerm], ...] = ()
     strategy: Strategy = "LeastAllocated"
     weights: tuple[tuple[str, int], ...] = _USUAL
-    """Of the resources in the strategy."""
+    """The weight of each resource in the scoring strategy."""
     curve: tuple[tuple[int, int], ...] = ()
     """Percent used, and the score from 0 to 10 there."""
     balanced: tuple[str, ...] = ("cpu", "memory")
@@ -110,5 +110,5 @@ def parse_profile(plugins: dict[str, RawArguments]) -> Profile:
 
 
 def is_scored(resource: str, asked: int) -> bool:
-    """A GPU, say, has no bearing on a pod that asks for none."""
+    """An extended resource, such as a GPU, counts only for a pod that requests it."""
     return bool(asked) or resource in ("cpu", "memory", "ephemeral-storage")

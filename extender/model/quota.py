@@ -40,7 +40,7 @@ class Quota(Struct, frozen=True, gc=False):
     used: Amounts
     """As its controller last reported. A manifest has none."""
     scopes: Selector
-    """Over the scopes that a pod is in, as if they were its labels."""
+    """Selects the pods that it covers, with a pod's quota scopes taken as its labels."""
 
 
 def parse_quota(document: object) -> Quota:

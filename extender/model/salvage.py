@@ -11,7 +11,7 @@ _Place = Callable[[Any], Any]
 """Puts a value at its path in an object that has nothing else."""
 
 MAX_SPLITS = 256
-"""Enough to find a dozen bad fields. After that, a part that is unreadable is dropped whole."""
+"""Enough to find a dozen bad fields. After that, all of an unreadable part is dropped."""
 
 
 class _RawName(Shape):
@@ -53,7 +53,7 @@ class _Salvage(Generic[R]):
         return True
 
     def _readable_part(self, value: Any, place: _Place) -> Any:
-        """None if there is none."""
+        """The value without its unreadable entries, or None if nothing is left."""
         if isinstance(value, dict):
             kept = self._entries(list(value.items()), lambda entries: place(dict(entries)))
             return dict(kept) or None

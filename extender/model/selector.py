@@ -74,7 +74,7 @@ class Requirement(Struct, frozen=True, gc=False, order=True):
 
 
 class Selector(Struct, frozen=True, gc=False, cache_hash=True):
-    """All requirements must hold, so an empty selector matches everything. A null one is `None`."""
+    """All requirements must match, so an empty selector matches everything. A null one is `None`."""
 
     requirements: tuple[Requirement, ...] = ()
 

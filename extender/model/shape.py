@@ -1,6 +1,6 @@
 """The declared shapes of API objects.
 
-Shapes are named `Raw...` and hold only the fields that we read. Go writes `null` for what is
+Shapes are named `Raw...` and have only the fields that we read. Go writes `null` for what is
 absent, so their fields are optional.
 """
 
@@ -49,6 +49,12 @@ class RawMetadata(Shape):
 
     def namespaced_key(self) -> str:
         return f"{self.namespace or 'default'}/{self.required_name()}"
+
+
+class RawObject(Shape):
+    """An object of which only the metadata is read."""
+
+    metadata: RawMetadata
 
 
 class ObjectName(NamedTuple):

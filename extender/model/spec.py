@@ -47,7 +47,7 @@ REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 DEFAULT_SCHEDULER = "default-scheduler"
 OUTSIZED_BYTES = 4096
-"""Of the fields that we read, as JSON. An ordinary pod has a fifth of this."""
+"""A pod is outsized if the fields that we read take more than this as JSON. Most take a fifth of it."""
 
 PreemptionPolicy = Literal["Never", "PreemptLowerPriority"]
 
@@ -102,7 +102,7 @@ class RawSpec(RawContainers):
     active_deadline_seconds: int | None = None
     scheduling_group: RawGroup | None = None
     workload_ref: RawGroup | None = None
-    """What 1.35 calls the same."""
+    """The name of `scheduling_group` in Kubernetes 1.35."""
 
 
 class Spec(Struct, frozen=True, eq=False, weakref=True, kw_only=True):
@@ -112,7 +112,7 @@ class Spec(Struct, frozen=True, eq=False, weakref=True, kw_only=True):
     anti_affinity: tuple[Term, ...]
     preferences: tuple[Term, ...]
     spread: tuple[Spread, ...]
-    """DoNotSchedule."""
+    """The DoNotSchedule constraints."""
     soft_spread: tuple[Spread, ...]
     node_selector: Labels
     node_affinity: NodeSelector | None
@@ -136,11 +136,11 @@ class Spec(Struct, frozen=True, eq=False, weakref=True, kw_only=True):
     scheduler: str
     gates: tuple[str, ...]
     gang: str
-    """Pods with the same are all filtered before any is bound."""
+    """The key of its scheduling group. The scheduler filters all of a group's pods before it binds any."""
     has_devices: bool
-    """They are allocated on the node before `bind` is called."""
+    """It has ResourceClaims, which the scheduler allocates on the node before it calls `bind`."""
     unchecked: tuple[str, ...]
-    """What else decides where the pod fits, and no rule models."""
+    """The features that decide where the pod fits and that no rule models."""
     outsized: bool
 
 
@@ -171,7 +171,7 @@ def _mounted_images(raw: RawSpec) -> list[str | None]:
 
 
 def _label_keys(raw: RawSpec, *, stored: bool) -> Iterator[str]:
-    """Those that are yet to be merged."""
+    """The matchLabelKeys and mismatchLabelKeys that have yet to be merged into their selectors."""
     affinity = None if stored else raw.affinity
     for side in (affinity.pod_affinity, affinity.pod_anti_affinity) if affinity else ():
         if side is not None:

@@ -38,7 +38,7 @@ class RawStorageClass(Shape):
 class StorageClass(Struct, frozen=True, gc=False):
     key: str
     provisioner: str
-    """Empty if it makes no volumes."""
+    """Empty if the class provisions no volumes."""
     waits_for_consumer: bool
     topologies: NodeSelector | None
     default: bool
@@ -124,9 +124,9 @@ class Capacity(Struct, frozen=True, gc=False):
     key: str
     storage_class: str
     nodes: NodeSelector | None
-    """None is every node."""
+    """None means every node."""
     largest: int
-    """Of the volumes that could be made."""
+    """The size of the largest volume that could be provisioned."""
 
 
 def parse_capacity(document: object) -> Capacity:

@@ -46,13 +46,13 @@ class PodSelector(Struct, frozen=True, gc=False, cache_hash=True):
 
     @property
     def cost(self) -> int:
-        """Of matching a pod, where a simple selector costs one."""
+        """The cost of matching a pod, where a simple selector costs one."""
         parts = [r for each in (self.labels, self.namespace_selector) if each for r in each.requirements]
         return 1 + len(parts) // 4 + (len(self.namespaces) + sum(len(r.values) for r in parts)) // 64
 
     @property
     def reads_namespace_labels(self) -> bool:
-        """Other than the one that is the namespace's name."""
+        """Whether it reads a label of namespaces other than their name."""
         by_label = self.namespace_selector
         return by_label is not None and any(r.key != NAMESPACE_NAME_LABEL for r in by_label.requirements)
 
@@ -98,7 +98,7 @@ class Spread(Struct, frozen=True, gc=False):
 
 
 def parse_term(raw: RawTerm, namespace: str, labels: Labels, path: str, weight: int = 0) -> Term:
-    """`labels` are those that its label keys have yet to be merged with."""
+    """`labels`: the pod's, or none if its matchLabelKeys and mismatchLabelKeys are merged already."""
     namespace_selector = parse_selector(raw.namespace_selector, f"{path}.namespaceSelector")
     namespaces = tuple(sorted(set(raw.namespaces or ())))
     if not namespaces and namespace_selector is None:

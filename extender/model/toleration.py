@@ -75,7 +75,7 @@ def parse_taints(raw: Iterable[RawTaint] | None) -> tuple[Taint, ...]:
 
 
 def not_tolerated(taints: Sequence[Taint], tolerations: Sequence[Toleration]) -> Iterator[Taint]:
-    """Of any effect."""
+    """The taints, of any effect, that none of the tolerations matches."""
     by_key: dict[str, list[Toleration]] = {}
     if len(taints) > FEW_TAINTS:
         # A node has at most one taint of each key and effect. Tolerations may differ in their seconds alone.

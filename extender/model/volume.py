@@ -20,7 +20,7 @@ ZONE_KEYS = {
     "failure-domain.beta.kubernetes.io/zone": "topology.kubernetes.io/zone",
     "failure-domain.beta.kubernetes.io/region": "topology.kubernetes.io/region",
 }
-"""Each with the key that stands in for it on a node that lacks it."""
+"""A volume's zone labels, each with the label that is read instead on a node that lacks it."""
 
 MIGRATED_DRIVERS = {
     "kubernetes.io/aws-ebs": "ebs.csi.aws.com",
@@ -37,7 +37,7 @@ class Attachment(NamedTuple):
 
     driver: str
     handle: int
-    """A hash, which takes a third of the memory."""
+    """The hash of the disk's ID, which takes a third of the memory."""
 
 
 class RawDisk(Shape):
@@ -61,9 +61,8 @@ class RawDisks(Shape):
         disks = self.aws_elastic_block_store, self.gce_persistent_disk, self.azure_disk, self.cinder
         for driver, disk in zip(MIGRATED_DRIVERS.values(), (*disks, self.vsphere_volume), strict=True):
             if disk:
-                return Attachment(
-                    driver, hash(disk.volume_id or disk.pd_name or disk.disk_uri or disk.volume_path)
-                )
+                handle = disk.volume_id or disk.pd_name or disk.disk_uri or disk.volume_path
+                return Attachment(driver, hash(handle))
         return None
 
 
@@ -104,7 +103,7 @@ class Reach(Struct, frozen=True, eq=False, weakref=True):
 
     affinity: NodeSelector | None
     zones: tuple[tuple[str, tuple[str, ...]], ...]
-    """Label keys with their values. They count only once the volume is bound."""
+    """The volume's zone labels with their values. They count only once the volume is bound."""
     names_one_host: bool
 
 
@@ -118,11 +117,11 @@ class Volume(Struct, frozen=True, gc=False, kw_only=True):
     variant: str
     size: int
     labels: Labels
-    """Only while it is available."""
+    """Kept only while the volume is available."""
     claim: str
-    """The key of the claim that it is kept for."""
+    """The key of the claim in its `claimRef`."""
     claim_uid: int
-    """Its hash, or zero if any claim of that name will do."""
+    """The hash of that claim's UID, or zero if any claim of that name will do."""
     available: bool
 
     @property
@@ -139,15 +138,10 @@ def parse_volume(document: object) -> Volume:
     storage = RawStorageSpec(
         None, spec.storage_class_name, spec.volume_mode, spec.volume_attributes_class_name
     )
-    disk = (
-        Attachment(shared_text(spec.csi.driver), hash(spec.csi.volume_handle))
-        if spec.csi
-        else spec.attachment()
-    )
+    csi, phase = spec.csi, raw.status.phase if raw.status else None
+    disk = Attachment(shared_text(csi.driver), hash(csi.volume_handle)) if csi else spec.attachment()
     kept_for, leaving = spec.claim_ref, metadata.deletion_timestamp is not None
-    available = (raw.status.phase if raw.status else None) in (None, "Available") and not (
-        kept_for or leaving
-    )
+    available = phase in (None, "Available") and not (kept_for or leaving)
     return Volume(
         key=intern(metadata.required_name()),
         reach=_reach(raw),
@@ -170,9 +164,8 @@ def _reach(raw: RawVolume) -> Reach:
     if affinity and any(term.fields for term in affinity.terms):
         # The scheduler compares a volume with a node's labels alone, and takes fields to match.
         everywhere = any(term.fields and not term.expressions for term in affinity.terms)
-        affinity = (
-            None if everywhere else NodeSelector(tuple(NodeTerm(t.expressions, ()) for t in affinity.terms))
-        )
+        by_labels = NodeSelector(tuple(NodeTerm(term.expressions, ()) for term in affinity.terms))
+        affinity = None if everywhere else by_labels
     split = ((key, tuple(labels[key].split("__"))) for key in ZONE_KEYS if key in labels)
     zones = tuple((key, values) for key, values in split if all(values))
     return _reaches.setdefault((affinity, zones), Reach(affinity, zones, _names_one_host(affinity)))

@@ -1,7 +1,6 @@
-"""Limits on the pods in a node's domain. Anti-affinity is a limit of none; max-per-domain sets others."""
+"""Limits on the pods in a node's domain. Anti-affinity is a limit of zero; max-per-domain sets others."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
@@ -9,7 +8,7 @@ from extender.cluster.index.query import Query, weigher
 from extender.model.node import Node
 from extender.model.pod import Pod
 from extender.model.term import Term
-from extender.scheduling.neighbours import MAX_NAMED, Neighbours, domain_of
+from extender.scheduling.neighbours import MAX_NAMED, domain_of
 from extender.scheduling.rule import Cycle, Reason, Refusal, Refused, Rule, Shortfall
 
 
@@ -22,7 +21,7 @@ class Ceiling(NamedTuple):
     limit: int
     counted: Callable[[Pod], int]
     terms: Sequence[Term] = ()
-    """Those of the pod's own that it stands for."""
+    """The pod's own terms that it enforces. Empty if it comes from other pods' terms."""
 
 
 class CeilingRule(Rule):
@@ -39,7 +38,7 @@ class CeilingRule(Rule):
         return {ceiling.topology_key for ceiling in self.ceilings}
 
     def limit(self, refusal: Refusal, query: Query, terms: Sequence[Term], most: int) -> None:
-        """The terms, which share a topology key, are those that the query counts for."""
+        """Adds a ceiling for the terms, which share a topology key. The query counts the pods they select."""
         key, counted = terms[0].topology_key, weigher(query, self.view.namespaces)
         self.ceilings.append(Ceiling(refusal, key, self.view.matches.count(query, key), most, counted, terms))
         self.cost += len(terms) // 16
@@ -69,7 +68,7 @@ class CeilingRule(Rule):
                 yield from ceiling.terms
 
     def own_reasons(self, node: Node, lead: str) -> Iterator[Reason]:
-        """For the pod's own terms. `lead` begins each summary."""
+        """A reason for each of the pod's own terms that the node breaks. `lead` begins each summary."""
         return islice(self._own_reasons(node, lead), MAX_NAMED)
 
     def _own_reasons(self, node: Node, lead: str) -> Iterator[Reason]:
@@ -78,14 +77,10 @@ class CeilingRule(Rule):
             key = ceiling.topology_key
             for term in ceiling.terms if self._excess(ceiling, node) > 0 else ():
                 nominees = [pod for pod in self.cycle.nominees(node.key) if selects(term.selector, pod)]
-                pods = nominees + self._neighbours.matching((term.selector,), key, node.labels[key])
+                pods = nominees + self.neighbours.matching((term.selector,), key, node.labels[key])
                 if pods:
                     summary = f"{lead} {term.describe(self.pod.namespace)}"
                     yield Reason(ceiling.refusal.rule, summary, domain_of(node, key), pods[:MAX_NAMED])
-
-    @cached_property
-    def _neighbours(self) -> Neighbours:
-        return Neighbours(self.view)
 
     def _excess(self, ceiling: Ceiling, node: Node) -> int:
         domain = node.labels.get(ceiling.topology_key)

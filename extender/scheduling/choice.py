@@ -25,7 +25,7 @@ NODES_PER_STEP = 128
 SPARE = 16
 """Nodes to try beyond what the share that has passed so far calls for."""
 NEAR_TIE = 5
-"""Points. Images already pulled, or pods still on their way out, can outweigh this many."""
+"""Scores this close count as a tie: pulled images or terminating pods can make up the difference."""
 
 
 class Found(NamedTuple):
@@ -33,7 +33,7 @@ class Found(NamedTuple):
     reason: str = ""
     """Why there is none. It has no counts, so that it stays the same while the cause does."""
     topology_keys: Collection[str] = ()
-    """A pod that lands in the node's domain of one of these may spoil the node."""
+    """A pod that lands in the node's domain of one of these may stop the node from fitting."""
     choices: int = 0
     """How many nodes that fit it was chosen from."""
 
@@ -111,9 +111,8 @@ class NodeChooser:
             pool &= ~numbering.frozen_mask(barred)
         most = placement.nodes_per_step(per_step)
         unjudged = verdicts.not_refused(pool) & ~verdicts.passing
-        if (
-            0 < unjudged.bit_count() <= min(wanted, most)
-        ):  # as after a placement; it spares asking of the rest
+        # After a placement few nodes have changed. Judging those first spares looking up each of the rest.
+        if 0 < unjudged.bit_count() <= min(wanted, most):
             verdicts.judge(local, list(numbering.members(unjudged)))
         left = verdicts.not_refused(pool)
         names = numbering.members(left, self._next) if left else iter(())
@@ -124,18 +123,16 @@ class NodeChooser:
             passing = batch if self._view.revision == all_pass_at else verdicts.judge(local, batch)
             beyond = others.first_refused(passing) if passing else {}
             refusals.update(beyond)
-            fitting += (
-                filterfalse(set[str]().union(*beyond.values()).__contains__, passing) if beyond else passing
-            )
+            refused = set[str]().union(*beyond.values())
+            fitting += filterfalse(refused.__contains__, passing) if refused else passing
             if len(fitting) >= wanted:
                 self._next = numbering.bit(fitting[wanted - 1]) + 1
                 break
             tried += len(batch)
             size = min(tried * (wanted - len(fitting)) // (len(fitting) + 1) + SPARE, most)
             yield
-        return fitting[:wanted], refusals.union(
-            each for each, mask in verdicts.refused.items() if mask & pool
-        )
+        refusals.update(each for each, mask in verdicts.refused.items() if mask & pool)
+        return fitting[:wanted], refusals
 
 
 def rank(

@@ -20,17 +20,17 @@ class Unbound(NamedTuple):
 
 
 class PodClaims:
-    """Valid until the view next changes."""
+    """A pod's claims, sorted by their state. Valid until the view next changes."""
 
     def __init__(self, pod: Pod, view: View) -> None:
         self.found: list[Claim] = []
         self.bound: list[tuple[Claim, Volume]] = []
         self.unbound: list[Unbound] = []
-        """Smallest first, as they take their volumes."""
+        """Smallest first, the order in which the scheduler finds them volumes."""
         self.problems: list[str] = []
         """Why the pod can run nowhere."""
         self.unread: set[AnyKind] = set()
-        """The kinds that would tell about the remaining claims."""
+        """The unread kinds without which the remaining claims cannot be judged."""
         self._view = view
         owned = set(pod.mounts.ephemeral if pod.mounts else ())
         for key in pod.claims:
@@ -63,9 +63,8 @@ class PodClaims:
             else:
                 self.problems.append(f"{unbound}, and has no StorageClass")
         elif (storage_class := self._view.table(STORAGE_CLASSES).get(claim.storage_class)) is None:
-            self._lacks(
-                STORAGE_CLASSES, f"{unbound}, and its StorageClass {claim.storage_class} does not exist"
-            )
+            missing = f"its StorageClass {claim.storage_class} does not exist"
+            self._lacks(STORAGE_CLASSES, f"{unbound}, and {missing}")
         elif storage_class.waits_for_consumer or claim.planned:
             self.unbound.append(Unbound(claim, storage_class))
         else:
@@ -81,7 +80,7 @@ class PodClaims:
 
 
 def attachments_of(pod: Pod, view: View) -> set[Attachment]:
-    """A claim that has no volume yet counts as one of its class's provisioner."""
+    """The disks that the pod attaches. A claim with no volume yet counts as one disk of its provisioner."""
     found = set(pod.mounts.attachments if pod.mounts else ())
     for claim in filter(None, map(view.table(CLAIMS).get, pod.claims)):
         if volume := view.table(VOLUMES).get(claim.volume):
@@ -115,17 +114,15 @@ class ExistingVolumes:
         return self._known[reaching]
 
     def _by_reach(self) -> dict[Reach, list[Volume]]:
-        groups: dict[Reach, list[Volume]] = {}
+        groups, volumes = dict[Reach, list[Volume]](), self._view.table(VOLUMES)
         for name in {claim.storage_class or "" for claim in self._claims}:
-            for volume in map(
-                self._view.table(VOLUMES).__getitem__, self._view.storage.available.get(name, ())
-            ):
+            for volume in map(volumes.__getitem__, self._view.storage.available.get(name, ())):
                 groups.setdefault(volume.reach, []).append(volume)
         return groups
 
     @cached_property
     def _reaching(self) -> dict[str, list[Reach]]:
-        """By node."""
+        """By node, the reaches that include it."""
         topology, found = self._view.topology, dict[str, list[Reach]]()
         for reach in self.reaches():
             for name in topology.selected(reach.affinity, topology.names):
@@ -134,7 +131,7 @@ class ExistingVolumes:
 
     @cached_property
     def _taken(self) -> set[str]:
-        """By pods that count as placed although their claims are not bound yet, as in a what-if."""
+        """The volumes that placed pods will take for their unbound claims, as happens in a what-if."""
         taken: set[str] = set()
         for claim, node in self._waiting_on_nodes():
             taken.update(volume.key for volume in self._choose([claim], node, taken).values())
@@ -152,9 +149,7 @@ class ExistingVolumes:
 
     def _choose(self, claims: Sequence[Claim], node: str, taken: AbstractSet[str]) -> dict[str, Volume]:
         reaching, chosen = self._reaching.get(node, ()), dict[str, Volume]()
-        free = (
-            volume for reach in reaching for volume in self._free.get(reach, ()) if volume.key not in taken
-        )
+        free = (each for reach in reaching for each in self._free.get(reach, ()) if each.key not in taken)
         left = sorted(free, key=lambda volume: (volume.size, volume.key))
         for claim in claims:
             if kept := self._kept.get(claim.key):

@@ -19,11 +19,11 @@ class Diagnosis(NamedTuple):
     refused: dict[Refusal, set[str]]
     """Each node is under its first refusal."""
     ours: set[Refusal]
-    """Those of the refusals that no plugin of the scheduler's makes."""
+    """The refusals that none of the scheduler's plugins would make."""
     resolvable: set[str]
-    """Evictions might open these."""
+    """The nodes on which evictions might let the pod fit."""
     crowded: set[str]
-    """Those of the resolvable nodes that lack nothing but room."""
+    """The resolvable nodes that lack nothing but room."""
 
 
 def diagnose(pod: Pod, view: View, settings: Settings, verdicts: VerdictCache) -> Steps[Diagnosis]:
@@ -53,11 +53,7 @@ def diagnose(pod: Pod, view: View, settings: Settings, verdicts: VerdictCache) -
         crowded.difference_update(barred)
         if not refusal.resolvable:
             resolvable.difference_update(barred)
-    only_ours = {
-        name
-        for rule in placement.rules
-        if placement.cycle.only_we_enforce(rule.enforced)
-        for name in rule.names
-    }
+    ours_alone = (rule for rule in placement.rules if placement.cycle.only_we_enforce(rule.enforced))
+    only_ours = {name for rule in ours_alone for name in rule.names}
     ours = {refusal for refusal in refused if refusal.rule in only_ours}
     return Diagnosis(fitting, refused, ours, resolvable - fitting, crowded)

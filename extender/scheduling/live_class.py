@@ -24,13 +24,13 @@ class Runtime(NamedTuple):
     node_selector: Labels
     tolerations: tuple[Toleration, ...]
     problem: str = ""
-    """The class is missing. No kubelet would start the pod."""
+    """Set if the class is missing, in which case no kubelet would start the pod."""
     conflict: str = ""
     """Why the class's edits are left out. The pod is then judged as it was created, as stock judges it."""
 
     @property
     def whose(self) -> str:
-        """Whom the node selector comes from, for a message."""
+        """Where the node selector comes from, for a message."""
         return f"the pod and its RuntimeClass {self.name}" if self.name and not self.conflict else "the pod"
 
 
@@ -44,13 +44,12 @@ def runtime_of(pod: Pod, view: View, settings: RuntimeClassSettings) -> Runtime:
         return stored._replace(problem=f"the pod's RuntimeClass {spec.runtime_class} does not exist")
     if conflict := selector_conflict(spec.node_selector, live) or _moved_away(pod, live, view):
         return stored._replace(conflict=conflict)
-    return Runtime(
-        live.key, {**spec.node_selector, **live.node_selector}, spec.tolerations + live.tolerations
-    )
+    selector = {**spec.node_selector, **live.node_selector}
+    return Runtime(live.key, selector, spec.tolerations + live.tolerations)
 
 
 def _moved_away(pod: Pod, live: RuntimeClass, view: View) -> str | None:
-    """After an edit, such as a renamed key, the class and the pod each have nodes, but none in common."""
+    """A conflict if, after an edit to the class, it and the pod each select nodes, but none in common."""
     if not pod.version or has_labels(pod.spec.node_selector, live.node_selector):
         return None
 
@@ -92,7 +91,7 @@ def covers(wide: Toleration, narrow: Toleration) -> bool:
 
 
 class _Covering:
-    """Finds the few of many tolerations that may cover another, so that two long lists are not multiplied."""
+    """An index of the tolerations that may cover a given one, which avoids comparing every pair."""
 
     def __init__(self, tolerations: Iterable[Toleration] = ()) -> None:
         self._all: set[Toleration] = set()
@@ -122,9 +121,8 @@ def merge_tolerations(*lists: Iterable[Toleration]) -> tuple[Toleration, ...]:
     """What the API server stores at creation: all of them, less those that another covers."""
     later, uncovered = _Covering(), []
     for toleration in reversed([each for tolerations in lists for each in tolerations]):
-        if not any(
-            other != toleration and covers(other, toleration) for other in later.candidates(toleration)
-        ):
+        others = (other for other in later.candidates(toleration) if other != toleration)
+        if not any(covers(other, toleration) for other in others):
             uncovered.append(toleration)
         later.add(toleration)
     earlier, kept = _Covering(), []
@@ -146,8 +144,8 @@ def caught_up_tolerations(own: tuple[Toleration, ...], live: RuntimeClass) -> tu
     """The nearest that an update can come to what a pod created now would get.
 
     The first toleration that matches a NoExecute taint sets the pod's time there. So new ones go last,
-    where they shorten nothing. One that creation would have dropped for a longer one cannot be
-    removed, and would hide it: that one takes over the longer time.
+    where they shorten nothing. An old toleration cannot be removed, and would hide a new, longer one
+    for the same taint, so it is given the longer time instead.
     """
     missing = missing_tolerations(own, live.tolerations)
     added = _Covering(missing)

@@ -9,7 +9,7 @@ from extender.model.node import Node
 from extender.model.pod import Pod
 
 MAX_NAMED = 20
-"""Pods named for one reason. A zone may hold thousands that match."""
+"""The most pods that one reason names. A zone may have thousands that match."""
 
 
 def by_domain(pods: Iterable[Pod], view: View, topology_key: str) -> dict[str, list[Pod]]:
@@ -32,7 +32,7 @@ def domain_of(node: Node, topology_key: str) -> str:
 
 
 class Neighbours:
-    """Valid until the cluster next changes."""
+    """Finds and remembers matching pods. Valid until the view next changes."""
 
     def __init__(self, view: View) -> None:
         self._view = view
@@ -43,7 +43,7 @@ class Neighbours:
         self._anywhere: dict[tuple[AllOf, tuple[str, ...]], list[Pod]] = {}
 
     def matching(self, query: AllOf, topology_key: str, domain: str) -> list[Pod]:
-        """Up to `MAX_NAMED` and one more, so that a caller may leave a pod out."""
+        """The matching pods in the domain: up to `MAX_NAMED` and one more, so that one can be left out."""
         asked, matches = (query, topology_key), self._view.matches
         found = self._found.setdefault(asked, {})
         if domain not in found and asked not in self._complete:

@@ -34,7 +34,7 @@ def warm_up(pod: Pod, view: View, settings: Settings, *, enforced_only: bool = F
 
 
 def warm_up_scores(pod: Pod, view: View, settings: Settings) -> Steps[None]:
-    """The same for the scores that `prioritize` carries."""
+    """Like `warm_up`, for only the scores that `prioritize` returns."""
     cycle = Cycle(pod, view, settings)
     for query in list(_queries(cycle, (), served(cycle))):
         yield from view.matches.warm(query)
@@ -50,7 +50,7 @@ def triggers_of(pod: Pod, view: View, settings: Settings) -> set[Trigger]:
 
 
 def unchecked(pod: Pod, view: View) -> list[str]:
-    """What decides where the pod fits, and our verdicts leave out."""
+    """The features that decide where the pod fits and that our verdicts leave out."""
     return [*(name for rule in RULES for name in rule.unchecked(pod, view)), *pod.spec.unchecked]
 
 
@@ -59,7 +59,7 @@ def fits(pod: Pod, node: str, view: View, settings: Settings) -> bool:
 
 
 class Concerns:
-    """The pods whose places bear on our verdicts or scores for one pod. Stays valid as the view changes."""
+    """Which other pods count in one pod's enforced rules and scores. Stays valid as the view changes."""
 
     def __init__(self, pod: Pod, view: View, settings: Settings) -> None:
         self.pod = pod
@@ -72,11 +72,11 @@ class Concerns:
         return bool(self._preferred)
 
     def shares_rule_with(self, other: "Concerns") -> bool:
-        """A rule of either one counts the other."""
+        """Whether either pod counts in the other's rules."""
         return any(picks(other.pod) for picks in self._required) or any(p(self.pod) for p in other._required)
 
     def interacts_with(self, other: "Concerns") -> bool:
-        """Or a score does."""
+        """Whether either pod counts in the other's rules or scores."""
         return (
             self.shares_rule_with(other)
             or any(picks(other.pod) for picks in self._preferred)
@@ -85,7 +85,7 @@ class Concerns:
 
 
 def _picker(query: Query, view: View) -> Weigh:
-    """Weights of both signs could cancel out."""
+    """Tests whether the query selects a pod. Weights are dropped, since opposite ones could cancel out."""
     if isinstance(query, Sum):
         query = Sum(query.selectors, (1,) * len(query.selectors))
     return weigher(query, view.namespaces)
@@ -120,13 +120,13 @@ class Placement:
 
     @classmethod
     def enforced(cls, pod: Pod, view: View, settings: Settings) -> "Placement":
-        """Only those that `filter` enforces."""
+        """Only the rules that `filter` enforces."""
         cycle = Cycle(pod, without(view, pod), settings)
         return cls(cycle, [rule for each in _enforced(cycle) if (rule := each.prepare(cycle))])
 
     @classmethod
     def left_to_scheduler(cls, pod: Pod, view: View, settings: Settings) -> "Placement":
-        """Only those that are left to the scheduler, and that count other pods."""
+        """Only the rules that the scheduler's plugins enforce and that count other pods."""
         cycle = Cycle(pod, without(view, pod), settings)
         rules = (each for each in RULES if each.counts_pods and not cycle.enforces(each.enforced))
         return cls(cycle, [rule for each in rules if (rule := each.prepare(cycle))])

@@ -1,8 +1,9 @@
-"""What a rule is. Each module of `rules` holds one, and `registry` lists them."""
+"""What a rule is. Each module of `rules` defines one, and `registry` lists them."""
 
 import enum
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import ClassVar, NamedTuple, Self
 
 from extender.cluster.index.node_sets import NodeFilter
@@ -15,6 +16,7 @@ from extender.model.node import Node
 from extender.model.pod import Pod
 from extender.model.term import Spread
 from extender.scheduling.live_class import runtime_of
+from extender.scheduling.neighbours import Neighbours
 from extender.scheduling.triggers import Trigger
 
 
@@ -98,7 +100,7 @@ class Cycle:
         self.runtime = runtime_of(pod, view, settings.runtime_classes)
         self.profile = settings.profile_of(pod.spec.scheduler)
         self.default_spread: dict[bool, Sequence[Spread]] = {}
-        """By hardness, once `spreading` has worked it out."""
+        """The pod's default constraints, hard (True) and soft, once `spreading` has worked them out."""
 
     @classmethod
     def in_hindsight(cls, pod: Pod, view: View, settings: Settings) -> Self:
@@ -112,22 +114,25 @@ class Cycle:
         return bool(self.runtime.name) if when is Enforced.WITH_RUNTIME_CLASS else self.only_we_enforce(when)
 
     def only_we_enforce(self, when: Enforced) -> bool:
-        """No plugin can be counted on to refuse the same nodes."""
+        """Whether no plugin of the scheduler's can be relied on to refuse the same nodes."""
         return when is Enforced.ALWAYS or (when is Enforced.IN_FULL_MODE and self.settings.full_mode)
 
     def nominees(self, node: str) -> list[Pod]:
         """The other pods nominated to the node, for which it keeps room against this one."""
         uid, priority = self.pod.uid, self.pod.spec.priority
-        ahead = (
-            p for p in self.view.nominees().get(node, ()) if p.spec.priority >= priority and p.uid != uid
-        )
+        nominated = self.view.nominees().get(node, ())
+        ahead = (pod for pod in nominated if pod.spec.priority >= priority and pod.uid != uid)
         return sorted(ahead, key=lambda pod: pod.key)
+
+    def occupants(self, node: str) -> list[Pod]:
+        """The pods that take room on the node: its nominees and its residents."""
+        return [*self.nominees(node), *self.view.residents(node).values()]
 
 
 class Rule(ABC):
-    """The class declares things about pods at large. An instance is the rule prepared for one cycle.
+    """The class says what is true for all pods. An instance is the rule prepared for one cycle.
 
-    It is valid until the view next changes. Every node that it is asked about is in the view.
+    An instance is valid until the view next changes. Every node that it is asked about is in the view.
     """
 
     names: ClassVar[tuple[str, ...]]
@@ -137,21 +142,24 @@ class Rule(ABC):
     enforced: ClassVar[Enforced] = Enforced.NEVER
     audited: ClassVar[Audited] = Audited.AS_VIOLATION
     counts_pods: ClassVar[bool] = False
-    """Another pod's arrival can make it refuse a node."""
+    """Another pod's arrival can make it refuse a node, so we recheck it while the scheduler's cache lags."""
     compares_nodes: ClassVar[bool] = False
     """A change to any node can change its verdict on another."""
     symmetric: ClassVar[tuple[str, ...]] = ()
     """Those of `names` that two pods break whichever came first, even if one skipped the scheduler."""
+    checked_once: ClassVar[bool] = False
+    """It limits only the moment of placement, so `bind` does not check it again for a reserved pod."""
     checked_by_kubelet: ClassVar[bool] = False
+    """It also applies to a pod that names its node."""
     scheduler_says: ClassVar[tuple[str, ...]] = ()
     """How the scheduler's own messages for this rule begin, after their count of nodes."""
 
     everywhere: Refusal | None = None
-    """Refuses every node, known or not. Then only `reasons` is asked."""
+    """Set if it refuses every node, even an unknown one. `refused` is then not called."""
     cache_key: Hashable | None = None
-    """Set if the verdict on a node rests on that node and its pods alone: all else that it rests on."""
+    """Set it if a verdict depends on no other node's pods. Pods with equal keys then share verdicts."""
     cost: int = 1
-    """Of judging a node. Work is cut into smaller steps for a pod with thousands of terms."""
+    """The relative cost of judging a node. A pod with thousands of terms is judged in smaller steps."""
 
     def __init__(self, cycle: Cycle) -> None:
         self.cycle = cycle
@@ -196,34 +204,41 @@ class Rule(ABC):
 
     @staticmethod
     def reads(pod: Pod, view: View) -> Iterable[AnyKind]:
-        """The kinds besides nodes and pods that the verdict rests on."""
+        """The kinds besides nodes and pods that the verdict rests on. We warn if one cannot be read."""
         return ()
 
     @staticmethod
     def unchecked(pod: Pod, view: View) -> Iterable[str]:
-        """What it cannot judge of this pod. It then passes nodes that the scheduler may refuse."""
+        """Names for what it cannot judge of this pod. It then passes nodes that the scheduler may refuse."""
         return ()
 
     @staticmethod
     def triggers(cycle: Cycle) -> Iterable[Trigger]:
-        """Besides a change to a node and, for a rule with `cache_key`, a pod leaving the node."""
+        """The changes that may let a refused pod pass.
+
+        Two need no trigger: a change to a node and, if there is a `cache_key`, a pod leaving the node.
+        """
         return ()
 
     @property
     def topology_keys(self) -> Collection[str]:
-        """The verdict on a node may rest on the pods in its domains of these."""
+        """The node labels whose domains it counts pods in."""
         return ()
+
+    @cached_property
+    def neighbours(self) -> Neighbours:
+        return Neighbours(self.view)
 
     @abstractmethod
     def refused(self, names: Sequence[str]) -> Refused:
-        """Those of the nodes that each of its refusals applies to, the unresolvable first."""
+        """Each of its refusals with those of the nodes that it applies to. Unresolvable ones come first."""
 
     @abstractmethod
     def reasons(self, node: Node) -> Iterable[Reason]:
-        """Only asked about a node that it refuses."""
+        """Why it refuses the node, for people. Only called for a node that it refuses."""
 
     def shortfalls(self, node: Node) -> Iterable[Shortfall]:
-        """What evictions must free to end its resolvable refusals of the node."""
+        """For preemption: what evictions must free to end its resolvable refusals of the node."""
         return ()
 
     def survives(self, node: Node, victims: Collection[Pod]) -> bool:
@@ -235,7 +250,7 @@ class Rule(ABC):
 
     def bind_refusal(self, node: Node, *, reserved: bool) -> Refusal | None:
         """`reserved`: the pod has counted as placed on this node since an earlier check."""
-        return self.refusal(node)
+        return None if reserved and self.checked_once else self.refusal(node)
 
     def kubelet_reasons(self, node: Node) -> Iterable[Reason]:
         """Why the kubelet would reject a pod that names this node, and so skips the scheduler."""

@@ -38,17 +38,17 @@ def left_to_us(message: str) -> bool:
 
 
 def filter_failed(message: str) -> bool:
-    """The call got no answer, or an error. That erases the pod's nomination."""
+    """Whether the call to `filter` got an error or no answer, which erases the pod's nomination."""
     return not found_no_node(message) and any(sign in message for sign in _FILTER_FAILED)
 
 
 def was_gated(message: str) -> bool:
-    """This is the API server's message, which stays until the pod's first cycle has ended."""
+    """Whether it is the API server's message for a gated pod, which stays until the first cycle ends."""
     return message.startswith("Scheduling is blocked")
 
 
 def found_no_node(message: str) -> bool:
-    """As opposed to an error, or a failure after it had chosen one."""
+    """Whether every node was refused, as opposed to an error or a failure after a node was chosen."""
     return bool(_TALLIES.match(message))
 
 
@@ -58,7 +58,7 @@ def skipped_filter(message: str) -> bool:
 
 
 def unmodelled_reasons(message: str) -> dict[str, int]:
-    """Those for which we have no rule, each with its number of nodes, or 0 if it is about the pod."""
+    """The reasons that we have no rule for, each with its number of nodes, or 0 if it is about the pod."""
     tallies = _TALLIES.match(message)
     found = {}
     for tally in re.split(r", (?=\d+ )", tallies[1]) if tallies else ():

@@ -1,4 +1,4 @@
-"""What a score is. Each module of `scores` holds one, and `registry` lists them."""
+"""What a score is. Each module of `scores` defines one, and `registry` lists them."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import NamedTuple
@@ -18,21 +18,21 @@ class Score(NamedTuple):
     weight: int
     """The plugin's default."""
     raw: Callable[[Cycle, Sequence[str]], Iterable[int]]
-    """By the nodes' names. Only a score that is served must put up with a node that is not in the view."""
+    """A score for each named node. If `served`, it must accept nodes that are not in the view."""
     normalize: Callable[[list[int]], list[int]] = list
     """From the raw scores of all the nodes to scores from 0 to 100."""
     cost: Callable[[Pod], int] | None = None
-    """As a rule's. If it has one, `raw` gets the nodes a few at a time."""
+    """The relative cost of scoring a node. If above zero, `raw` gets the nodes a few at a time."""
     queries: Callable[[Cycle], Iterable[Query]] | None = None
     reads: Callable[[Pod, View], Iterable[AnyKind]] | None = None
     applies: Callable[[Cycle, Sequence[str]], object] | None = None
     """If false, all these nodes would score the same."""
     cache_key: Callable[[Cycle], Hashable] | None = None
-    """Set if a node's raw score rests on that node and its pods alone: all else that it rests on."""
+    """Set it if a raw score depends on no other node's pods. Pods with equal keys then share scores."""
     preference: bool = False
-    """Somebody asked for it, unlike the scores that merely even out load."""
+    """It follows a stated preference, unlike the scores that only even out load."""
     served: Enforced = Enforced.NEVER
-    """When `prioritize` carries it, in the plugin's place."""
+    """When `prioritize` returns it in place of the plugin."""
 
 
 def share_of_best(raw: list[int]) -> list[int]:

@@ -10,7 +10,7 @@ from extender.scheduling.rule import Cycle
 
 
 def constraints_of(cycle: Cycle, *, hard: bool) -> Sequence[Spread]:
-    """Only a pod with none of its own gets the defaults."""
+    """The pod's hard or soft constraints. Only a pod that has none of either kind gets the defaults."""
     spec = cycle.pod.spec
     if spec.spread or spec.soft_spread:
         return spec.spread if hard else spec.soft_spread
@@ -45,11 +45,9 @@ def _default_selector(cycle: Cycle) -> PodSelector | None:
     owner = view.controller_of(pod)
     if owner and owner.selector:
         requirements += owner.selector.requirements
-    return (
-        PodSelector(Selector.of(requirements), (pod.namespace,), skips_terminating=True)
-        if requirements
-        else None
-    )
+    if not requirements:
+        return None
+    return PodSelector(Selector.of(requirements), (pod.namespace,), skips_terminating=True)
 
 
 def inclusion_filters(
@@ -69,11 +67,9 @@ def inclusion_filters(
 
 
 def eligible_nodes(constraints: Sequence[Spread], keys: frozenset[str], cycle: Cycle) -> list[NodeSet]:
-    """For each constraint. A filter is as long as the pod, so each distinct one is looked up only once."""
-    get = cycle.view.node_sets.get
-    found = {
-        policies: get(wanted) for policies, wanted in inclusion_filters(constraints, keys, cycle).items()
-    }
+    """The nodes that each constraint spans. A filter can be large, so each distinct one is looked up once."""
+    filters = inclusion_filters(constraints, keys, cycle)
+    found = {policies: cycle.view.node_sets.get(wanted) for policies, wanted in filters.items()}
     return [found[each.policies] for each in constraints]
 
 

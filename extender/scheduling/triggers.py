@@ -1,6 +1,6 @@
 """The changes that may let a refused pod pass. A rule declares them, and the controllers listen for them.
 
-Any change to a node concerns every pod, so no rule declares that.
+Any change to a node may help any pod, so no rule declares that.
 """
 
 from dataclasses import dataclass
@@ -35,7 +35,7 @@ class VolumeUserDeparture:
 
 @dataclass(frozen=True, slots=True)
 class Edit:
-    """An object of this kind is created, changed or deleted. With no key, any."""
+    """An object of this kind is created, changed or deleted. With no key, any object of the kind."""
 
     kind: AnyKind
     key: str | None = None

@@ -1,4 +1,4 @@
-"""Remembers what the local rules said of each node, so that a full node is not judged again and again.
+"""Remembers the verdicts of the rules that have a `cache_key`, so that a full node is judged only once.
 
 A verdict is dropped when its node or that node's pods change. Pods that need the same share verdicts.
 Sets of nodes are bit masks here, so that setting thousands of full nodes aside takes microseconds.
@@ -23,7 +23,7 @@ _AS_FLAGS = bytes.maketrans(b"01", b"\0\1")
 
 
 class Numbering:
-    """Gives each node a bit, for good."""
+    """Gives each node a bit in the masks, which it never gives to another."""
 
     def __init__(self) -> None:
         self.names: list[str] = []
@@ -53,7 +53,7 @@ class Numbering:
         return self._bits[name]
 
     def members(self, mask: int, start: int = 0) -> Iterator[str]:
-        """Lazily, once round from that bit."""
+        """The nodes in the mask, lazily: from bit `start` upwards, and then the ones below it."""
         if not start and mask.bit_count() <= FEW:
             return map(self.names.__getitem__, _set_bits(mask))
         flags = f"{mask:b}".encode()[::-1].translate(_AS_FLAGS)
@@ -73,7 +73,7 @@ def _set_bits(mask: int) -> Iterator[int]:
 
 @dataclass(slots=True)
 class Verdicts:
-    """For pods with one set of needs."""
+    """The cached verdicts for all pods that have the same cache keys."""
 
     view: View
     numbering: Numbering
@@ -116,7 +116,7 @@ class VerdictCache:
         self._rows: LRUCache[bytes, Verdicts] = LRUCache(MAX_ROWS)
 
     def of(self, local: Placement) -> Verdicts:
-        """`local` has the local rules of a placement."""
+        """`local` must have only rules with a `cache_key`."""
         view, pod = self._view, local.cycle.pod
         if len(self._numbering.names) > 2 * len(view.nodes):  # most are gone
             self.clear()

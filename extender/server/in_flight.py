@@ -111,9 +111,7 @@ class InFlight:
             return False
         own = _Passed(pod, self._context)
         others = self._undecided.values()
-        return any(
-            other.pod.uid != pod.uid and own.concerns.shares_rule_with(other.concerns) for other in others
-        )
+        return any(own.concerns.shares_rule_with(each.concerns) for each in others if each.pod.uid != pod.uid)
 
     async def wait_for_related(self, pod: Pod) -> None:
         self._expected.pop(pod.uid, None)

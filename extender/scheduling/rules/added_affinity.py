@@ -11,7 +11,7 @@ OUTSIDE = Refusal(NAME, "node(s) didn't match the node affinity that the schedul
 
 
 class AddedAffinity(Rule):
-    """The scheduler's message for it stays unmodelled: its own configuration may say more than ours."""
+    """It has no `scheduler_says`, since the scheduler's configuration may add more affinity than ours."""
 
     names = (NAME,)
     audited = Audited.NEVER
@@ -30,10 +30,8 @@ class AddedAffinity(Rule):
         return [NodeFilter(affinity=affinity)] if affinity else ()
 
     def refused(self, names: Sequence[str]) -> Refused:
-        yield (
-            OUTSIDE,
-            set(names).difference(self.view.node_sets.get(NodeFilter(affinity=self._affinity)).nodes),
-        )
+        matching = self.view.node_sets.get(NodeFilter(affinity=self._affinity)).nodes
+        yield OUTSIDE, set(names).difference(matching)
 
     def reasons(self, node: Node) -> Iterable[Reason]:
         yield Reason(NAME, f"the addedAffinity of {self.pod.spec.scheduler} needs {self._affinity}")

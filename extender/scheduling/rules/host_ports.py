@@ -23,7 +23,7 @@ class HostPorts(Rule):
         super().__init__(cycle)
         self.cache_key = ports = self.pod.spec.host_ports
         self._addresses: dict[tuple[int, str], set[str]] = {}
-        """By number and protocol."""
+        """The host addresses that the pod wants, by port number and protocol."""
         for port in ports:
             self._addresses.setdefault((port.port, port.protocol), set()).add(port.address)
 
@@ -47,8 +47,7 @@ class HostPorts(Rule):
             yield Reason(NAME, f"host port {number}/{protocol} is taken", pods=list(takers[number, protocol]))
 
     def _others(self, node: str) -> list[Pod]:
-        everyone = (*self.cycle.nominees(node), *self.view.residents(node).values())
-        return [pod for pod in everyone if pod.spec.host_ports]
+        return [pod for pod in self.cycle.occupants(node) if pod.spec.host_ports]
 
     def _clashes(self, other: Pod) -> bool:
         return any(map(self._is_wanted, other.spec.host_ports))

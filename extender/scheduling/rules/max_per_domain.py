@@ -19,7 +19,7 @@ NAME = "maxPerDomain"
 MAX_PER_DOMAIN = ANNOTATION_PREFIX + "max-per-domain"
 AT_CAP = Refusal(NAME, f"node(s) were in a domain at the pod's {MAX_PER_DOMAIN}", resolvable=True)
 MAX_TERMS = 64
-"""Each needs a count of its own."""
+"""Each term needs its own count of pods, so their number is limited."""
 
 
 class MaxPerDomain(CeilingRule):
@@ -27,6 +27,7 @@ class MaxPerDomain(CeilingRule):
     annotations = (MAX_PER_DOMAIN,)
     audited = Audited.NEVER
     enforced = Enforced.ALWAYS
+    checked_once = True
 
     def __init__(self, cycle: Cycle) -> None:
         super().__init__(cycle)
@@ -70,13 +71,9 @@ class MaxPerDomain(CeilingRule):
             return [Reason(NAME, self._problem)]
         return self.own_reasons(node, f"its max-per-domain of {self._annotation} for")
 
-    def bind_refusal(self, node: Node, *, reserved: bool) -> Refusal | None:
-        # A cap binds at the moment of placement, which for a reserved pod is past.
-        return None if reserved else self.refusal(node)
-
 
 def _cap_problem(pod: Pod) -> str | None:
-    """What is wrong with the annotation, of a pod that has it."""
+    """What is wrong with the annotation, which the pod must have."""
     annotation, terms = pod.annotations[MAX_PER_DOMAIN], _capped_terms(pod)
     if (parse_integer(annotation) or 0) < 1:
         return f"is {quoted(annotation, 40)}, not a positive integer"

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import islice
-from typing import Self
+from typing import Any, Self
 
 from extender.cluster.index.counts import summed
 from extender.cluster.index.match_counts import count_by_keys
@@ -46,8 +46,8 @@ class PodAffinity(CeilingRule):
         self.ceilings += self._others_ceilings()
         self._query = _companions_query(self.pod)
         self.cost += len(self._query) // 16
-        self._companions: dict[str, Mapping[str, int]] = {}
-        """By topology key, the matching pods in each domain."""
+        self._companions: dict[str, Mapping[Any, int]] = {}
+        """By topology key and domain, the number of companions: pods that match all its affinity terms."""
         if self._query:
             keys = dict.fromkeys(term.topology_key for term in self.pod.spec.affinity)
             self._companions = count_by_keys(self.view.matches, self.view.topology, self._query, keys)
@@ -57,11 +57,8 @@ class PodAffinity(CeilingRule):
     @classmethod
     def prepare(cls, cycle: Cycle) -> Self | None:
         rule = cls(cycle)
-        return (
-            rule
-            if cycle.pod.spec.anti_affinity or rule.ceilings or rule._companions or rule.everywhere
-            else None
-        )
+        can_refuse = cycle.pod.spec.anti_affinity or rule.ceilings or rule._companions or rule.everywhere
+        return rule if can_refuse else None
 
     @classmethod
     def audit(cls, running: Sequence[Pod], view: View, settings: Settings) -> Iterator[Violation]:
@@ -73,9 +70,10 @@ class PodAffinity(CeilingRule):
         neighbours = Neighbours(view)
         for pods in alike.values():
             rule = cls(Cycle(pods[0], view, settings))
+            rule.neighbours = neighbours
             for pod in pods:
-                yield from rule._too_near(pod, view.nodes[pod.node], neighbours)
-                yield from rule._too_far(pod, view.nodes[pod.node], neighbours)
+                yield from rule._too_near(pod, view.nodes[pod.node])
+                yield from rule._too_far(pod, view.nodes[pod.node])
 
     @staticmethod
     def queries(cycle: Cycle) -> Iterable[Query]:
@@ -136,27 +134,25 @@ class PodAffinity(CeilingRule):
         """The topology keys by which the node has no companion for the pod, once `gone` have left it."""
         companions, labels = self._companions, node.labels
         lost = sum(map(self._is_companion, gone)) if companions else 0
-        unmet = [
-            key for key in companions if key not in labels or companions[key].get(labels[key], 0) <= lost
-        ]
+        unmet = [key for key, counts in companions.items() if counts.get(labels.get(key), 0) <= lost]
         if unmet and len(unmet) == len(companions) and self._is_companion(pod):
             elsewhere = any(len(counts) > (labels.get(key) in counts) for key, counts in companions.items())
-            if not elsewhere:  # the first of its group needs only the labels
+            if not elsewhere:  # the first pod of its group needs only the labels
                 return [key for key in unmet if key not in labels]
         return unmet
 
-    def _too_far(self, pod: Pod, node: Node, neighbours: Neighbours) -> Iterator[Violation]:
+    def _too_far(self, pod: Pod, node: Node) -> Iterator[Violation]:
         for key in self._unmet_keys(pod, node, [pod])[:MAX_NAMED]:
             problem, others = f"its node has no label {key}", []
             if key in node.labels:
                 problem = f"{key}={node.labels[key]} has none"
-                others = _besides(pod, neighbours.anywhere(self._query, tuple(self._companions)))
+                others = _besides(pod, self.neighbours.anywhere(self._query, tuple(self._companions)))
             yield Violation(pod, AFFINITY, f"must be near {self._wanted}, but {problem}", others, "elsewhere")
 
-    def _too_near(self, pod: Pod, node: Node, neighbours: Neighbours) -> Iterator[Violation]:
+    def _too_near(self, pod: Pod, node: Node) -> Iterator[Violation]:
         for term in dict.fromkeys(self.exceeded_without(pod, node)):
             key, domain = term.topology_key, node.labels[term.topology_key]
-            if others := _besides(pod, neighbours.matching((term.selector,), key, domain)):
+            if others := _besides(pod, self.neighbours.matching((term.selector,), key, domain)):
                 shunned = term.selector.describe(pod.namespace)
                 message = f"must keep away from {shunned}, but shares {key}={domain} with some"
                 yield Violation(pod, ANTI_AFFINITY, message, others, "too near")
@@ -166,7 +162,7 @@ class PodAffinity(CeilingRule):
         return " and ".join(selector.describe(self.pod.namespace) for selector in self._query)
 
     def _others_ceilings(self) -> list[Ceiling]:
-        """A pending pod's terms count nobody, but make the rule apply: the pod may be nominated."""
+        """For other pods' anti-affinity. That of pending pods is included, as they may be nominated."""
         by_key: dict[str, list[Mapping[str, int]]] = {}
         for terms in (self.view.repelling, self.view.pending_repelling):
             for key, counts in terms.domains_selecting(self.pod):
@@ -261,7 +257,7 @@ def _besides(pod: Pod, pods: list[Pod]) -> list[Pod]:
 
 
 def _selects_by_absence(selector: PodSelector) -> bool:
-    """It may pick a namespace just because we lack its labels."""
+    """Whether it may select a namespace only because we do not know that namespace's labels."""
     requirements = selector.namespace_selector.requirements if selector.namespace_selector else ()
     return any(each.matches({}) for each in requirements)
 

@@ -16,7 +16,7 @@ from extender.scheduling.triggers import Edit, Trigger
 
 NAME = "resources"
 MANY = 16
-"""Of a pod with more resources than this, a node is judged on those that it has and one that it lacks."""
+"""If a pod requests more resources than this, only those that a node has, and one it lacks, are checked."""
 FEW = 8
 
 
@@ -64,17 +64,16 @@ class Resources(Rule):
         for resource, lacking in self._lacking(node, True):
             amount = partial(format_amount, resource)
             needs, total = self._requests[resource], node.allocatable.get(resource, 0)
+            short = f"insufficient {resource}: it needs {amount(needs)}"
             yield Reason(
                 NAME,
-                "too many pods"
-                if resource == "pods"
-                else f"insufficient {resource}: it needs {amount(needs)}",
+                "too many pods" if resource == "pods" else short,
                 f"{amount(max(needs - lacking, 0))} of {amount(total)} free",
                 [pod for pod in self.cycle.nominees(node.key) if pod.requests.get(resource)],
             )
 
     def _tight(self, names: Sequence[str]) -> list[str]:
-        """Sets aside, a resource at a time, the nodes that plainly have room. Most have."""
+        """The nodes that may lack room. Most plainly have it, and are quickly ruled out here."""
         view = self.view
         loads = [(name, view.used(name), view.nodes[name].allocatable) for name in names]
         tight = set(view.nominees())

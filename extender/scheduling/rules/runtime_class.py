@@ -52,10 +52,8 @@ class LiveRuntimeClass(Rule):
 
     def refused(self, names: Sequence[str]) -> Refused:
         nodes, wanted = self.view.nodes, self._runtime.node_selector
-        yield (
-            Refusal(NAME, f"node(s) {self._mismatch}"),
-            [name for name in names if not has_labels(nodes[name].labels, wanted)],
-        )
+        refusal = Refusal(NAME, f"node(s) {self._mismatch}")
+        yield refusal, [name for name in names if not has_labels(nodes[name].labels, wanted)]
 
     def reasons(self, node: Node) -> Iterable[Reason]:
         yield Reason(NAME, self._runtime.problem or self._mismatch)

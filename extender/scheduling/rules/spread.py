@@ -1,7 +1,7 @@
 """DoNotSchedule topology spread constraints."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property, partial
+from functools import partial
 from heapq import nsmallest
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from extender.model.kinds import SERVICES
 from extender.model.node import Node
 from extender.model.pod import Pod
 from extender.model.term import Spread
-from extender.scheduling.neighbours import MAX_NAMED, Neighbours, by_domain, first_by_name
+from extender.scheduling.neighbours import MAX_NAMED, by_domain, first_by_name
 from extender.scheduling.rule import (
     Audited,
     Cycle,
@@ -36,9 +36,9 @@ UNLABELLED = Refusal(NAME, f"{SKEWED.message} (missing required label)")
 class _DomainCounts(NamedTuple):
     constraint: Spread
     domains: Collection[str]
-    """The eligible ones."""
+    """The domains of the eligible nodes."""
     counts: Mapping[str, int]
-    """For those of them that have matching pods."""
+    """The matching pods in each of those domains. Empty domains are left out."""
     least: list[int]
     """The two lowest counts, so that one is left when a node's own domain is set aside."""
     itself: int
@@ -51,13 +51,12 @@ class TopologySpread(Rule):
     audited = Audited.AS_DRIFT
     counts_pods = True
     compares_nodes = True
+    checked_once = True
     scheduler_says = (SKEWED.message,)
 
     def __init__(self, cycle: Cycle) -> None:
         super().__init__(cycle)
-        self._keys = dict.fromkeys(
-            constraint.topology_key for constraint in constraints_of(cycle, hard=True)
-        ).keys()
+        self._keys = dict.fromkeys(each.topology_key for each in constraints_of(cycle, hard=True)).keys()
         constraints, keys = _countable(cycle)
         self._counted = list(map(self._count, constraints, eligible_nodes(constraints, keys, cycle)))
 
@@ -111,10 +110,8 @@ class TopologySpread(Rule):
             if counts and max(counts.values()) > most:
                 yield SKEWED, topology.over(names, constraint.topology_key, counts, most)
         if nominees:
-            yield (
-                SKEWED,
-                [name for name in nominees.keys() & names if any(self._excesses(topology.nodes[name]))],
-            )
+            nominated = nominees.keys() & names
+            yield SKEWED, [name for name in nominated if any(self._excesses(topology.nodes[name]))]
 
     def shortfalls(self, node: Node) -> Iterable[Shortfall]:
         for constraint, excess in self._excesses(node):
@@ -128,21 +125,13 @@ class TopologySpread(Rule):
             key, selector = constraint.topology_key, constraint.selector
             nominees = [pod for pod in self.cycle.nominees(node.key) if self._selects(constraint, pod)]
             whom = selector.describe(self.pod.namespace)
-            placed = self._neighbours.matching((selector,), key, node.labels[key])
+            placed = self.neighbours.matching((selector,), key, node.labels[key])
             yield Reason(
                 NAME,
                 f"its spread of {whom}, by {key}, maxSkew {constraint.max_skew}",
                 f"skew would be {constraint.max_skew + excess}",
                 [*nominees, *placed][:MAX_NAMED],
             )
-
-    def bind_refusal(self, node: Node, *, reserved: bool) -> Refusal | None:
-        # Skew is limited at the moment of placement, which for a reserved pod is past.
-        return None if reserved else self.refusal(node)
-
-    @cached_property
-    def _neighbours(self) -> Neighbours:
-        return Neighbours(self.view)
 
     def _excesses(self, node: Node) -> Iterator[tuple[Spread, int]]:
         """The constraints that the node would break, and by how many pods."""
@@ -187,7 +176,7 @@ class TopologySpread(Rule):
 
 
 def _countable(cycle: Cycle) -> tuple[Sequence[Spread], frozenset[str]]:
-    """The constraints and their keys. None count if no node has one of the keys, as then no node passes."""
+    """The constraints to count pods for, and their keys. If no node has some key, all nodes fail anyway."""
     constraints = constraints_of(cycle, hard=True)
     keys = frozenset([constraint.topology_key for constraint in constraints])
     return constraints if all(map(cycle.view.topology.domains, keys)) else (), keys

@@ -28,7 +28,7 @@ from extender.scheduling.rule import Audited, Cycle, Reason, Refusal, Refused, R
 from extender.scheduling.triggers import Edit, Trigger, VolumeUserDeparture
 
 NAME = "volumes"
-UNUSABLE = Refusal(NAME, "node(s) were of no use while a claim of the pod is missing or not bound")
+UNUSABLE = Refusal(NAME, "the pod's claim is missing or unbound")
 OUT_OF_REACH = Refusal(NAME, "node(s) didn't match PersistentVolume's node affinity")
 NO_VOLUME = Refusal(NAME, "node(s) didn't find available persistent volumes to bind")
 IN_USE = Refusal(NAME, "node(s) unavailable while another pod uses a ReadWriteOncePod claim", resolvable=True)
@@ -75,7 +75,7 @@ class Volumes(Rule):
 
     @staticmethod
     def reads(pod: Pod, view: View) -> Iterable[AnyKind]:
-        """Only those that are unread, since which are needed shows as the claims are looked up."""
+        """Only the unread kinds, since it takes a look-up of the claims to see which are needed."""
         if not (pod.mounts and view.unread):
             return ()
         claims = PodClaims(pod, view)
@@ -202,15 +202,13 @@ class Volumes(Rule):
         return self._users.union(pod for pod in nominees if not self._exclusive.isdisjoint(pod.claims))
 
     def _others(self, node: str) -> list[Pod]:
-        return [
-            pod for pod in (*self.cycle.nominees(node), *self.view.residents(node).values()) if pod.mounts
-        ]
+        return [pod for pod in self.cycle.occupants(node) if pod.mounts]
 
     def _clashes(self, other: Pod) -> bool:
         return any(self._shared_disks(other))
 
     def _shared_disks(self, other: Pod) -> Iterator[str]:
-        """Those that both pods have, and either writes to."""
+        """The inline disks that both pods mount, and that at least one writes to."""
         ours, theirs = self._disks, other.mounts.disks if other.mounts else ()
         return (disk for disk, writes in theirs if disk in ours and (writes or ours[disk]))
 
@@ -264,10 +262,8 @@ def _in_zones(node: Node, reach: Reach) -> bool:
 
 
 def _elsewhere(claim: Claim, volume: Volume, node: Node) -> Reason:
-    reach = volume.reach
+    reach, lead = volume.reach, f"the volume {volume.key} of its claim {claim.key}"
     if not _in_zones(node, reach):
         where = ", ".join(f"{key.rpartition('/')[2]} {' or '.join(values)}" for key, values in reach.zones)
-        return Reason(NAME, f"the volume {volume.key} of its claim {claim.key} is in {where}")
-    return Reason(
-        NAME, f"the volume {volume.key} of its claim {claim.key} needs a node with {reach.affinity}"
-    )
+        return Reason(NAME, f"{lead} is in {where}")
+    return Reason(NAME, f"{lead} needs a node with {reach.affinity}")

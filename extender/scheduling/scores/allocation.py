@@ -29,7 +29,7 @@ def _fullness(cycle: Cycle, names: Sequence[str]) -> Iterable[int]:
 
 
 def _scores(loads: Iterable[tuple[int, int]], profile: Profile) -> list[int]:
-    """For one resource, from what is used and what there is. A node that has none scores 0."""
+    """Each node's score for one resource, from its used and total amounts. A node that has none scores 0."""
     if profile.strategy == "LeastAllocated":
         return [(total - used) * MAX_SCORE // total if used < total else 0 for used, total in loads]
     percents = (min(used, total) * MAX_SCORE // total if total else None for used, total in loads)

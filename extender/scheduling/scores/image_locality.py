@@ -9,7 +9,7 @@ from extender.scheduling.score import MAX_SCORE, Score
 
 NEGLIGIBLE_BYTES = 23 * 2**20
 FULL_SCORE_BYTES = 1000 * 2**20
-"""For each image of the pod."""
+"""A node gets the full score if it has this much for each image of the pod."""
 
 
 def _worth(cycle: Cycle) -> dict[str, int]:

@@ -34,7 +34,7 @@ def affinity_scores(pod: Pod, view: View, settings: AffinitySettings, names: Seq
 def _totals_in_units(
     pod: Pod, view: View, settings: AffinitySettings, names: Sequence[str]
 ) -> tuple[int, Sequence[int]]:
-    """The weights are often all the same, and then nothing need be multiplied for each node."""
+    """A unit, and each node's sum of weights in that unit. Equal weights then need no multiplying."""
     weighted = [part for part in _weighted_counts(pod, view, settings) if part[1]]
     if not weighted:
         return 1, [0] * len(names)

@@ -25,7 +25,7 @@ def _crowding(cycle: Cycle, names: Sequence[str]) -> list[int]:
     constraints, topology = constraints_of(cycle, hard=False), cycle.view.topology
     if not constraints:
         return [0] * len(names)
-    # The system's defaults alone put up with nodes that lack a key.
+    # Only the system's default constraints also score nodes that lack a key.
     lenient = not cycle.pod.spec.soft_spread and cycle.settings.topology_spread.defaulting_type == "System"
     keys = frozenset(() if lenient else (each.topology_key for each in constraints))
     scored = names
@@ -43,7 +43,7 @@ def _crowding(cycle: Cycle, names: Sequence[str]) -> list[int]:
 def _rounded_sums(
     constraints: Sequence[Spread], keys: frozenset[str], cycle: Cycle, names: Sequence[str]
 ) -> list[int]:
-    """Nodes in the same zones score alike, but for the few that hold a matching pod or have no hostname."""
+    """Raw scores, worked out once a zone. Only nodes with a matching pod or no hostname then differ."""
     view, by_host = cycle.view, [each for each in constraints if each.topology_key == HOSTNAME]
     places, sums = _places(
         [each for each in constraints if each.topology_key != HOSTNAME], keys, cycle, names
@@ -89,10 +89,8 @@ def _counts(
     constraint: Spread, eligible: NodeSet, keys: frozenset[str], cycle: Cycle, domains: Collection[str | None]
 ) -> Mapping[str, int]:
     view = cycle.view
-    counts, labelled = (
-        count_in_domains(constraint, eligible, view),
-        view.topology.domains(constraint.topology_key),
-    )
+    counts = count_in_domains(constraint, eligible, view)
+    labelled = view.topology.domains(constraint.topology_key)
     if keys or len(labelled) == len(view.nodes) or "" not in domains:
         return counts
     # To the scheduler, a node that lacks the key is in the domain with the empty name.

@@ -11,6 +11,7 @@ from tests.unit.shadow.test_follower import Stage
 
 ALONE = {ANNOTATION: "0"}
 CLUSTER = node("busy"), node("empty"), pod("old", node="busy")
+NOMINATED = pod("next", status={"nominatedNodeName": "empty"})
 
 
 def loners(replicas):
@@ -69,8 +70,8 @@ def test_audit_reports_the_pod_that_breaks_it(snapshot):
     assert "in the way: default/old on busy" in run("audit", *cluster).stdout
 
 
-def test_audit_does_not_count_a_pod_against_itself(snapshot):
-    found = answer("audit", *snapshot(*CLUSTER, pod("alone", node="empty", annotations=ALONE)))
+def test_audit_counts_neither_the_pod_itself_nor_a_nominated_one(snapshot):
+    found = answer("audit", *snapshot(*CLUSTER, NOMINATED, pod("alone", node="empty", annotations=ALONE)))
     assert (found["exit"], found["violations"]) == (0, [])
 
 
@@ -89,7 +90,7 @@ def test_doctor_warns_of_a_scheduler_that_does_not_call_us(snapshot, tmp_path):
 
 
 def test_shadow():
-    stage = Stage(pod("old", node="n1"))
+    stage = Stage(pod("old", node="n1"), pod("next", status={"nominatedNodeName": "n2"}))
     stage.bind(pod("crowded", annotations=ALONE), "n1")
     stage.bind(pod("alone", annotations=ALONE), "n2")
     assert stage.findings() == [("wouldRefuse", "crowded", NAME)]

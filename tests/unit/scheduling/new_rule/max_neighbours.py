@@ -21,7 +21,7 @@ class MaxNeighbours(Rule):
 
     def refused(self, names):
         most = parse_integer(self.pod.annotations[ANNOTATION]) or 0
-        yield CROWDED, [name for name in names if len(self.view.residents(name)) > most]
+        yield CROWDED, [name for name in names if len(self.cycle.occupants(name)) > most]
 
     def reasons(self, node):
-        yield Reason(NAME, "too many neighbours", pods=list(self.view.residents(node.key).values()))
+        yield Reason(NAME, "too many neighbours", pods=self.cycle.occupants(node.key))
