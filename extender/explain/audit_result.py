@@ -6,9 +6,9 @@ from extender.cluster.view import View
 from extender.config import Settings
 from extender.explain import dependence
 from extender.explain.answer import Answer, CommandResult
-from extender.explain.audit import Violation, audit
+from extender.explain.audit import audit, running_pods
 from extender.explain.drift import Drift, drift
-from extender.model.kinds import PODS
+from extender.scheduling.rule import Violation
 
 
 @dataclass
@@ -20,7 +20,7 @@ class AuditResult(CommandResult):
 
 def audit_cluster(view: View, settings: Settings, *, fail_on_drift: bool) -> AuditResult:
     violations, drifted = audit(view, settings), drift(view, settings)
-    checked = sum(pod.node in view.nodes and not pod.terminating for pod in view.table(PODS).values())
+    checked = len(running_pods(view))
     answer = Answer.of(not (violations or (drifted and fail_on_drift)))
     kinds = dependence.to_audit(view) if view.unread else set()
     return AuditResult(answer, violations, drifted, checked, depends_on=kinds)

@@ -73,12 +73,11 @@ def audit_json(result: AuditResult) -> Json:
         "checked": result.checked,
         "violations": [
             {"pod": pod.key, "node": pod.node, "rule": rule, "message": message, "pods": _keys(others)}
-            for pod, rule, message, others in result.violations
+            for pod, rule, message, others, *_ in result.violations
         ],
         "drift": [
             {"kind": kind, "name": name, "rule": rule, "message": message, "pods": _keys(pods)}
-            for rule, subject, message, pods in result.drift
-            for kind, _, name in [subject.partition(" ")]
+            for rule, (kind, name), message, pods in result.drift
         ],
         "warnings": result.notices,
     }
@@ -141,8 +140,7 @@ def _verdict(verdict: Verdict) -> Json:
 
 
 def _reason(reason: Reason) -> Json:
-    message = f"{reason.summary} ({reason.detail})" if reason.detail else reason.summary
-    return {"rule": reason.rule, "message": message, "pods": _keys(reason.pods)}
+    return {"rule": reason.rule, "message": reason.message, "pods": _keys(reason.pods)}
 
 
 def _flavor(choice: FlavorChoice) -> Json:
@@ -198,6 +196,5 @@ def _played(played: Play) -> Json:
 
 
 def _damaged(damage: Damage) -> Json:
-    workload, replicas, down, stranded = damage
-    kind, _, name = workload.partition(" ")
+    (kind, name), replicas, down, stranded = damage
     return {"kind": kind, "name": name, "replicas": replicas, "down": down, "stranded": stranded}

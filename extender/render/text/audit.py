@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 
-from extender.explain.audit import Violation
 from extender.explain.audit_result import AuditResult
 from extender.render.text.lines import BAD, CAUTION, GOOD, MAX_OTHERS, Line
 from extender.scheduling.neighbours import MAX_NAMED
-from extender.scheduling.rules.pod_affinity import ANTI_AFFINITY
+from extender.scheduling.rule import Violation
 from extender.util.text import counted, listed
 
 
@@ -26,9 +25,7 @@ def audit_text(result: AuditResult) -> Iterator[Line]:
 
 
 def _violations(violations: list[Violation]) -> Iterator[Line]:
-    for pod, rule, message, others in violations:
-        yield Line(f"{pod.key} on {pod.node} {message}")
-        if others:
-            names = [f"{other.key} on {other.node}" for other in others]
-            where = "too near" if rule == ANTI_AFFINITY else "elsewhere"
-            yield Line(f"  {where}: {listed(names, MAX_OTHERS, exact=len(others) < MAX_NAMED)}")
+    for each in violations:
+        yield Line(f"{each.pod.key} on {each.pod.node} {each.message}")
+        if names := [f"{other.key} on {other.node}" for other in each.others]:
+            yield Line(f"  {each.others_are}: {listed(names, MAX_OTHERS, exact=len(names) < MAX_NAMED)}")

@@ -7,7 +7,7 @@ from extender.model.pod import Pod
 from extender.render.text.lines import MAX_NAMES, MAX_OTHERS, Line
 from extender.scheduling.neighbours import MAX_NAMED
 from extender.scheduling.rule import Reason
-from extender.scheduling.rules import cordon
+from extender.scheduling.rules import cordon, taints
 from extender.util.text import counted, listed
 
 REASON_LINES = 14
@@ -35,7 +35,7 @@ def reason_lines(verdict: Verdict) -> Iterator[Line]:
     for node, reasons in verdict.rejected.items():
         cordoned = any(reason.rule == cordon.NAME for reason in reasons)
         for reason in reasons:
-            if cordoned and reason.summary.endswith(str(cordon.CORDON_TAINT)):
+            if cordoned and reason in taints.reasons_for(cordon.CORDON_TAINT):
                 continue  # every cordoned node has that taint
             groups.setdefault(reason.summary, []).append((node, reason))
     # Those that name a pod come first: the scheduler's own message never does.
