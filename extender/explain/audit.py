@@ -13,6 +13,7 @@ def running_pods(view: View) -> list[Pod]:
 
 
 def audit(view: View, settings: Settings, level: Audited = Audited.AS_VIOLATION) -> list[Violation]:
-    running = running_pods(view)
-    found = (each for rule in RULES if rule.audited is level for each in rule.audit(running, view, settings))
+    """By pod. For one pod the rules about other pods, which the registry has last, come first."""
+    running, rules = running_pods(view), [rule for rule in reversed(RULES) if rule.audited is level]
+    found = (each for rule in rules for each in rule.audit(running, view, settings))
     return sorted(found, key=lambda violation: violation.pod.key)

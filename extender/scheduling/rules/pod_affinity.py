@@ -150,7 +150,8 @@ class PodAffinity(CeilingRule):
             yield Violation(pod, AFFINITY, f"must be near {self._wanted}, but {problem}", others, "elsewhere")
 
     def _too_near(self, pod: Pod, node: Node) -> Iterator[Violation]:
-        for term in dict.fromkeys(self.exceeded_without(pod, node)):
+        exceeded = set(self.exceeded_without(pod, node))
+        for term in filter(exceeded.__contains__, dict.fromkeys(pod.spec.anti_affinity)):
             key, domain = term.topology_key, node.labels[term.topology_key]
             if others := _besides(pod, self.neighbours.matching((term.selector,), key, domain)):
                 shunned = term.selector.describe(pod.namespace)
