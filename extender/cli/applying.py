@@ -1,14 +1,15 @@
 """Manifests put next to the cluster, for `explain -f` and `simulate apply`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import click
-from msgspec.structs import replace
+from msgspec import structs
 
 from extender.cli.options import Source
 from extender.cli.reading import Reading, read_cluster
+from extender.cluster.overlay import Overlay
 from extender.config import Settings
 from extender.explain import dependence
 from extender.files.documents import STANDARD_INPUT
@@ -23,6 +24,7 @@ from extender.util.errors import BadInput
 @dataclass
 class Input:
     reading: Reading
+    """Its cluster includes the objects of the manifests, other than their pods."""
     releases: list[Release]
     skipped: Sequence[str] = ()
 
@@ -37,18 +39,16 @@ def read_input(files: Sequence[Path], namespace: str | None, source: Source, set
     # First, so that a mistake in a manifest is reported without waiting for a big cluster.
     manifests = read_manifests(files)
     reading = read_cluster(source, settings, also=WHAT_IF_KINDS)
-    cluster, namespace = reading.cluster, namespace or reading.namespace
+    cluster, namespace = Overlay(reading.cluster), namespace or reading.namespace
+    reading = replace(reading, cluster=cluster)
     for kind, record in manifests.supporting:
         if record.key not in cluster.table(kind):
             cluster.put(record)
             if kind.essential:  # one volume in a manifest says nothing of the cluster's others
                 cluster.set_read(kind, True)
     for kind, raw in manifests.policies:
-        cluster.put(
-            kind.parse(
-                replace(raw, metadata=replace(raw.metadata, namespace=raw.metadata.namespace or namespace))
-            )
-        )
+        metadata = structs.replace(raw.metadata, namespace=raw.metadata.namespace or namespace)
+        cluster.put(kind.parse(structs.replace(raw, metadata=metadata)))
     workloads = [sized_for(workload, namespace, cluster) for workload in manifests.workloads]
     claims = planned_claims(manifests.claims, workloads, namespace, cluster)
     for made in filter(None, [*claims, *(workload.controller() for workload in workloads)]):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 from extender.cli.options import Source
 from extender.cli.progress import progress
 from extender.cluster.store import Store
+from extender.cluster.view import View
 from extender.config import Settings, kinds_needed
 from extender.files.documents import Entry
 from extender.files.snapshot import FULL_SNAPSHOT, OnProgress, load_snapshot
@@ -38,7 +39,7 @@ class Observer(Protocol):
 
 @dataclass
 class Reading:
-    cluster: Store = field(default_factory=Store)
+    cluster: View
     namespace: str = "default"
     """The default namespace of the kubeconfig's context."""
     live: bool = False
@@ -49,7 +50,7 @@ class Reading:
 
     def gap(self, needed: set[AnyKind]) -> str | None:
         """What to tell the user if the answer depends on kinds that are unread."""
-        lacking = sorted(needed & self.cluster.unread, key=lambda kind: kind.plural)
+        lacking = sorted(needed.intersection(self.cluster.unread), key=lambda kind: kind.plural)
         if not lacking:
             return None
         if self.live:
@@ -93,7 +94,7 @@ def _read_snapshot(
     observer: Observer | None,
     on_progress: OnProgress,
 ) -> Reading:
-    reading = Reading()
+    reading = Reading(store := Store())
     sought = wanted and (wanted.name, wanted.namespace or reading.namespace)
 
     def keep(raw: RawPod) -> None:
@@ -102,12 +103,12 @@ def _read_snapshot(
 
     reading.doubts = load_snapshot(
         source.snapshots,
-        reading.cluster,
+        store,
         on_progress,
         keep if wanted else None,
         observer.see if observer else None,
     )
-    reading.cluster.unread.intersection_update(kinds)
+    store.unread.intersection_update(kinds)
     if gap := reading.gap({NODES}):
         raise BadInput(f"{', '.join(map(str, source.snapshots))}: {gap}")
     return reading
@@ -129,8 +130,8 @@ def _read_live(
 
     async def read() -> Reading:
         async with connect(source.access) as api:
-            reading = Reading(namespace=api.namespace, live=True)
-            await load_once(api, reading.cluster, kinds, on_progress)
+            reading = Reading(store := Store(), api.namespace, live=True)
+            await load_once(api, store, kinds, on_progress)
             if observer:
                 await observer.read(api)
             if wanted:

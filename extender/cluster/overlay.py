@@ -1,97 +1,126 @@
-"""A what-if: a view with these pods and nodes added and those removed. Its base is never changed."""
+"""A what-if: a transaction on a view of the cluster.
+
+`Overlay(view)` forks any view in constant time. Change the fork, then commit it to the overlay that it came
+from, or just drop it. Nothing is ever committed to the store.
+
+Pod indexes are layered: the base's counts, plus `_added`, less `_removed`. The base counts a pod under its
+own node and namespace labels, so when those differ here, the pod is put in both layers. The indexes of nodes,
+namespaces and storage are shared with the base until the first change to them.
+"""
 
 from collections.abc import Collection, Iterable, Mapping
 from functools import partial
-from typing import cast
+from typing import Any, cast
 
+from extender.cluster.debits import Debit, Debits
 from extender.cluster.index.counts import summed
-from extender.cluster.index.layered import LayeredMatches, LayeredTerms
+from extender.cluster.index.covering import COVERING_KINDS, C, CoveringIndex
+from extender.cluster.index.layered import LayeredMatches, LayeredTable, LayeredTerms
+from extender.cluster.index.namespaces import Namespaces
 from extender.cluster.index.node_sets import NodeSets
 from extender.cluster.index.occupancy import Occupancy
-from extender.cluster.view import View, nodes_of
-from extender.model.budget import Budget
-from extender.model.kinds import NAMESPACES, NODES, PODS, Kind, R
-from extender.model.node import Node
+from extender.cluster.index.storage import INDEXED_STORAGE
+from extender.cluster.view import KIND_OF, View, nodes_of
+from extender.model.kinds import BUDGETS, NAMESPACES, NODES, PODS, AnyKind, Kind, R, Record
+from extender.model.node import Namespace, Node
 from extender.model.pod import Pod
 from extender.model.quantity import Amounts
+from extender.model.selector import Selector
+from extender.model.term import PodSelector
+from extender.util.errors import IllegalStep
 
 
 class Overlay(View):
-    """Valid until its base next changes, unless it follows the base."""
+    """Valid until its base next changes, unless it follows the base.
 
-    def __init__(self, base: View, nodes: Mapping[str, Node | None] | None = None) -> None:
-        """`nodes` stand in for the base's of the same names. None removes one.
+    `put` and `delete` change objects of any kind. `add` and `remove` change only where a pod counts, as a
+    reservation does in the store: they go by UID, and leave the table of pods alone.
+    """
 
-        Only if they are given, even empty, can nodes be set later.
-        """
+    def __init__(self, base: View) -> None:
         super().__init__()
         self._base = base
-        self.topology = base.topology if nodes is None else base.topology.copy()
-        for name, node in (nodes or {}).items():
-            self.topology.set(name, node)
-        self.nodes, self.namespaces = self.topology.nodes, base.namespaces
-        self.node_sets = base.node_sets if nodes is None else NodeSets(self.topology)
-        self.reservations, self.debits = base.reservations, base.debits
-        self.services, self.storage, self.unread = base.services, base.storage, base.unread
-        self._added = added = Occupancy(self.topology, base.namespaces)
-        self._removed = removed = Occupancy(base.topology, base.namespaces)
-        self.matches = LayeredMatches(base.matches, added.matches, removed.matches)
-        self.repelling = LayeredTerms(base.repelling, added.repelling, removed.repelling)
-        self.attracting = LayeredTerms(base.attracting, added.attracting, removed.attracting)
-        self.preferring = LayeredTerms(base.preferring, added.preferring, removed.preferring)
-        self.pending_repelling = LayeredTerms(
-            base.pending_repelling, added.pending_repelling, removed.pending_repelling
-        )
-        self._own: dict[str, Pod | None] = {}
-        """By UID, what stands in for the base's pod."""
-        self._loads: dict[str, tuple[Amounts, Amounts]] = {}
-        """By node, what is used and what is unrequested."""
-        self._loads_as_of = -1
-        for name in nodes or ():
-            for pod in base.residents(name).values():
-                self.add(pod)  # moves it to the domains of the new node
+        self._begin()
 
-    def set_node(self, name: str, node: Node | None) -> None:
-        """Add a node, remove an empty one, or change anything of one but its labels."""
-        if self.topology is self._base.topology:
-            raise ValueError("this overlay shares its base's nodes")
-        before = self.nodes.get(name)
-        self.topology.set(name, node)
-        self.node_sets.node_changed(name)
-        self._announce(NODES, before, node, [name])
+    def fork(self) -> "Overlay":
+        return Overlay(self)
+
+    def commit(self) -> None:
+        """Make the same changes to the base, whose listeners hear of them. This overlay is then empty."""
+        base = self._base
+        if not isinstance(base, Overlay):
+            raise IllegalStep("a what-if cannot be committed to the store")
+        for kind, changes in self._changes.items():
+            for key, record in changes.items():
+                base._set(kind, key, record)
+        for (key, uid), pod in self._own.items():
+            if base.current(key, uid) is not pod:
+                base._stand_in(key, uid, pod)
+        for kind in {*self.unread}.symmetric_difference(base.unread):
+            base.set_read(kind, kind not in self.unread)
+        if self.debits is not base.debits:
+            base.add_debits(each for by_victim in self.debits.values() for each in by_victim.values())
+        self._begin()
 
     def follow_base(self) -> None:
-        """Stay valid as the base changes, for as long as the base lives. Not with nodes of its own."""
-        self._base.subscribe(PODS, self._base_pod_changed)
-        for layer in (self._added, self._removed):
-            self._base.subscribe(NODES, layer.node_changed)
-            self._base.subscribe(NAMESPACES, layer.namespace_changed)
-        self._base.subscribe(NODES, partial(self._tell, NODES))
-        self._base.subscribe(NAMESPACES, partial(self._tell, NAMESPACES))
+        """Stay valid as the base changes, for as long as the base lives. Then change nothing but pods."""
+        for kind in KIND_OF.values():
+            listener = self._base_pod_changed if kind is PODS else partial(self._base_changed, kind)
+            self._base.subscribe(kind, listener)
+
+    def put(self, record: Record) -> None:
+        finished = isinstance(record, Pod) and record.finished
+        self._set(KIND_OF[type(record)], record.key, None if finished else record)
+
+    def delete(self, kind: AnyKind, key: str) -> None:
+        self._set(kind, key, None)
+
+    def set_read(self, kind: AnyKind, read: bool) -> None:
+        if read == (kind in self.unread):
+            self.unread = {*self.unread} ^ {kind}
+            self._announce(kind, None, None)
+
+    def add_debits(self, debits: Iterable[Debit]) -> None:
+        self.debits = own = Debits({budget: dict(by_victim) for budget, by_victim in self.debits.items()})
+        own.add(debits)
+        self._announce(BUDGETS, None, None)
 
     def add(self, pod: Pod) -> None:
-        """In place of any pod with its UID."""
-        self._stand_in(pod, pod)
+        """Count it in place of any pod with its UID."""
+        self._stand_in(pod.key, pod.uid, pod)
 
     def remove(self, pod: Pod) -> None:
-        self._stand_in(pod, None)
+        self._stand_in(pod.key, pod.uid, None)
 
     def restore(self, pod: Pod) -> None:
-        """Show the base's pod of this UID again."""
-        if pod.uid in self._own:
-            before, after = self._own.pop(pod.uid), self._base.current(pod.key, pod.uid)
+        """Count the base's pod of this UID again, after `add` or `remove`."""
+        if (pod.key, pod.uid) in self._own:
+            before, after = self._own.pop((pod.key, pod.uid)), self._base.current(pod.key, pod.uid)
             _change(self._added, before, -1)
             _change(self._removed, after, -1)
+            if after and (NODES in self._changes or NAMESPACES in self._changes):
+                self._take_over([after])
             self._pod_changed(before, after)
 
     def added_on(self, node: str) -> Mapping[str, Pod]:
         return self._added.residents(node)
 
     def table(self, kind: Kind[R]) -> Mapping[str, R]:
-        return cast("Mapping[str, R]", self.nodes) if kind.record is Node else self._base.table(kind)
+        if kind not in self._changes:
+            return self._base.table(kind)
+        if kind.record is Node:
+            return cast("Mapping[str, R]", self.nodes)
+        return LayeredTable(self._base.table(kind), self._changes[kind])
+
+    def covering(self, kind: Kind[C], pod: Pod) -> list[C]:
+        found = self._base.covering(kind, pod)
+        if kind not in self._covering:
+            return found
+        unchanged = [each for each in found if each.key not in self._changes[kind]]
+        return unchanged + self._covering[kind].covering(pod)
 
     def current(self, key: str, uid: str) -> Pod | None:
-        return self._own[uid] if uid in self._own else self._base.current(key, uid)
+        return self._own[key, uid] if (key, uid) in self._own else self._base.current(key, uid)
 
     def residents(self, node: str) -> Mapping[str, Pod]:
         base, added = self._base.residents(node), self._added.residents(node)
@@ -127,15 +156,12 @@ class Overlay(View):
 
     def pending(self) -> Iterable[Pod]:
         return [
-            *(pod for pod in self._base.pending() if pod.uid not in self._own),
+            *(pod for pod in self._base.pending() if pod.uid not in self._removed.pending),
             *self._added.pending.values(),
         ]
 
     def priorities(self) -> Mapping[int, int]:
         return summed([self._base.priorities(), self._added.priorities], less=self._removed.priorities)
-
-    def budgets_of(self, pod: Pod) -> list[Budget]:
-        return self._base.budgets_of(pod)
 
     @property
     def revision(self) -> int:
@@ -143,6 +169,116 @@ class Overlay(View):
 
     def changed_nodes(self, since: int) -> list[str]:
         return self._base.changed_nodes(since) + super().changed_nodes(since)
+
+    def _begin(self) -> None:
+        self._changes: dict[AnyKind, dict[str, Any]] = {}
+        """By kind and key, the records that differ from the base's. None is a deletion."""
+        self._covering: dict[AnyKind, CoveringIndex[Any]] = {}
+        self._own: dict[tuple[str, str], Pod | None] = {}
+        """By key and UID, what counts in place of the base's pod."""
+        self._loads: dict[str, tuple[Amounts, Amounts]] = {}
+        """By node, what is used and what is unrequested."""
+        self._loads_as_of = -1
+        self._share_with_base()
+        self._build_layers()
+
+    def _share_with_base(self) -> None:
+        base = self._base
+        self.topology, self.nodes, self.node_sets = base.topology, base.nodes, base.node_sets
+        self.namespaces, self.storage, self.unread = base.namespaces, base.storage, base.unread
+        self.reservations, self.debits = base.reservations, base.debits
+
+    def _build_layers(self) -> None:
+        """Again whenever this overlay or its base gets a topology or namespaces of its own."""
+        base = self._base
+        self._added = added = Occupancy(self.topology, self.namespaces)
+        self._removed = removed = Occupancy(base.topology, base.namespaces)
+        for (key, uid), pod in self._own.items():
+            _change(added, pod, 1)
+            _change(removed, base.current(key, uid), 1)
+        self.matches = LayeredMatches(base.matches, added.matches, removed.matches)
+        terms = partial(LayeredTerms, self.namespaces, self._changes.get(NAMESPACES, ()))
+        self.repelling = terms(base.repelling, added.repelling, removed.repelling)
+        self.attracting = terms(base.attracting, added.attracting, removed.attracting)
+        self.preferring = terms(base.preferring, added.preferring, removed.preferring)
+        self.pending_repelling = terms(
+            base.pending_repelling, added.pending_repelling, removed.pending_repelling
+        )
+
+    def _set(self, kind: AnyKind, key: str, after: Any) -> None:
+        before = self.table(kind).get(key)
+        if before == after and kind is not PODS:
+            return
+        changes = self._changes.setdefault(kind, {})
+        if kind in COVERING_KINDS:
+            self._covering.setdefault(kind, CoveringIndex()).changed(changes.get(key), after)
+        changes[key] = after
+        if kind is PODS:
+            self._set_pod(before, after)
+            return
+        if kind is NODES:
+            self._set_node(key, before, after)
+        elif kind is NAMESPACES:
+            self._set_namespace(key, before, after)
+        elif kind in INDEXED_STORAGE:
+            if self.storage is self._base.storage:
+                self.storage = self.storage.copy()
+            self.storage.changed(before, after)
+        self._announce(kind, before, after, [key] if kind is NODES else ())
+
+    def _set_pod(self, before: Pod | None, after: Pod | None) -> None:
+        if before and not (after and after.uid == before.uid):
+            self.remove(before)
+        if after:
+            self.add(after)
+
+    def _set_node(self, name: str, before: Node | None, after: Node | None) -> None:
+        if self.topology is self._base.topology:
+            self.topology = self.topology.copy()
+            self.nodes, self.node_sets = self.topology.nodes, NodeSets(self.topology, self._base.node_sets)
+            self._build_layers()
+        if not (before and after and before.labels == after.labels):
+            self._take_over(self._base.residents(name).values())
+        self.topology.set(name, after)
+        self.node_sets.node_changed(name)
+        self._added.node_changed(before, after)
+
+    def _set_namespace(self, name: str, before: Namespace | None, after: Namespace | None) -> None:
+        if self.namespaces is self._base.namespaces:
+            self.namespaces = Namespaces(self.namespaces)
+            self._build_layers()
+        if (before or Namespace.bare(name)) != (after or Namespace.bare(name)):
+            self._take_over(self._base.matches.matching((PodSelector(Selector(), (name,)),)))
+        if after:
+            self.namespaces[name] = after
+        else:
+            del self.namespaces[name]
+        self._added.namespace_changed(before, after)
+
+    def _take_over(self, pods: Iterable[Pod]) -> None:
+        """Count these pods of the base under this overlay's labels. Listeners see no change."""
+        for pod in pods:
+            if (pod.key, pod.uid) not in self._own:
+                self._own[pod.key, pod.uid] = pod
+                self._removed.change(pod, 1)
+                self._added.change(pod, 1)
+
+    def _stand_in(self, key: str, uid: str, after: Pod | None) -> None:
+        before = self.current(key, uid)
+        if (key, uid) in self._own:
+            _change(self._added, before, -1)
+        else:
+            _change(self._removed, before, 1)
+        self._own[key, uid] = after
+        _change(self._added, after, 1)
+        if before or after:
+            self._pod_changed(before, after)
+
+    def _pod_changed(self, before: Pod | None, after: Pod | None) -> None:
+        nodes = nodes_of(before, after)
+        for node in nodes:
+            self._loads.pop(node, None)
+        self._announce(PODS, before, after, nodes)
 
     def _load(self, node: str) -> tuple[Amounts, Amounts]:
         base, added, removed = self._base, self._added, self._removed
@@ -155,30 +291,24 @@ class Overlay(View):
             )
         return load
 
-    def _pod_changed(self, before: Pod | None, after: Pod | None) -> None:
-        nodes = nodes_of(before, after)
-        for node in nodes:
-            self._loads.pop(node, None)
-        self._announce(PODS, before, after, nodes)
-
-    def _stand_in(self, pod: Pod, after: Pod | None) -> None:
-        before = self.current(pod.key, pod.uid)
-        if pod.uid in self._own:
-            _change(self._added, before, -1)
-        else:
-            _change(self._removed, before, 1)
-        self._own[pod.uid] = after
-        _change(self._added, after, 1)
-        if before or after:
-            self._pod_changed(before, after)
-
     def _base_pod_changed(self, before: Pod | None, after: Pod | None) -> None:
-        if (pod := before or after) and pod.uid in self._own:
+        if (pod := before or after) and (pod.key, pod.uid) in self._own:
             self._loads.clear()  # an earlier listener may have asked
             _change(self._removed, before, -1)
             _change(self._removed, after, 1)
         else:
             self._tell(PODS, before, after)  # another overlay may follow this one
+
+    def _base_changed(self, kind: AnyKind, before: Any, after: Any) -> None:
+        base = self._base
+        same_indexes = self.topology is base.topology and self.namespaces is base.namespaces
+        self._share_with_base()
+        if not same_indexes:
+            self._build_layers()
+        elif kind in (NODES, NAMESPACES):
+            for layer in (self._added, self._removed):
+                (layer.node_changed if kind is NODES else layer.namespace_changed)(before, after)
+        self._tell(kind, before, after)
 
 
 def without(view: View, pod: Pod) -> View:
@@ -192,8 +322,14 @@ def without(view: View, pod: Pod) -> View:
 
 
 def with_nodes(view: View, nodes: Iterable[Node]) -> View:
-    differing = {node.key: node for node in nodes if not node.fits_same_pods_as(view.nodes.get(node.key))}
-    return Overlay(view, differing) if differing else view
+    """The view with these versions of the nodes. It is the view itself if none of them differs."""
+    differing = [node for node in nodes if not node.fits_same_pods_as(view.nodes.get(node.key))]
+    if not differing:
+        return view
+    overlay = Overlay(view)
+    for node in differing:
+        overlay.put(node)
+    return overlay
 
 
 def _change(layer: Occupancy, pod: Pod | None, sign: int) -> None:

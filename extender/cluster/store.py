@@ -12,31 +12,16 @@ from typing import Any, Generic
 from msgspec.structs import replace
 
 from extender.cluster.debits import Debits
+from extender.cluster.index.covering import COVERING_KINDS, C, CoveringIndex
 from extender.cluster.index.namespaces import Namespaces
 from extender.cluster.index.node_sets import NodeSets
 from extender.cluster.index.occupancy import Occupancy
 from extender.cluster.index.outsized import OutsizedPods
-from extender.cluster.index.selector_index import SelectorIndex
-from extender.cluster.index.services import ServiceIndex
-from extender.cluster.index.storage import StorageIndex
+from extender.cluster.index.storage import INDEXED_STORAGE, StorageIndex
 from extender.cluster.index.topology import Topology
 from extender.cluster.reservations import Event, Reservation, next_state
-from extender.cluster.view import View, nodes_of
-from extender.model.budget import Budget
-from extender.model.kinds import (
-    ALL_KINDS,
-    BUDGETS,
-    FINISHED_PODS,
-    NAMESPACES,
-    NODES,
-    PODS,
-    SERVICES,
-    STORAGE,
-    AnyKind,
-    Kind,
-    R,
-    Record,
-)
+from extender.cluster.view import KIND_OF, View, nodes_of
+from extender.model.kinds import NAMESPACES, NODES, PODS, AnyKind, Kind, R, Record
 from extender.model.membership import FinishedPod
 from extender.model.node import Node
 from extender.model.pod import Pod
@@ -71,9 +56,8 @@ class Store(View):
         self.matches, self.repelling = occupancy.matches, occupancy.repelling
         self.attracting, self.preferring = occupancy.attracting, occupancy.preferring
         self.pending_repelling = occupancy.pending_repelling
-        self._budget_index: SelectorIndex[Budget] = SelectorIndex()
         self._tables: dict[type, _Table[Any]] = {
-            kind.record: _Table({}, partial(self._set, kind)) for kind in (*ALL_KINDS, FINISHED_PODS)
+            record: _Table({}, partial(self._set, kind)) for record, kind in KIND_OF.items()
         }
         self._tables[NAMESPACES.record].records = self.namespaces
         self._tables[Node] = _Table(self.topology.nodes, self._set_node)
@@ -81,10 +65,11 @@ class Store(View):
         self.subscribe(NAMESPACES, occupancy.namespace_changed)
         outsized = OutsizedPods(occupancy.matches.drop_outsized, self.node_sets.drop_outsized)
         self.subscribe(PODS, outsized.pod_changed)
-        self.subscribe(BUDGETS, self._index_budget)
-        self.services, self.storage, self.unread = ServiceIndex(), StorageIndex(), set()
-        self.subscribe(SERVICES, self.services.changed)
-        for kind in STORAGE:
+        self._covering = {kind: CoveringIndex[Any]() for kind in COVERING_KINDS}
+        for kind, index in self._covering.items():
+            self.subscribe(kind, index.changed)
+        self.storage, self.unread = StorageIndex(), set()
+        for kind in INDEXED_STORAGE:
             self.subscribe(kind, self.storage.changed)
 
     def table(self, kind: Kind[R]) -> Mapping[str, R]:
@@ -96,7 +81,7 @@ class Store(View):
         return self._kept.get(uid) or self.watched(key, uid)
 
     def watched(self, key: str, uid: str) -> Pod | None:
-        """As the API server has it."""
+        """The pod as the API server has it, without our reservation."""
         watched = self.pods.get(key)
         return watched if watched and watched.uid == uid else None
 
@@ -127,8 +112,8 @@ class Store(View):
     def priorities(self) -> Mapping[int, int]:
         return self._occupancy.priorities
 
-    def budgets_of(self, pod: Pod) -> list[Budget]:
-        return [b for b in self._budget_index.candidates(pod) if self.namespaces.selects(b.selector, pod)]
+    def covering(self, kind: Kind[C], pod: Pod) -> list[C]:
+        return self._covering[kind].covering(pod)
 
     def put(self, record: Record, version: int | None = None) -> None:
         """`version` is that of the event or list. What comes from a file has none, and always applies."""
@@ -150,7 +135,7 @@ class Store(View):
             table.set(record.key, record)
 
     def is_ahead_of(self, kind: AnyKind, key: str, version: int | None) -> bool:
-        """An event of this version would change nothing, so it need not be parsed."""
+        """Whether the record is already newer than an event of this version, which need not be parsed."""
         return version is not None and version <= self._tables[kind.record].ahead.get(key, -1)
 
     def begin_relist(self, kind: AnyKind, version: int) -> None:
@@ -161,7 +146,7 @@ class Store(View):
             table.ahead.clear()
 
     def observe(self, kind: AnyKind, version: int) -> None:
-        """Every change to this kind up to the version has been applied."""
+        """Note that every change to this kind up to the version has been applied."""
         table = self._tables[kind.record]
         table.observed = max(table.observed, version)
         for key in [key for key, written in table.ahead.items() if written <= version]:
@@ -265,9 +250,3 @@ class Store(View):
         if after:
             self._occupancy.change(after, 1)
         self._announce(PODS, before, after, nodes_of(before, after))
-
-    def _index_budget(self, before: Budget | None, after: Budget | None) -> None:
-        if before:
-            self._budget_index.remove(before)
-        if after:
-            self._budget_index.add(after, after.selector)

@@ -6,20 +6,23 @@ from itertools import count, takewhile
 from typing import Any
 
 from extender.cluster.debits import Debit
+from extender.cluster.index.covering import C
 from extender.cluster.index.match_counts import Matches
 from extender.cluster.index.namespaces import Namespaces
 from extender.cluster.index.node_sets import NodeSets
-from extender.cluster.index.services import ServiceIndex
 from extender.cluster.index.storage import StorageIndex
 from extender.cluster.index.terms import Terms
 from extender.cluster.index.topology import Topology
 from extender.cluster.reservations import Reservation
 from extender.model.budget import Budget
-from extender.model.kinds import OWNERS, AnyKind, Kind, R
+from extender.model.kinds import ALL_KINDS, BUDGETS, FINISHED_PODS, OWNERS, AnyKind, Kind, R
 from extender.model.node import Node
 from extender.model.owner import PodSet
 from extender.model.pod import Pod
 from extender.model.quantity import Amounts
+
+KIND_OF: dict[type, AnyKind] = {kind.record: kind for kind in (*ALL_KINDS, FINISHED_PODS)}
+"""By the class of its records, every kind that a view has a table for."""
 
 _revisions = count(1)
 """Shared, so that an overlay's revisions and its base's can be compared."""
@@ -41,13 +44,13 @@ class View(ABC):
     """Placed pods' preferred affinity and anti-affinity."""
     pending_repelling: Terms
     """Required anti-affinity of the pods that have no node yet."""
-    services: ServiceIndex
     storage: StorageIndex
     unread: Collection[AnyKind]
     """The kinds whose tables may lack objects: we may not list them, or a snapshot has none."""
     reservations: Mapping[str, Reservation]
     """By UID."""
     debits: Mapping[str, Mapping[str, Debit]]
+    """By the budget's key, then by the victim's UID."""
 
     def __init__(self) -> None:
         self._revision = 0
@@ -57,14 +60,15 @@ class View(ABC):
 
     @abstractmethod
     def table(self, kind: Kind[R]) -> Mapping[str, R]:
-        """By key. Pods are as they were watched; `current` has them as they count."""
+        """By key. Pods are as the API server has them, without reservations; see `current`."""
 
     @abstractmethod
-    def current(self, key: str, uid: str) -> Pod | None: ...
+    def current(self, key: str, uid: str) -> Pod | None:
+        """The pod as the rules count it: on its reserved node, if it has one."""
 
     @abstractmethod
     def residents(self, node: str) -> Mapping[str, Pod]:
-        """By UID."""
+        """The pods on the node, by UID."""
 
     @abstractmethod
     def used(self, node: str) -> Amounts: ...
@@ -75,11 +79,11 @@ class View(ABC):
 
     @abstractmethod
     def claim_users(self, claim: str) -> Collection[Pod]:
-        """The placed ones."""
+        """The placed pods that mount the claim."""
 
     @abstractmethod
     def mounted(self, node: str) -> int:
-        """At least as many volumes as its residents attach."""
+        """An upper bound on the number of volumes that the node's pods attach."""
 
     @abstractmethod
     def nominees(self) -> Mapping[str, Collection[Pod]]:
@@ -90,19 +94,23 @@ class View(ABC):
 
     @abstractmethod
     def priorities(self) -> Mapping[int, int]:
-        """How many placed pods have each."""
+        """By priority, the number of placed pods."""
 
     @abstractmethod
-    def budgets_of(self, pod: Pod) -> list[Budget]: ...
+    def covering(self, kind: Kind[C], pod: Pod) -> list[C]:
+        """The Services, or the budgets, whose selectors match the pod."""
+
+    def budgets_of(self, pod: Pod) -> list[Budget]:
+        return self.covering(BUDGETS, pod)
 
     def controller_of(self, pod: Pod) -> PodSet | None:
-        """Only of the kinds in `OWNERS`."""
+        """None unless the controller is of one of the kinds in `OWNERS`."""
         kind, _, name = pod.owner.partition("/")
         return self.table(OWNERS[kind]).get(f"{pod.namespace}/{name}") if kind in OWNERS else None
 
     @property
     def revision(self) -> int:
-        """Grows with every change, except one to nothing but a node's images. No listener hears of that."""
+        """Grows with every change. The store leaves out, and does not announce, changes to node images."""
         return self._revision
 
     def changed_nodes(self, since: int) -> list[str]:
@@ -111,9 +119,9 @@ class View(ABC):
         return list(takewhile(lambda name: revisions[name] > since, reversed(revisions)))
 
     def subscribe(self, kind: Kind[R], listener: Callable[[R | None, R | None], None]) -> None:
-        """It gets the record before and after each change, or neither if the kind became read or unread.
+        """The listener gets the record before and after each change. It must be quick, and only read.
 
-        It must be quick, and change nothing here.
+        It gets neither if the change concerns the kind as a whole, as when it becomes read or unread.
         """
         self._listeners.setdefault(kind, []).append(listener)
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from msgspec import structs
 
+from extender.cluster.overlay import Overlay
 from extender.explain.changes import Fix, NoStrategyHelps, RaiseQuota, SetMaxUnavailable, SimpleFix
 from extender.explain.verdict import Verdict
 from extender.model.kinds import QUOTAS
@@ -17,12 +18,14 @@ from extender.simulate.release import Release
 from extender.simulate.rollout import Play
 from extender.simulate.world import StartingPoint
 
+_UNLIMITED = 2**128
+
 Replay = Callable[[Release, StartingPoint], Play]
 """Plays a changed workload in place of the stuck one."""
 
 
 def workload_fixes(played: Play, stuck: Verdict, start: StartingPoint, replay: Replay) -> Iterator[Fix]:
-    """Any one of them is enough."""
+    """Alternatives: any one of the changes is enough."""
     release, rejected = played.release, played.stuck is not None and played.stuck.rejection
 
     def finishes(pace: Pace) -> bool:
@@ -43,7 +46,11 @@ def workload_fixes(played: Play, stuck: Verdict, start: StartingPoint, replay: R
 
 
 def _larger_quotas(release: Release, start: StartingPoint, replay: Replay) -> Iterator[Fix]:
-    lifted = replay(release, replace(start, lifts_quotas=True))
+    """Plays the workload without limits, and reads off how much it used."""
+    unlimited = Overlay(start.view)
+    for quota in start.view.table(QUOTAS).values():
+        unlimited.put(structs.replace(quota, hard=dict.fromkeys(quota.hard, _UNLIMITED)))
+    lifted = replay(release, replace(start, view=unlimited))
     for key, peaks in () if lifted.stuck else lifted.world.quotas.peaks.items():
         hard = start.view.table(QUOTAS)[key].hard
         if raised := {name: peak for name, peak in peaks.items() if peak > hard[name]}:

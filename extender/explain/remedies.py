@@ -1,39 +1,44 @@
 """Finds the nodes to add and budgets to loosen so that a what-if succeeds, by playing it with them."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
 from msgspec import structs
 
 from extender.cluster.index.counts import summed
+from extender.cluster.overlay import Overlay
 from extender.cluster.view import View
 from extender.explain.causes import obstacle
 from extender.explain.chance import Scenario
 from extender.explain.changes import AddNodes, ClusterChange, DeleteBudget, SetBudgetField
 from extender.model.budget import Budget
-from extender.model.node import HOSTNAME, Node
+from extender.model.kinds import BUDGETS
+from extender.model.node import HOSTNAME
 from extender.model.pod import Pod
 from extender.model.quantity import Amounts, Share
-from extender.scheduling.rules.cordon import CORDON_TAINT
+from extender.scheduling.placement import fits
 from extender.simulate.evictions import Standing
-from extender.simulate.scenarios import TIED_TO_THEIR_NODE, Blocked, Result
+from extender.simulate.nodes import NodeTemplate, add_node, template_of
+from extender.simulate.scenarios import Blocked, Result
 from extender.simulate.scheduler import Simulation
 from extender.simulate.world import FEWEST_TO_SCORE, StartingPoint
 
 ROUNDS = 4
 """A change can bring the next obstacle to light."""
-MOST_MODELS = 32
+MOST_TEMPLATES = 32
 
 
 class Remedy(NamedTuple):
     changes: list[ClusterChange]
-    """All of them are needed."""
+    """To be made together."""
     enough: bool
+    """They remove every obstacle, and not only some."""
 
 
 def without_room(result: Result) -> list[Pod]:
+    """The pods that fit on no node, and are free to go to a new one."""
     return [each.pod for each in result.world.unplaced if not (obstacle(each) or each.among or each.pod.node)]
 
 
@@ -46,81 +51,74 @@ def remedy(
     result: Result, scenario: Scenario, start: StartingPoint, gone: Collection[str] = ()
 ) -> Remedy | None:
     """New nodes are copies of existing ones, but not of those that are `gone`."""
-    models = _models(start.view, gone)
+    # From the end of the what-if, so that new nodes also get the DaemonSets that it applies.
+    world, sorts = result.world, _one_of_each_sort(start.view, gone)
+    templates = [template_of(name, world.view, world.unplaced) for name in sorts]
     added: Counter[str] = Counter()
     advice: dict[str, ClusterChange] = {}
-    amended = result
+    amended, cluster = result, Overlay(start.view)
     for _ in range(ROUNDS):
-        nodes = list(_more_nodes(amended, models, start, added))
-        budgets = {} if nodes else dict(_looser_budgets(amended, advice))
-        if not (nodes or budgets):
+        if nodes := dict(_more_nodes(amended, templates, start, added.total())):
+            for name, template in nodes.items():
+                add_node(template, name, cluster, start.settings)
+                added[template.node.key] += 1
+        elif budgets := _looser_budgets(amended, advice):
+            for key, budget in budgets.items():
+                cluster.put(budget) if budget else cluster.delete(BUDGETS, key)
+        else:
             break
-        start = replace(start, extra_nodes=(*start.extra_nodes, *nodes), budgets={**start.budgets, **budgets})
-        amended = scenario(start)
+        amended = scenario(replace(start, view=cluster))
     if amended.obstacles >= result.obstacles:
         return None
     changes = [AddNodes(name, count) for name, count in added.items()]
     return Remedy([*changes, *advice.values()], enough=not amended.obstacles)
 
 
-def _models(view: View, gone: Collection[str]) -> list[Node]:
-    """One node of each sort, less the room that its daemons take. The most common sort comes first."""
-    sorts: dict[object, list[Node]] = {}
+def _one_of_each_sort(view: View, gone: Collection[str]) -> list[str]:
+    """Nodes are of one sort if they differ only in name. The most common sort comes first."""
+    sorts: dict[object, list[str]] = {}
     for name in sorted(view.nodes.keys() - gone):
         node = view.nodes[name]
         labels = frozenset(pair for pair in node.labels.items() if pair[0] != HOSTNAME and pair[1] != name)
-        sorts.setdefault((labels, node.taints, frozenset(node.allocatable.items())), []).append(node)
-    models = []
-    for node, *_ in sorted(sorts.values(), key=len, reverse=True)[:MOST_MODELS]:
-        daemons = [
-            pod.requests for pod in view.residents(node.key).values() if pod.owner_kind in TIED_TO_THEIR_NODE
-        ]
-        taints = tuple(taint for taint in node.taints if taint != CORDON_TAINT)
-        room = summed([node.allocatable], less=summed(daemons))
-        models.append(structs.replace(node, cordoned=False, taints=taints, allocatable=room, images=()))
-    return models
+        sorts.setdefault((labels, node.taints, frozenset(node.allocatable.items())), []).append(name)
+    return [names[0] for names in sorted(sorts.values(), key=len, reverse=True)[:MOST_TEMPLATES]]
 
 
 def _more_nodes(
-    result: Result, models: list[Node], start: StartingPoint, added: Counter[str]
-) -> Iterator[Node]:
-    """Each pod that fits nowhere, not even on the nodes added so far, gets the first model that suits it."""
-    trial = Simulation(result.world.view, start.settings, start.now, nodes={}, sample=FEWEST_TO_SCORE)
+    result: Result, templates: list[NodeTemplate], start: StartingPoint, added: int
+) -> Iterator[tuple[str, NodeTemplate]]:
+    """A pod that fits nowhere, not even on the nodes added so far, gets the first template that suits it."""
+    trial = Simulation(result.world.view, start.settings, start.now, sample=FEWEST_TO_SCORE)
     hopeless = set()
     for pod in sorted(without_room(result), key=lambda pod: -pod.requests.get("cpu", 0)):
         if pod.likeness in hopeless or trial.place(pod, preempting=False).node:
             continue
-        for model in models:
-            node = _copy_of(model, added.total() + 1)
-            trial.view.set_node(node.key, node)
-            if trial.place(pod, (node.key,), preempting=False).node:
-                added[model.key] += 1
-                yield node
+        name = f"(new node {added + 1})"
+        for template in templates:
+            grown = trial.view.fork()
+            add_node(template, name, grown, start.settings)
+            if fits(pod, name, grown, start.settings):
+                grown.commit()
+                trial.place(pod, (name,), preempting=False)
+                added += 1
+                yield name, template
                 break
-            trial.view.set_node(node.key, None)
         else:
             hopeless.add(pod.likeness)
 
 
-def _copy_of(model: Node, number: int) -> Node:
-    name = f"(new node {number})"
-    own = {key: name for key, value in model.labels.items() if key == HOSTNAME or value == model.key}
-    return structs.replace(model, key=name, labels={**model.labels, **own})
-
-
-def _looser_budgets(result: Result, advice: dict[str, ClusterChange]) -> Iterable[tuple[str, Budget | None]]:
-    """Not a budget that is waiting for a replacement, as there it does what it is for."""
+def _looser_budgets(result: Result, advice: dict[str, ClusterChange]) -> dict[str, Budget | None]:
+    """By key, with None for one to delete. A budget that only waits for a replacement is left alone."""
     view = result.world.view
     waiting = {budget.key for outcome in result.world.unplaced for budget in view.budgets_of(outcome.pod)}
     by_budget: dict[str, list[Blocked]] = {}
     for blocked in result.blocked:
         by_budget.setdefault(blocked.standings[0].budget.key, []).append(blocked)
-    return [
-        pair
-        for key, blocked in by_budget.items()
-        if key not in waiting
-        for pair in _loosened(blocked, advice).items()
-    ]
+    loosened: dict[str, Budget | None] = {}
+    for key, blocked_pods in by_budget.items():
+        if key not in waiting:
+            loosened |= _loosened(blocked_pods, advice)
+    return loosened
 
 
 def _loosened(blocked: list[Blocked], advice: dict[str, ClusterChange]) -> Mapping[str, Budget | None]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from extender.cluster.index.node_sets import NodeFilter, NodeSet
 from extender.cluster.view import View
+from extender.model.kinds import SERVICES
 from extender.model.selector import Selector
 from extender.model.term import PodSelector, Spread
 from extender.scheduling.rule import Cycle
@@ -41,10 +42,8 @@ def _defaults(cycle: Cycle, *, hard: bool) -> Sequence[Spread]:
 
 def _default_selector(cycle: Cycle) -> PodSelector | None:
     pod, view = cycle.pod, cycle.view
-    requirements = view.services.requirements(pod)
-    owner = view.controller_of(pod)
-    if owner and owner.selector:
-        requirements += owner.selector.requirements
+    groups = (*view.covering(SERVICES, pod), view.controller_of(pod))
+    requirements = [r for each in groups if each and each.selector for r in each.selector.requirements]
     if not requirements:
         return None
     return PodSelector(Selector.of(requirements), (pod.namespace,), skips_terminating=True)

@@ -1,7 +1,6 @@
 """The eviction API and the disruption controller: which pods a drain may evict just now."""
 
 from collections import Counter
-from collections.abc import Mapping
 from typing import NamedTuple
 
 from extender.cluster.view import View
@@ -32,8 +31,8 @@ class Standing(NamedTuple):
 class Evictions:
     """Follows `view`, a what-if on `base`."""
 
-    def __init__(self, base: View, view: View, amended: Mapping[str, Budget | None] | None = None) -> None:
-        self._base, self._view, self._amended = base, view, amended or {}
+    def __init__(self, base: View, view: View) -> None:
+        self._base, self._view = base, view
         self._standings: dict[str, Standing] = {}
         self._budgets: dict[str, list[Budget]] = {}
         self._healthy: Counter[str] = Counter()
@@ -47,8 +46,7 @@ class Evictions:
         """The budgets that keep the pod where it is."""
         if pod.starting or pod.terminating:
             return []
-        budgets = (self._amended.get(each.key, each) for each in self._budgets_of(pod))
-        standings = [self.standing(budget) for budget in budgets if budget]
+        standings = [self.standing(budget) for budget in self._budgets_of(pod)]
         if len(standings) != 1:
             return standings  # the API server cannot choose between two
         [only] = standings

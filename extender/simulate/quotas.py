@@ -14,16 +14,15 @@ from extender.simulate.admission import in_namespace
 
 
 class Quotas:
-    def __init__(self, base: View, *, lifted: bool = False) -> None:
-        """If `lifted`, no amount is too much, and `peaks` shows what the quotas would have to be."""
+    def __init__(self, base: View) -> None:
         self._base = base
-        self._lifted = lifted
         self._by_namespace: dict[str, list[Quota]] = {}
         for quota in base.table(QUOTAS).values():
             self._by_namespace.setdefault(quota.key.partition("/")[0], []).append(quota)
         self._used: dict[str, Counter[str]] = {}
         self._claims_made: set[str] = set()
         self.peaks: dict[str, Counter[str]] = {}
+        """By quota, the most of each resource that was in use after admitting a pod."""
 
     def admit(self, pod: Pod) -> str:
         """Charge the pod and its new claims, or say why it is refused."""
@@ -66,7 +65,7 @@ class Quotas:
     def _exceeded(self, quota: Quota, charge: Counter[str]) -> str:
         used = self._usage(quota)
         for name, amount in charge.items():
-            if used[name] + amount > quota.hard[name] and not self._lifted:
+            if used[name] + amount > quota.hard[name]:
                 now, most, more = (format_quota(name, n) for n in (used[name], quota.hard[name], amount))
                 return f"{name} is at {now} of {most}, and it needs {more}"
         return ""

@@ -4,18 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from extender.cluster.view import View
-from extender.model.node import Node
+from extender.model.kinds import NODES
 from extender.model.pod import Pod
-from extender.scheduling.rules.cordon import CORDON_TAINT
 from extender.simulate.evictions import Evictions, Standing
+from extender.simulate.nodes import TIED_TO_THEIR_NODE, with_cordon
 from extender.simulate.release import Release
 from extender.simulate.rollout import Play, play
 from extender.simulate.world import StartingPoint, World
-
-TIED_TO_THEIR_NODE = ("DaemonSet", "Node")
 
 
 class Blocked(NamedTuple):
@@ -50,7 +46,9 @@ def apply(releases: Sequence[Release], start: StartingPoint) -> Result:
 
 def outage(names: Sequence[str], start: StartingPoint) -> Result:
     base = start.view
-    world = World(start, nodes=dict.fromkeys(names), pods=len(movable(names, base)), whole=True)
+    world = World(start, pods=len(movable(names, base)), whole=True)
+    for name in names:
+        world.view.delete(NODES, name)
     for pod in world.in_any_order(_residents(names, base)):
         (world.delete if pod.owner_kind in TIED_TO_THEIR_NODE else world.evict)(pod)
     world.settle()
@@ -59,13 +57,13 @@ def outage(names: Sequence[str], start: StartingPoint) -> Result:
 
 def drain(names: Sequence[str], batch: int | None, start: StartingPoint) -> Result:
     """With `batch`, that many at a time, and each comes back before the next ones go."""
-    world = World(start, nodes={}, pods=len(movable(names, start.view)), whole=True)
-    evictions, result = Evictions(start.view, world.view, start.budgets), Result(world)
+    world = World(start, pods=len(movable(names, start.view)), whole=True)
+    evictions, result = Evictions(start.view, world.view), Result(world)
     size = batch or len(names)
     for first in range(0, len(names), size):
         nodes = [world.view.nodes[name] for name in names[first : first + size]]
         for node in nodes:
-            world.set_node(_with_cordon(node, cordoned=True))
+            world.view.put(with_cordon(node, cordoned=True))
         result.blocked = _evict_all(movable([node.key for node in nodes], world.view), evictions, world)
         if result.blocked:
             result.unreached = list(names[first + size :])
@@ -73,7 +71,7 @@ def drain(names: Sequence[str], batch: int | None, start: StartingPoint) -> Resu
         if batch:
             result.waited += [outcome.pod for outcome in world.unplaced]
             for node in nodes:
-                world.set_node(_with_cordon(node, cordoned=False))
+                world.view.put(with_cordon(node, cordoned=False))
             world.settle()
     return result
 
@@ -104,9 +102,3 @@ def _evict_all(pods: list[Pod], evictions: Evictions, world: World) -> list[Bloc
         if not refused or (len(refused) == len(pods) and attempts == world.attempts):
             return sorted(refused, key=lambda each: each.pod.key)
         pods = [each.pod for each in refused]
-
-
-def _with_cordon(node: Node, *, cordoned: bool) -> Node:
-    """The node controller adds the taint, which a spread constraint may honor."""
-    taints = tuple(taint for taint in node.taints if taint != CORDON_TAINT)
-    return replace(node, cordoned=cordoned, taints=taints + (CORDON_TAINT,) * cordoned)

@@ -1,6 +1,6 @@
 """Places and removes pods on an overlay, as the scheduler and the flavor controller would."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from math import inf
 from random import Random
@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from extender.cluster.overlay import Overlay
 from extender.cluster.view import View
 from extender.config import Settings
-from extender.model.node import Node
 from extender.model.pod import Pod
 from extender.scheduling.choice import NodeChooser
 from extender.scheduling.flavors.choice import FlavorChoice, awaits_flavor
@@ -62,13 +61,12 @@ class Simulation:
         now: float,
         listener: AttemptListener | None = None,
         *,
-        nodes: Mapping[str, Node | None] | None = None,
         rng: Random | None = None,
         sample: int = 0,
     ) -> None:
-        """`nodes` are as for an overlay. `sample` bounds the nodes that are scored, below stock's number."""
+        """`sample`: how many fitting nodes to score for each pod. Zero is as many as the scheduler does."""
         self._base = base
-        self.view = Overlay(base, nodes)
+        self.view = Overlay(base)
         self._settings = settings
         self._now = now
         self._listener = listener

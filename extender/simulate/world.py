@@ -1,7 +1,7 @@
 """Pods that are created and deleted in a what-if: admitted by quota, queued, placed, and tried again."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from random import Random
 from typing import NamedTuple, TypeVar
 
@@ -9,8 +9,7 @@ from msgspec.structs import replace
 
 from extender.cluster.view import View
 from extender.config import Settings
-from extender.model.budget import Budget
-from extender.model.kinds import PODS
+from extender.model.kinds import NODES, PODS
 from extender.model.node import Node
 from extender.model.pod import Pod
 from extender.model.quantity import parse_integer
@@ -31,15 +30,11 @@ FEWEST_TO_SCORE = 8
 
 @dataclass(frozen=True)
 class StartingPoint:
-    """What a what-if starts from."""
+    """What a what-if starts from. To try it on a changed cluster, replace `view` with an overlay."""
 
     view: View
     settings: Settings
     now: float
-    extra_nodes: tuple[Node, ...] = ()
-    budgets: Mapping[str, Budget | None] = field(default_factory=dict)
-    """They stand in for the view's of the same keys."""
-    lifts_quotas: bool = False
     rng: Random | None = None
     """For what is left to chance in a cluster: the order of pods, and ties between nodes."""
     on_attempt: Callable[[], object] = lambda: None
@@ -69,20 +64,18 @@ class World:
         start: StartingPoint,
         listener: AttemptListener | None = None,
         *,
-        nodes: Mapping[str, Node | None] | None = None,
         pods: int = 0,
         whole: bool = False,
     ) -> None:
         """`pods`: about how many will be placed. `whole`: victims are replaced, and pending pods compete."""
         base, self._rng, self._on_attempt = start.view, start.rng, start.on_attempt
-        if start.extra_nodes:
-            nodes = {**(nodes or {}), **{node.key: node for node in start.extra_nodes}}
         self.sample = min(max(NODES_TO_SCORE // max(pods, 1), FEWEST_TO_SCORE), sample_size(len(base.nodes)))
         self._simulation = Simulation(
-            base, start.settings, start.now, listener, nodes=nodes, rng=self._rng, sample=self.sample
+            base, start.settings, start.now, listener, rng=self._rng, sample=self.sample
         )
         self.view = self._simulation.view
-        self.quotas = Quotas(base, lifted=start.lifts_quotas)
+        self.view.subscribe(NODES, self._node_changed)
+        self.quotas = Quotas(base)
         self._whole = whole
         self._mixes_queue = bool(self._rng and self._rng.getrandbits(1))
         self._haste = self._rng.choice((0, 0.5, 1)) if self._rng else 0
@@ -152,10 +145,6 @@ class World:
         self.delete(pod)
         self._replace(pod)
 
-    def set_node(self, node: Node) -> None:
-        self.view.set_node(node.key, node)
-        self._changes += 1
-
     def settle(self) -> None:
         """Until every pod in the queue has failed on the cluster as it is."""
         asleep = self._sleepers.asleep
@@ -174,6 +163,9 @@ class World:
                         self._changes += 1  # it may complete a group whose other members were tried
                 entry.tried_at = self._changes
                 self._attempt(entry)
+
+    def _node_changed(self, _before: Node | None, _after: Node | None) -> None:
+        self._changes += 1
 
     def _attempt(self, entry: _Queued) -> None:
         pod = entry.pod

@@ -25,11 +25,10 @@ class ImageIndex(dict[str, Pulled]):
         return ImageIndex({name: Pulled(size, dict(records)) for name, (size, records) in self.items()})
 
     def node_changed(self, before: Collection[Image], after: Collection[Image]) -> None:
-        if before != after:
-            for image in set(before).difference(after):
-                self._change(image, -1)
-            for image in set(after).difference(before):
-                self._change(image, 1)
+        for image in set(before).difference(after):
+            self._change(image, -1)
+        for image in set(after).difference(before):
+            self._change(image, 1)
 
     def _change(self, image: Image, sign: int) -> None:
         pulled = self.get(image.name) or self.setdefault(image.name, Pulled(image.size, {}))

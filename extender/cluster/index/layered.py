@@ -1,15 +1,36 @@
-"""Indexes that read as a base, plus the pods added to it, less the pods removed from it."""
+"""Tables and indexes that read as a base, plus what was added to it, less what was removed from it."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from extender.cluster.index.counts import summed
 from extender.cluster.index.match_counts import Matches
+from extender.cluster.index.namespaces import Namespaces
 from extender.cluster.index.query import Query
 from extender.cluster.index.terms import Terms
+from extender.model.kinds import R
 from extender.model.pod import Pod
 from extender.model.term import Term
 from extender.util.steps import Steps
+
+
+class LayeredTable(Mapping[str, R]):
+    def __init__(self, base: Mapping[str, R], changes: Mapping[str, R | None]) -> None:
+        """None in `changes` is a deletion."""
+        self._base, self._changes = base, changes
+
+    def __getitem__(self, key: str) -> R:
+        record = self._changes[key] if key in self._changes else self._base[key]
+        if record is None:
+            raise KeyError(key)
+        return record
+
+    def __iter__(self) -> Iterator[str]:
+        yield from (key for key in self._base if key not in self._changes)
+        yield from (key for key, record in self._changes.items() if record)
+
+    def __len__(self) -> int:
+        return len(self._base) + sum(bool(new) - (key in self._base) for key, new in self._changes.items())
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +60,9 @@ class LayeredMatches:
 
 @dataclass(frozen=True, slots=True)
 class LayeredTerms:
+    namespaces: Namespaces
+    relabelled: Collection[str]
+    """The namespaces whose labels may differ from the base's."""
     base: Terms
     added: Terms
     removed: Terms
@@ -49,16 +73,16 @@ class LayeredTerms:
     def candidates(self, pod: Pod) -> Iterable[Term]:
         return {*filter(self._remains, self.base.candidates(pod)), *self.added.candidates(pod)}
 
+    def domains(self, term: Term) -> Mapping[str, int]:
+        return summed([self.base.domains(term), self.added.domains(term)], less=self.removed.domains(term))
+
     def selecting(self, pod: Pod) -> dict[Term, Mapping[str, int]]:
-        base, added, removed = (layer.selecting(pod) for layer in (self.base, self.added, self.removed))
-        return {
-            term: summed([base.get(term, {}), added.get(term, {})], less=removed.get(term))
-            for term in base | added
-            if term in added or self._remains(term)
-        }
+        selects = self.namespaces.selects
+        return {term: self.domains(term) for term in self.candidates(pod) if selects(term.selector, pod)}
 
     def domains_selecting(self, pod: Pod) -> list[tuple[str, Mapping[str, int]]]:
-        if self.removed and any(counts for _, counts in self.removed.domains_selecting(pod)):
+        subtracts = self.removed and any(counts for _, counts in self.removed.domains_selecting(pod))
+        if subtracts or pod.namespace in self.relabelled:
             return [(term.topology_key, counts) for term, counts in self.selecting(pod).items()]
         return self.base.domains_selecting(pod) + self.added.domains_selecting(pod)
 

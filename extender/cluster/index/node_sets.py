@@ -61,11 +61,15 @@ class NodeSet:
 class NodeSets:
     """The owner of the topology must report each node that changes."""
 
-    def __init__(self, topology: Topology) -> None:
-        self._topology = topology
+    def __init__(self, topology: Topology, base: "NodeSets | None" = None) -> None:
+        """For a copy of a topology, `base` is the original's. Only the nodes that differ are then judged."""
+        self._topology, self._base = topology, base
+        self._unlike_base: dict[str, None] = {}
         self._sets: LRUCache[NodeFilter, NodeSet] = LRUCache(MAX_SETS, lambda known: known.size)
 
     def node_changed(self, name: str) -> None:
+        if self._base:
+            self._unlike_base[name] = None
         for wanted, known in list(self._sets.items()):
             known.unjudged[name] = known.unjudged.get(name, 0) + 1
             if len(known.unjudged) > 2 * len(self._topology.nodes):  # nobody has asked for a long time
@@ -85,7 +89,10 @@ class NodeSets:
         known = self._sets.get(wanted)
         if known is None:
             size = min(1 + extra_room(wanted), MAX_SETS // 8)
-            known = self._sets[wanted] = NodeSet(self._topology.nodes, size)
+            known = NodeSet(self._unlike_base if self._base else self._topology.nodes, size)
+            if self._base:
+                known.nodes = dict((yield from self._base.warm(wanted)).nodes)
+            self._sets[wanted] = known
         if asked := dict(known.unjudged):
             passing = yield from self._passing(wanted, self._topology.names & asked.keys())
             for name, changes in asked.items():

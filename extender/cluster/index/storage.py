@@ -2,12 +2,15 @@
 
 from extender.cluster.index.counts import file_under
 from extender.model.claim import Claim
+from extender.model.kinds import ATTACHMENTS, CAPACITIES, CLAIMS, VOLUMES, AnyKind
 from extender.model.storage import Capacity, VolumeAttachment
 from extender.model.volume import Volume
 
+INDEXED_STORAGE: tuple[AnyKind, ...] = (VOLUMES, CLAIMS, CAPACITIES, ATTACHMENTS)
+
 
 class StorageIndex:
-    """Holds keys. Its owner must report each change."""
+    """Lists the keys of records. Its owner must report each change."""
 
     def __init__(self) -> None:
         self.available: dict[str, set[str]] = {}
@@ -20,6 +23,15 @@ class StorageIndex:
         """By class."""
         self.attachments: dict[str, set[str]] = {}
         """By node."""
+
+    def copy(self) -> "StorageIndex":
+        other = StorageIndex()
+        other.kept_for = dict(self.kept_for)
+        other.available, other.unbound, other.capacities, other.attachments = (
+            {name: set(keys) for name, keys in groups.items()}
+            for groups in (self.available, self.unbound, self.capacities, self.attachments)
+        )
+        return other
 
     def changed(self, before: object, after: object) -> None:
         for record, sign in ((before, -1), (after, 1)):

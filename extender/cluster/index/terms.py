@@ -24,8 +24,11 @@ class Terms(Protocol):
     def candidates(self, pod: Pod) -> Iterable[Term]:
         """A superset of the terms that select the pod, whatever the labels of its namespace."""
 
+    def domains(self, term: Term) -> Mapping[str, int]:
+        """By domain, the number of pods that have the term."""
+
     def selecting(self, pod: Pod) -> dict[Term, Mapping[str, int]]:
-        """The terms that select the pod, each with the number of its owners in each domain."""
+        """The terms that select the pod, each with its `domains`."""
 
     def domains_selecting(self, pod: Pod) -> list[tuple[str, Mapping[str, int]]]:
         """The same counts by topology key alone, for which those of many terms are added up."""
@@ -79,6 +82,9 @@ class TermIndex(Terms):
 
     def candidates(self, pod: Pod) -> Iterable[Term]:
         return (entry.term for entry in self._index.candidates(pod))
+
+    def domains(self, term: Term) -> Mapping[str, int]:
+        return self._entries[term].domains if term in self._entries else {}
 
     def selecting(self, pod: Pod) -> dict[Term, Mapping[str, int]]:
         return {entry.term: entry.domains for entry in self._selecting(pod)} if self._entries else {}

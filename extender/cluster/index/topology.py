@@ -33,13 +33,17 @@ class Topology:
         """The other way round, for the keys that `within` was asked about."""
         self._self_named: dict[str, int] = {}
         """By key, how many nodes have their own name as its value."""
+        self._shared_keys: set[str] = set()
+        self._shares_images = False
 
     def copy(self) -> "Topology":
+        """The two share the images, and the indexes of each label key, until either changes them."""
         other = Topology()
-        other.nodes, other.names = dict(self.nodes), set(self.names)
-        other.images = self.images.copy()
-        other._domains = {key: dict(domains) for key, domains in self._domains.items()}
+        other.nodes, other.names, other.images = dict(self.nodes), set(self.names), self.images
+        other._domains, other._members = dict(self._domains), dict(self._members)
         other._self_named = dict(self._self_named)
+        for each in (self, other):
+            each._shared_keys, each._shares_images = set(self._domains), True
         return other
 
     def label_keys(self) -> Collection[str]:
@@ -142,27 +146,40 @@ class Topology:
 
     def set(self, name: str, node: Node | None) -> None:
         old = self.nodes.get(name)
-        self.images.node_changed(old.images if old else (), node.images if node else ())
-        if old:
-            for key, value in old.labels.items():
-                del self._domains[key][name]
-                bump(self._self_named, key, -(value == name))
-                if key in self._members:
-                    file_under(self._members[key], value, name, -1)
-                if not self._domains[key]:
-                    del self._domains[key]
-                    self._members.pop(key, None)
-        if node is None:
-            self.nodes.pop(name, None)
-            self.names.discard(name)
-            return
-        self.nodes[name] = node
-        self.names.add(name)
-        for key, value in node.labels.items():
-            self._domains.setdefault(key, {})[name] = value
-            bump(self._self_named, key, int(value == name))
+        images = (old.images if old else (), node.images if node else ())
+        if images[0] != images[1]:
+            if self._shares_images:
+                self.images, self._shares_images = self.images.copy(), False
+            self.images.node_changed(*images)
+        before, after = (each.labels if each else {} for each in (old, node))
+        for labels, others, sign in ((before, after, -1), (after, before, 1)):
+            for key, value in labels.items():
+                if others.get(key) != value:
+                    self._change_label(name, key, value, sign)
+        if node:
+            self.nodes[name] = node
+            self.names.add(name)
+        elif old:
+            del self.nodes[name]
+            self.names.remove(name)
+
+    def _change_label(self, name: str, key: str, value: str, sign: int) -> None:
+        if key in self._shared_keys:
+            self._shared_keys.remove(key)
+            self._domains[key] = dict(self._domains[key])
             if key in self._members:
-                file_under(self._members[key], value, name, 1)
+                self._members[key] = dict(self._members[key])
+        bump(self._self_named, key, sign * (value == name))
+        # A copy may share the set of a domain, so it is replaced and never changed.
+        if (members := self._members.get(key)) and (nodes := members.pop(value, set()) ^ {name}):
+            members[value] = nodes
+        if sign > 0:
+            self._domains.setdefault(key, {})[name] = value
+        elif len(self._domains[key]) > 1:
+            del self._domains[key][name]
+        else:
+            del self._domains[key]
+            self._members.pop(key, None)
 
 
 def _nodes_of(members: Mapping[str, set[str]], domains: Iterable[str]) -> set[str]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from extender.cluster.debits import Debit, Debits
+from extender.cluster.debits import Debit
 from extender.cluster.index.node_sets import NodeFilter
 from extender.cluster.view import View
 from extender.config import Settings
@@ -32,7 +32,7 @@ class Room:
     """Its pods are as they are once released. Victims stay where they are, so nobody counts on them twice."""
 
     def __init__(self, base: View, settings: Settings) -> None:
-        self._base, self._settings = base, settings
+        self._settings = settings
         self._strict = replace(settings, preemption=replace(settings.preemption, disruption_budgets="strict"))
         self._preempting = {each.name for each in settings.flavors if each.room_by_preemption}
         self.assumed = AssumedPods(base)
@@ -141,12 +141,11 @@ class Room:
 
     def _evictions(self, pod: Pod, nodes: Iterable[str]) -> Steps[Plan]:
         """Within budgets, whatever the scheduler may do, and after the victims of the other assumed pods."""
-        self.view.debits = debits = Debits()
-        debits.add(each for by_victim in self._base.debits.values() for each in by_victim.values())
+        what_if = self.view.fork()
         # As if they were this pod's own, so that a victim whom both need is charged once.
         others = (each for uid, own in self.debits.items() if uid != pod.uid for each in own)
-        debits.add(changed(each, preemptor_uid=pod.uid) for each in others)
-        return plan_preemption(pod, self.view, self._strict, self.now, nodes)
+        what_if.add_debits(changed(each, preemptor_uid=pod.uid) for each in others)
+        return plan_preemption(pod, what_if, self._strict, self.now, nodes)
 
 
 def _needs(pod: Pod) -> object:

@@ -164,7 +164,10 @@ class World:
         self._check(self.follower, pods | self.supposed, self.nodes)
         gone, changed = self.dice.sample(self.dice.node_names, 2)
         stand_in, own = record(self.dice.node(changed)), {}
-        nested = Overlay(Overlay(self.follower, {gone: None, changed: stand_in}))
+        with_nodes = self.follower.fork()
+        with_nodes.delete(NODES, gone)
+        with_nodes.put(stand_in)
+        nested = with_nodes.fork()
         for _ in range(4):
             self._edit(nested, own)
         nodes = {name: labels for name, labels in self.nodes.items() if name != gone}
@@ -259,6 +262,8 @@ def uids(pods):
 
 def leftovers(thing, path="cluster"):
     """The paths of all containers under an object that hold something."""
+    if path.endswith("._covering"):  # an index for each kind
+        return [found for kind, index in thing.items() for found in leftovers(index, f"{path}.{kind.name}")]
     if isinstance(thing, dict | set | list):
         return [path] if thing else []
     members = vars(thing).items() if hasattr(thing, "__dict__") else ()

@@ -2,6 +2,7 @@ import pytest
 
 from extender.cluster.overlay import Overlay, with_nodes, without
 from extender.config import Settings
+from extender.model.kinds import NODES
 from extender.scheduling.placement import Placement
 from tests.lab.objects import ZONE, node, pod, term
 from tests.lab.records import cluster_of, put, record
@@ -42,5 +43,7 @@ def test_a_what_if_leaves_the_store_as_it_is_even_while_in_use():
     revision = real.revision
     assert feasible(without(real, real.pods["default/old"])) == ["a", "b"]
     assert feasible(with_nodes(real, [record(node("a", zone="2"))])) == ["b"]
-    assert feasible(Overlay(real, {"a": None})) == ["b"]
+    smaller = Overlay(real)
+    smaller.delete(NODES, "a")
+    assert feasible(smaller) == ["b"]
     assert (feasible(real), real.revision) == ([], revision)

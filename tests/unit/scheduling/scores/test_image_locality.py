@@ -87,10 +87,11 @@ def test_a_pull_changes_the_score_and_disturbs_nothing_else():
 
 def test_an_overlay_counts_its_own_nodes_and_leaves_its_base_alone():
     cluster = cluster_of(having("a", app=1000), having("b"))
-    overlay = Overlay(cluster, {"b": None})
+    overlay = Overlay(cluster)
+    overlay.delete(NODES, "b")
     assert points(using("app"), overlay) == [100]
     for name, sizes in (("c", {"app": 1000}), ("d", {})):
-        overlay.set_node(name, record(having(name, **sizes)))
+        overlay.put(record(having(name, **sizes)))
     assert points(using("app"), overlay) == [65, 65, 0]
     assert points(using("app"), cluster) == [48, 0]
 

@@ -1,0 +1,72 @@
+"""New nodes in a what-if. Each arrives with its daemons and its CSINode, as a real one does."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from extender.cluster.overlay import Overlay
+from extender.cluster.view import View
+from extender.config import Settings
+from extender.model.kinds import CSI_NODES
+from extender.model.node import HOSTNAME, Node
+from extender.model.pod import Pod
+from extender.model.selector import IN, NodeSelector, NodeTerm, Requirement
+from extender.model.storage import CsiNode
+from extender.scheduling.placement import fits
+from extender.scheduling.rules.cordon import CORDON_TAINT
+from extender.simulate.scheduler import Attempt
+
+TIED_TO_THEIR_NODE = ("DaemonSet", "Node")
+"""The kinds that own daemons: the pods of DaemonSets, and static pods."""
+
+
+@dataclass(frozen=True)
+class NodeTemplate:
+    node: Node
+    daemons: Sequence[Pod] = ()
+    """One without a node is pending, and gets onto a new node only if it fits there."""
+    csi_node: CsiNode | None = None
+
+
+def template_of(name: str, view: View, unplaced: Iterable[Attempt] = ()) -> NodeTemplate:
+    """For nodes like this one. `unplaced` are the pods that a what-if has created and found no node for."""
+    pending = [*((pod, None) for pod in view.pending()), *((each.pod, each.among) for each in unplaced)]
+    wanting = [
+        pod
+        for pod, among in pending
+        if pod.owner_kind == "DaemonSet" and (among == (name,) or pod.spec.node_affinity == _only_on(name))
+    ]
+    residents = [pod for pod in view.residents(name).values() if pod.owner_kind in TIED_TO_THEIR_NODE]
+    # In a rollout a DaemonSet may have two pods for a node. A new node gets only the newer.
+    daemons = {
+        (pod.namespace, pod.owner) if pod.owner_kind == "DaemonSet" else pod.uid: pod
+        for pod in [*sorted(residents, key=lambda pod: (pod.created_at, pod.key)), *wanting]
+    }
+    node = replace(with_cordon(view.nodes[name], cordoned=False), images=())
+    in_order = sorted(daemons.values(), key=lambda pod: (not pod.node, -pod.spec.priority))
+    return NodeTemplate(node, in_order, view.table(CSI_NODES).get(name))
+
+
+def add_node(template: NodeTemplate, name: str, view: Overlay, settings: Settings) -> None:
+    model = template.node
+    renamed = {key: name for key, value in model.labels.items() if key == HOSTNAME or value == model.key}
+    view.put(replace(model, key=name, labels={**model.labels, **renamed}))
+    if template.csi_node:
+        view.put(replace(template.csi_node, key=name))
+    for daemon in template.daemons:
+        spec = replace(daemon.spec, node_affinity=_only_on(name))
+        pod = replace(daemon, key=f"{daemon.key}-{name}", uid=f"{daemon.uid}-{name}", spec=spec)
+        if daemon.node or fits(pod, name, view, settings):
+            view.put(replace(pod, node=name, ready=True, starting=False, terminating=False))
+
+
+def with_cordon(node: Node, *, cordoned: bool) -> Node:
+    """Also sets or clears the taint, as the node controller does. A spread constraint may honor it."""
+    taints = tuple(taint for taint in node.taints if taint != CORDON_TAINT)
+    return replace(node, cordoned=cordoned, taints=taints + (CORDON_TAINT,) * cordoned)
+
+
+def _only_on(name: str) -> NodeSelector:
+    """The node affinity that the DaemonSet controller gives each pod."""
+    return NodeSelector((NodeTerm((), (Requirement("metadata.name", IN, (name,)),)),))
