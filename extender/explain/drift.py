@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from extender.cluster.ledger import RecountingLedger, Standing
 from extender.cluster.view import View
 from extender.config import Settings
 from extender.explain.audit import audit, running_pods
@@ -11,7 +12,6 @@ from extender.model.pod import Pod
 from extender.model.shape import ObjectName
 from extender.scheduling.neighbours import first_by_name
 from extender.scheduling.rule import Audited, Violation
-from extender.simulate.evictions import Evictions, Standing
 
 BUDGET = "disruptionBudget"
 
@@ -36,13 +36,13 @@ def _as_drift(found: Violation) -> Drift:
 
 
 def _blocking_budgets(view: View) -> Iterator[Drift]:
-    evictions = Evictions(view, view)
+    ledger = RecountingLedger(view, view)
     covered: dict[tuple[str, ...], list[Pod]] = {}
     for pod in running_pods(view) if view.table(BUDGETS) else ():
         if budgets := view.budgets_of(pod):
             covered.setdefault(tuple(sorted(each.key for each in budgets)), []).append(pod)
     for (key, *others), pods in covered.items():
-        standing, subject = evictions.standing(view.table(BUDGETS)[key]), ObjectName(BUDGETS.name, key)
+        standing, subject = ledger.standing(view.table(BUDGETS)[key]), ObjectName(BUDGETS.name, key)
         if others:
             message = f"shares pods with {', '.join(others)}, and a pod under two budgets cannot be evicted"
             yield Drift(BUDGET, subject, message, first_by_name(pods))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from msgspec import structs
 
 from extender.cluster.index.counts import summed
+from extender.cluster.ledger import Standing
 from extender.cluster.overlay import Overlay
 from extender.cluster.view import View
 from extender.explain.causes import obstacle
@@ -19,7 +20,6 @@ from extender.model.node import HOSTNAME
 from extender.model.pod import Pod
 from extender.model.quantity import Amounts, Share
 from extender.scheduling.placement import fits
-from extender.simulate.evictions import Standing
 from extender.simulate.nodes import NodeTemplate, add_node, template_of
 from extender.simulate.scenarios import Blocked, Result
 from extender.simulate.scheduler import Simulation

@@ -23,6 +23,7 @@ class RawBudgetCondition(Shape):
 class RawBudgetStatus(Shape):
     disruptions_allowed: int | None = None
     current_healthy: int | None = None
+    desired_healthy: int | None = None
     expected_pods: int | None = None
     conditions: list[RawBudgetCondition] | None = None
     observed_generation: int | None = None
@@ -49,6 +50,7 @@ class Budget(Struct, frozen=True, gc=False):
     max_unavailable: Share | None
     lets_unhealthy_go: bool
     expected: int
+    desired: int
     sync_failed: bool
     """Its controller could not tell how many pods there should be."""
 
@@ -69,5 +71,6 @@ def parse_budget(document: object) -> Budget:
         max_unavailable=parse_share(spec.max_unavailable, "spec.maxUnavailable"),
         lets_unhealthy_go=spec.unhealthy_pod_eviction_policy == "AlwaysAllow",
         expected=status.expected_pods or 0,
+        desired=status.desired_healthy or 0,
         sync_failed=any(each.reason == "SyncFailed" for each in status.conditions or ()),
     )

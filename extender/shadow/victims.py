@@ -1,9 +1,9 @@
 """Would our settings have spared this victim?"""
 
+from extender.cluster.ledger import Ledger
 from extender.model.budget import Budget
 from extender.model.kinds import BUDGETS, PRIORITY_CLASSES
 from extender.model.pod import Pod
-from extender.scheduling.preemption.budgets import Budgets
 from extender.scheduling.preemption.patience import ROUNDING, delay_of
 from extender.scheduling.preemption.protection import SYSTEM_CRITICAL, protections
 from extender.shadow.case import Case, Decision, Finding, Outcome, Scene
@@ -61,17 +61,21 @@ class _Victim(Case):
             scene.settings.preemption.disruption_budgets == "strict"
             and preemptor.spec.priority < SYSTEM_CRITICAL
         ):
-            budgets = Budgets(scene.view, preemptor, strict=True)
-            for budget in budgets.drawn_on(pod):
-                if self._is_spent(budget, budgets):
+            ledger = Ledger(scene.view)
+            budgets = ledger.drawn_on(pod)
+            overlap = len(budgets) > 1 and not any(
+                each.kind is BUDGETS and not each.before for each in changes
+            )
+            for budget in budgets:
+                if overlap or self._is_spent(budget, ledger):
                     message = f"it is protected by PodDisruptionBudget {budget.key}"
                     return Finding(self.decision, pod, pod.node, "disruptionBudget", message, named)
         return Outcome.AGREED
 
-    def _is_spent(self, budget: Budget, budgets: Budgets) -> bool:
-        """By every status that it had at about that time, less the victims that came after the status."""
+    def _is_spent(self, budget: Budget, ledger: Ledger) -> bool:
+        """Whether each status that it had at about that time, less the victims since, forbade this one."""
         selects = self.scene.view.namespaces.selects
-        taken = [at for at, other in self._earlier if selects(budget.selector, other)]
+        earlier = [(at, other) for at, other in self._earlier if selects(budget.selector, other)]
         versions, version = [], budget
         for change in self.scene.history.since(self.opened - LOOK_BACK):
             if change.kind is BUDGETS and change.key == budget.key:
@@ -83,5 +87,7 @@ class _Victim(Case):
             versions.append((self.opened - LOOK_BACK, version))
         stood = [(since, each) for since, each in versions if since < self.opened + LAG]
         return bool(stood) and all(
-            budgets.allowance(each) <= sum(at > since for at in taken) for since, each in stood
+            ledger.charges(each, self.pod)
+            and ledger.allowance(each) <= sum(at > since and ledger.charges(each, pod) for at, pod in earlier)
+            for since, each in stood
         )

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from extender.cluster.ledger import RecountingLedger, Standing
 from extender.cluster.view import View
 from extender.model.kinds import NODES
 from extender.model.pod import Pod
-from extender.simulate.evictions import Evictions, Standing
 from extender.simulate.nodes import TIED_TO_THEIR_NODE, with_cordon
 from extender.simulate.release import Release
 from extender.simulate.rollout import Play, play
@@ -58,13 +58,13 @@ def outage(names: Sequence[str], start: StartingPoint) -> Result:
 def drain(names: Sequence[str], batch: int | None, start: StartingPoint) -> Result:
     """With `batch`, that many at a time, and each comes back before the next ones go."""
     world = World(start, pods=len(movable(names, start.view)), whole=True)
-    evictions, result = Evictions(start.view, world.view), Result(world)
+    ledger, result = RecountingLedger(start.view, world.view), Result(world)
     size = batch or len(names)
     for first in range(0, len(names), size):
         nodes = [world.view.nodes[name] for name in names[first : first + size]]
         for node in nodes:
             world.view.put(with_cordon(node, cordoned=True))
-        result.blocked = _evict_all(movable([node.key for node in nodes], world.view), evictions, world)
+        result.blocked = _evict_all(movable([node.key for node in nodes], world.view), ledger, world)
         if result.blocked:
             result.unreached = list(names[first + size :])
             break
@@ -84,14 +84,14 @@ def _residents(names: Sequence[str], view: View) -> list[Pod]:
     return [pod for name in names for pod in sorted(view.residents(name).values(), key=lambda pod: pod.key)]
 
 
-def _evict_all(pods: list[Pod], evictions: Evictions, world: World) -> list[Blocked]:
+def _evict_all(pods: list[Pod], ledger: RecountingLedger, world: World) -> list[Blocked]:
     """kubectl asks for every pod at once, and again for those that were refused."""
     while True:
         refused = []
         for pod in world.in_any_order(pods):
             if (now := world.view.current(pod.key, pod.uid)) is None or now.node != pod.node:
                 continue  # preempted meanwhile
-            if standings := evictions.obstacles(now):
+            if standings := ledger.obstacles(now):
                 refused.append(Blocked(now, standings))
                 continue
             world.evict(now)

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from extender.cluster.ledger import Ledger
 from extender.cluster.reservations import State
 from extender.cluster.view import View
 from extender.config import Settings
@@ -11,7 +12,7 @@ from extender.model.kinds import BUDGETS
 from extender.model.node import Node
 from extender.model.pod import Pod
 from extender.scheduling.placement import Placement, unchecked
-from extender.scheduling.preemption.budgets import Budgets
+from extender.scheduling.preemption.budgets import StockLedger
 from extender.scheduling.preemption.protection import SYSTEM_CRITICAL, Protection, protections
 from extender.scheduling.preemption.victims import (
     Eviction,
@@ -55,7 +56,7 @@ class VictimChooser:
         self._unchecked = bool(unchecked(pod, view))
         self.nodes_per_step = self._placement.nodes_per_step
         strict = self._settings.disruption_budgets == "strict"
-        self._budgets = Budgets(view, pod, strict=strict)
+        self._ledger = Ledger(view, pod) if strict else StockLedger(view)
         self._enforces_budgets = strict and pod.spec.priority < SYSTEM_CRITICAL and bool(view.table(BUDGETS))
         # Such a pod may never reach the node, and naming it would fail the whole attempt.
         self._in_doubt = {uid for uid, each in view.reservations.items() if each.state is State.UNKNOWN}
@@ -74,7 +75,7 @@ class VictimChooser:
         proposed = by_importance(dict.fromkeys(victim for victim in proposal.victims if victim))
         spared = self._protected(proposed) or self._over_budget(proposed)
         if proposed and not spared and self._our_rules_hold(name, proposed):
-            counted = len(self._budgets.overdrafts(proposed))
+            counted = len(self._ledger.overdrafts(proposed))
             violations = counted if self._enforces_budgets else max(counted, proposal.violations)
             return Candidate(Eviction(name, proposed, violations))
         if not may_choose or (spared and self._unchecked):
@@ -106,34 +107,35 @@ class VictimChooser:
         # As in stock, affinity must hold without every pod that might be a victim.
         if not self._placement.survives(node, leaving + allowed):
             return _NO_USE
-        victims = set_within_budgets(needs, allowed, self._budgets, lambda v: self._overdrafts([*fixed, *v]))
+        victims = set_within_budgets(needs, allowed, self._ledger, lambda v: self._overdrafts([*fixed, *v]))
         if victims is None:
             return Candidate(None, self._in_the_way(needs, lower, spared))
         victims = by_importance([*fixed, *victims]) if fixed else victims
         if self._evicts_for is not self._placement and not self._our_rules_hold(node.key, victims):
             return _NO_USE
-        violations = 0 if self._enforces_budgets else len(self._budgets.overdrafts(victims))
+        violations = 0 if self._enforces_budgets else len(self._ledger.overdrafts(victims))
         return Candidate(Eviction(node.key, victims, violations))
 
     def _in_the_way(
         self, needs: list[Shortfall], lower: list[Pod], spared: list[Protection]
     ) -> list[Protection]:
         """Protections that ruled this node out."""
-        unhindered = set_within_budgets(needs, lower, self._budgets, lambda _: {}) or []
+        unhindered = set_within_budgets(needs, lower, self._ledger, lambda _: {}) or []
         return [each for each in spared if each.pod in unhindered] or self._over_budget(unhindered)
 
     def _protected(self, pods: Iterable[Pod]) -> list[Protection]:
         return protections(pods, self._pod, self._view, self._settings, self._now)
 
     def _overdrafts(self, pods: Collection[Pod]) -> Mapping[Pod, Budget]:
-        return self._budgets.overdrafts(pods) if self._enforces_budgets else {}
+        return self._ledger.overdrafts(pods) if self._enforces_budgets else {}
 
     def _over_budget(self, pods: Collection[Pod]) -> list[Protection]:
         return [_by_budget(pod, budget) for pod, budget in self._overdrafts(pods).items()]
 
     def _without_allowance(self, pods: Collection[Pod]) -> list[Protection]:
-        budgets, beyond = self._budgets, self._overdrafts(pods)
-        return [_by_budget(p, b) for p in beyond for b in budgets.drawn_on(p) if budgets.allowance(b) < 1]
+        """The pods that budgets protect even as the only victim."""
+        beyond = self._overdrafts(pods)
+        return [_by_budget(pod, each.budget) for pod in beyond for each in self._ledger.obstacles(pod)]
 
 
 def _by_budget(pod: Pod, budget: Budget) -> Protection:

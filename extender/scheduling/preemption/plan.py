@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from extender.cluster.debits import Debit
+from extender.cluster.ledger import Ledger
 from extender.cluster.view import View
 from extender.config import Settings
 from extender.model.kinds import BUDGETS, PRIORITY_CLASSES, AnyKind
 from extender.model.pod import Pod
 from extender.scheduling.placement import warm_up
-from extender.scheduling.preemption.budgets import Budgets
 from extender.scheduling.preemption.candidate import Candidate, Proposal, VictimChooser
 from extender.scheduling.preemption.patience import Delay, delay_of
 from extender.scheduling.preemption.protection import SYSTEM_CRITICAL, Protection
@@ -109,10 +109,11 @@ class _Planner:
 
     def keep_within_budgets(self) -> None:
         """We are not told which node the scheduler picks, so a best that draws on a budget stands alone."""
-        plan, budgets = self.plan, Budgets(self._view, self._pod, strict=True)
+        plan, ledger = self.plan, Ledger(self._view, self._pod)
         if self._pod.spec.priority < SYSTEM_CRITICAL:
-            plan.evictions = [each for each in plan.evictions if not budgets.overdrafts(each.victims)]
+            plan.evictions = [each for each in plan.evictions if not ledger.overdrafts(each.victims)]
             if best := plan.best:
-                free = [each for each in plan.evictions if not any(map(budgets.drawn_on, each.victims))]
+                free = [each for each in plan.evictions if not any(map(ledger.drawn_on, each.victims))]
                 plan.evictions = free if any(each is best for each in free) else [best]
-        plan.debits = [debit for each in plan.evictions for debit in budgets.debits(each.victims, self._now)]
+        victims = (victim for each in plan.evictions for victim in each.victims)
+        plan.debits = ledger.debits(victims, self._pod, self._now)

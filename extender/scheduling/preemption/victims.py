@@ -5,9 +5,9 @@ from math import inf
 from operator import le, sub
 from typing import NamedTuple
 
+from extender.cluster.ledger import Ledger
 from extender.model.budget import Budget
 from extender.model.pod import Pod
-from extender.scheduling.preemption.budgets import Budgets
 from extender.scheduling.rule import Shortfall
 
 MAX_SETS_TRIED = 64
@@ -47,14 +47,14 @@ def left_after(shortfalls: list[Shortfall], leaving: Collection[Pod]) -> list[Sh
     return [shortfall for shortfall in reduced if shortfall.amount > 0]
 
 
-def minimal_set(shortfalls: Sequence[Shortfall], pods: Sequence[Pod], budgets: Budgets) -> list[Pod] | None:
+def minimal_set(shortfalls: Sequence[Shortfall], pods: Sequence[Pod], ledger: Ledger) -> list[Pod] | None:
     """Remove them all, then give back each that still fits: those beyond a budget first, then in order."""
     freed = [list(map(shortfall.freed_by, pods)) for shortfall in shortfalls]
     spare = [sum(column) - shortfall.amount for column, shortfall in zip(freed, shortfalls, strict=True)]
     if min(spare) < 0:
         return None
     order: Iterable[int] = range(len(pods))
-    if beyond := budgets.overdrafts(pods):
+    if beyond := ledger.overdrafts(pods):
         order = sorted(order, key=lambda index: pods[index] not in beyond)
     victims = [pods[index] for index in _not_given_back(order, freed, spare)]
     return by_importance(victims) if beyond else victims
@@ -80,7 +80,7 @@ def _not_given_back(order: Iterable[int], freed: list[list[int]], spare: list[in
 def set_within_budgets(
     shortfalls: Sequence[Shortfall],
     pods: Sequence[Pod],
-    budgets: Budgets,
+    ledger: Ledger,
     overdrafts: Callable[[list[Pod]], Mapping[Pod, Budget]],
 ) -> list[Pod] | None:
     """Stock's victims if budgets allow them. Otherwise we spare each in turn and choose again."""
@@ -91,7 +91,7 @@ def set_within_budgets(
             break
         spared = pending.pop()
         victims = minimal_set(
-            shortfalls, [pod for pod in pods if pod not in spared] if spared else pods, budgets
+            shortfalls, [pod for pod in pods if pod not in spared] if spared else pods, ledger
         )
         if victims is None:
             continue
@@ -100,7 +100,7 @@ def set_within_budgets(
             return victims
         exceeded = next(iter(beyond.values()))
         for victim in victims:
-            if exceeded in budgets.drawn_on(victim) and (option := spared | {victim}) not in seen:
+            if exceeded in ledger.drawn_on(victim) and (option := spared | {victim}) not in seen:
                 seen.add(option)
                 pending.append(option)
     return None
