@@ -1,14 +1,20 @@
 """From a change in the cluster to the pending pods that it could help, without visiting the others."""
 
 from collections.abc import Collection, Iterator
+from functools import partial
 
 from extender.cluster.index.counts import file_under
 from extender.cluster.index.namespaces import Namespaces
 from extender.cluster.index.pod_index import PodIndex
 from extender.cluster.index.selector_index import SelectorIndex
-from extender.model.kinds import AnyKind
+from extender.cluster.view import View
+from extender.config import Settings
+from extender.model.kinds import KINDS, NODES, PODS, AnyKind, Record
 from extender.model.pod import Pod
 from extender.model.term import PodSelector
+from extender.model.toleration import untolerated
+from extender.scheduling.placement import triggers_of
+from extender.scheduling.rules.cordon import CORDON_TAINT
 from extender.scheduling.triggers import (
     Arrival,
     Departure,
@@ -26,7 +32,7 @@ _Watch = tuple[str, PodSelector]
 
 
 class WakeIndex:
-    """Pods are returned by UID."""
+    """Files pods under their triggers, and returns them by UID."""
 
     def __init__(self, namespaces: Namespaces) -> None:
         self._selects = namespaces.selects
@@ -38,6 +44,9 @@ class WakeIndex:
         self._volume_users: set[str] = set()
         self._by_node: dict[str, set[str]] = {}
         self._nodes: dict[str, Collection[str]] = {}
+
+    def __contains__(self, uid: str) -> bool:
+        return uid in self._filed
 
     def add(self, pod: Pod, triggers: set[Trigger]) -> None:
         if earlier := self._filed.get(pod.uid):
@@ -74,6 +83,10 @@ class WakeIndex:
     def helped_by_edit(self, kind: AnyKind, key: str) -> list[str]:
         return [*self._on_edit.get(Edit(kind, key), ()), *self._on_edit.get(Edit(kind), ())]
 
+    def waits_for(self, edit: Edit) -> bool:
+        """Whether exactly this edit is a trigger of some pod."""
+        return edit in self._on_edit
+
     def _watching(self, index: SelectorIndex[_Watch], pod: Pod) -> Iterator[str]:
         return (uid for uid, selector in index.candidates(pod) if self._selects(selector, pod))
 
@@ -92,3 +105,50 @@ class WakeIndex:
                         index.add((pod.uid, selector), selector)
                     else:
                         index.remove((pod.uid, selector))
+
+
+class WaitingPods:
+    """The UIDs of pods that fit on no node. Each drops out when a change to the view could help it."""
+
+    def __init__(self, view: View, settings: Settings) -> None:
+        self._view, self._settings = view, settings
+        self._index = WakeIndex(view.namespaces)
+        self._waiting: set[str] = set()
+        """A pod that drops out stays in the index, since most are soon back."""
+        self._tolerate_cordons: set[str] = set()
+        for kind in KINDS:
+            view.subscribe(kind, self._pod_changed if kind is PODS else partial(self._edited, kind))
+
+    def __contains__(self, uid: str) -> bool:
+        return uid in self._waiting
+
+    def add(self, pod: Pod) -> None:
+        self._waiting.add(pod.uid)
+        if pod.uid not in self._index:
+            self._index.add(pod, triggers_of(pod, self._view, self._settings))
+            if not untolerated((CORDON_TAINT,), pod.spec.tolerations):
+                self._tolerate_cordons.add(pod.uid)
+
+    def _pod_changed(self, before: Pod | None, after: Pod | None) -> None:
+        if before and before.uid in self._index:
+            self._forget(before.uid)
+        if not self._waiting or (before and after and before.footprint == after.footprint):
+            return
+        if before and (name := before.node or before.nominated_node):
+            if (node := self._view.nodes.get(name)) and not node.cordoned:
+                self._waiting.clear()  # any of them may want the room
+            self._waiting.difference_update(self._tolerate_cordons, self._index.helped_by_departure(before))
+        if after:
+            self._waiting.difference_update(self._index.helped_by_arrival(after))
+
+    def _edited(self, kind: AnyKind, before: Record | None, after: Record | None) -> None:
+        if (record := after or before) is None or kind is NODES:
+            self._waiting.clear()
+        else:
+            for uid in set(self._index.helped_by_edit(kind, record.key)):
+                self._forget(uid)  # the edit may give it other triggers
+
+    def _forget(self, uid: str) -> None:
+        self._index.remove(uid)
+        self._waiting.discard(uid)
+        self._tolerate_cordons.discard(uid)

@@ -10,6 +10,7 @@ from extender.cluster.view import View
 from extender.config import Settings
 from extender.model.pod import Pod
 from extender.scheduling.choice import NodeChooser
+from extender.scheduling.wake_index import WaitingPods
 from extender.shadow.history import History
 
 SETTLE = 2.0
@@ -57,6 +58,8 @@ class Scene:
     settings: Settings
     history: History
     chooser: NodeChooser
+    waiting: WaitingPods
+    """The pods that we agreed fit nowhere, until a change could help them."""
     pending_since: dict[str, float] = field(default_factory=dict)
     """By UID, when each pending pod was first seen."""
     victims: list[tuple[float, Pod]] = field(default_factory=list)

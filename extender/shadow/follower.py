@@ -10,17 +10,18 @@ from extender.config import Settings, kinds_needed
 from extender.model.kinds import PODS, RUNTIME_CLASSES, AnyKind
 from extender.model.pod import Pod
 from extender.scheduling.choice import NodeChooser
+from extender.scheduling.wake_index import WaitingPods
 from extender.shadow.bindings import judge_binding
 from extender.shadow.case import FINDINGS, Case, Decision, Finding, Outcome, Scene
 from extender.shadow.history import Change, History
-from extender.shadow.sleepers import Sleepers
-from extender.shadow.unschedulable import is_left, judge_unschedulable
+from extender.shadow.unschedulable import is_left, judge_again, judge_unschedulable
 from extender.shadow.victims import judge_victim
 from extender.util import metrics
 from extender.util.clock import Clock
 
 STALE_AFTER = 30.0
 """A case is given up if the watches have not caught up with it by then."""
+LOOK_AGAIN_EVERY = 5.0
 
 
 class ListedStore(Store):
@@ -52,11 +53,14 @@ class Follower:
     ) -> None:
         self._store, self._clock, self._schedulers, self._on_finding = store, clock, schedulers, on_finding
         settings, now = settings.in_full_mode(), clock.now()
-        self._scene = Scene(store, settings, History(now), NodeChooser(store, settings, warms_up=False))
+        chooser = NodeChooser(store, settings, warms_up=False)
+        self._scene = Scene(store, settings, History(now), chooser, WaitingPods(store, settings))
         self._cases: dict[tuple[Decision, str], Case] = {}
         self._reported: set[str] = set()
         """The pending pods that we would have placed."""
-        self._sleepers = Sleepers(self._scene, self._may_judge)
+        self._woken: list[list[Pod]] = []
+        """The pods still to be looked at again in this round, in sets of replicas."""
+        self._next_round, self._round_revision = 0.0, store.revision
         self.counts: Counter[tuple[Decision, Outcome]] = Counter()
         for decision in Decision:
             for outcome in Outcome:
@@ -84,8 +88,23 @@ class Follower:
                 self._close(key, result)
 
     def look_again(self) -> None:
-        for case in self._sleepers.look(self._clock.now(), self._clock.wall()):
-            self._open(case.decision, case)
+        """Judge the unschedulable pods that a change may have helped, as a scheduler can fail to wake them.
+
+        One set of replicas a call, so that thousands of pending pods never delay the watches.
+        """
+        store, scene, now = self._store, self._scene, self._clock.now()
+        if not self._woken and now >= self._next_round and store.revision != self._round_revision:
+            alike: dict[object, list[Pod]] = {}
+            for pod in filter(is_left, store.pending()):
+                alike.setdefault(pod.likeness, []).append(pod)
+            self._woken = [pods for pods in alike.values() if not any(p.uid in scene.waiting for p in pods)]
+            self._next_round, self._round_revision = now + LOOK_AGAIN_EVERY, store.revision
+        for seen in self._woken.pop() if self._woken else ():
+            current = store.current(seen.key, seen.uid)
+            if current and is_left(current) and self._may_judge(current):
+                if (case := judge_again(current, scene, now, self._clock.wall())) is None:
+                    break
+                self._open(case.decision, case)
 
     def give_up(self) -> None:
         for key in list(self._cases):

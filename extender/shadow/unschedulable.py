@@ -24,6 +24,7 @@ def judge_unschedulable(pod: Pod, scene: Scene, now: float, wall: float, *, fres
     if not is_left(pod):
         return Outcome.AGREED
     if result_of(scene.chooser.choose(pod, sample=1)).node is None:
+        scene.waiting.add(pod)
         return Outcome.AGREED
     message = pod.scheduling_failure
     readable = pod.spec.scheduler == DEFAULT_SCHEDULER or found_no_node(message)

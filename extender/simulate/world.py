@@ -15,10 +15,10 @@ from extender.model.pod import Pod
 from extender.model.quantity import parse_integer
 from extender.scheduling.choice import sample_size
 from extender.scheduling.flavors.choice import awaits_flavor
+from extender.scheduling.wake_index import WaitingPods
 from extender.simulate.disks import hold_elsewhere, holds
 from extender.simulate.quotas import Quotas
 from extender.simulate.scheduler import Attempt, AttemptListener, Simulation
-from extender.simulate.sleepers import Sleepers
 from extender.simulate.workloads import MAX_REPLICAS
 
 T = TypeVar("T")
@@ -86,7 +86,7 @@ class World:
             for pod in waiting
             if not (pod.spec.gates or pod.terminating)
         }
-        self._sleepers = Sleepers(self.view, start.settings)
+        self._waiting = WaitingPods(self.view, start.settings)
         self._stalled: dict[str, Attempt] = {}
         self.outcomes: dict[str, Attempt] = {}
         """The latest for each pod that was created, by UID."""
@@ -147,9 +147,8 @@ class World:
 
     def settle(self) -> None:
         """Until every pod in the queue has failed on the cluster as it is."""
-        asleep = self._sleepers.asleep
         while due := [
-            e for uid, e in self._queue.items() if e.tried_at != self._changes and uid not in asleep
+            e for uid, e in self._queue.items() if e.tried_at != self._changes and uid not in self._waiting
         ]:
             due = self.in_any_order(due) if self._mixes_queue else due
             groups: dict[str, list[_Queued]] = {}
@@ -180,7 +179,7 @@ class World:
         if not entry.bystander:
             self.outcomes[pod.uid] = outcome
         elif outcome.node is None:
-            self._sleepers.add(pod)
+            self._waiting.add(pod)
         if outcome.node is None:
             return
         self._queue.pop(pod.uid, None)
