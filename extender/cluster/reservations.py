@@ -31,7 +31,7 @@ class Event(enum.Enum):
     BIND_UNANSWERED = enum.auto()
     READ_BOUND = enum.auto()
     READ_UNBOUND = enum.auto()
-    """Or gone; and no write can still land."""
+    """The pod was read as unbound or gone, and no write can still land."""
 
 
 _NEXT: dict[tuple[State | None, Event], State] = {
@@ -83,17 +83,17 @@ class Reservation:
     """If the API server gave no answer, it may still be working on the write."""
 
     def step(self, event: Event, now: float) -> bool:
-        """Returns whether that ended it. Only the store calls this."""
+        """Returns whether the event ended the reservation. Only the store calls this."""
         self.state, self.since = next_state(self.state, event), now
         return self.state is State.ENDED
 
     def overdue(self, now: float) -> bool:
-        """It is time to read the pod."""
+        """Whether it is time to read the pod from the API server."""
         in_doubt = self.state is State.UNKNOWN and now < self.may_land_until
         return not in_doubt and now - self.since >= _READ_AFTER[self.state]
 
     def is_ours_alone(self, now: float) -> bool:
-        """The scheduler may have given up on the bind, and no longer count the pod on the node."""
+        """Whether the scheduler may have given up on the bind, and no longer counts the pod on the node."""
         if now - self.since >= SHORTEST_HTTP_TIMEOUT:
             return self.state in _IN_DOUBT
         return self.state is _UNKNOWN

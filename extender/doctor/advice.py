@@ -30,6 +30,4 @@ def recommend(view: View) -> Advice:
             f"{size}, the scheduler's own cycles are slow. {unbatched:.0%} of the pods have volumes, devices "
             "or a gang, and batches leave most such pods to those cycles. Full mode makes them quicker.",
         )
-    return Advice(
-        "alongside", f"{size}, batches place bursts of pods faster than stock."
-    )
+    return Advice("alongside", f"{size}, batches place bursts of pods faster than stock.")

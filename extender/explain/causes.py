@@ -125,11 +125,9 @@ def obstacle(attempt: Attempt) -> str:
     """What other than the scheduler keeps a pod from running, as words to put after its name. Or empty."""
     if attempt.rejection:
         return f"is refused by {attempt.rejection}"
-    if hold := attempt.hold:
-        holder = f"{hold.holder.key} holds on {hold.holder.node}"
-        return (
-            f"can land away from the ReadWriteOnce claim {hold.claim}, which {holder}, and then never starts"
-        )
+    if disk := attempt.disk_in_use:
+        user = f"{disk.user.key} uses on {disk.user.node}"
+        return f"can land away from the ReadWriteOnce claim {disk.claim}, which {user}, and then never starts"
     if attempt.flavor and not attempt.flavor.flavor:
         whom = "its group" if attempt.pod.membership else "it"
         problem = attempt.flavor.problem

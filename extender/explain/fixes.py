@@ -59,7 +59,7 @@ def _larger_quotas(release: Release, start: StartingPoint, replay: Replay) -> It
 
 def _honoring_taints(release: Release, stuck: Verdict, start: StartingPoint, replay: Replay) -> Iterator[Fix]:
     spec, view = release.pods[0].spec, start.view
-    rules = {reason.rule for reasons in stuck.rejected.values() for reason in reasons}
+    rules = {reason.rule for reason in stuck.reasons}
     if spread.NAME not in rules or not any(node.taints for node in view.nodes.values()):
         return
     honoring = structs.replace(
@@ -71,15 +71,15 @@ def _honoring_taints(release: Release, stuck: Verdict, start: StartingPoint, rep
 
 
 def _strategies(played: Play, pace: Pace, stuck: Verdict, finishes: Callable[[Pace], bool]) -> Iterator[Fix]:
-    new, hold = played.release.pods, played.stuck and played.stuck.hold
+    new, disk = played.release.pods, played.stuck and played.stuck.disk_in_use
     if not played.old_left or not finishes(Pace(0, len(new), recreate=True)):
-        yield NoStrategyHelps(len(new), because_of_disk=bool(hold))
+        yield NoStrategyHelps(len(new), because_of_disk=bool(disk))
         return
-    if hold:
+    if disk:
         yield SimpleFix.RECREATE_TO_FREE_DISK
         return
     wider = [replace(pace, unavailable=n) for n in range(pace.unavailable + 1, len(new) + 1)]
-    # One more is nearly always enough, and each try is a whole rollout.
+    # One more is nearly always enough, and each try plays the rollout again.
     enough = 0 if wider and finishes(wider[0]) else bisect_left(wider, True, key=finishes)
     if enough < len(wider):
         yield SetMaxUnavailable(wider[enough].unavailable)
@@ -88,8 +88,7 @@ def _strategies(played: Play, pace: Pace, stuck: Verdict, finishes: Callable[[Pa
 
 
 def _label_key_advice(pod: Pod, stuck: Verdict, old: set[Pod]) -> Iterator[Fix]:
-    reasons = (reason for reasons in stuck.rejected.values() for reason in reasons)
-    if not any(reason.rule == ANTI_AFFINITY and not old.isdisjoint(reason.pods) for reason in reasons):
+    if not any(reason.rule == ANTI_AFFINITY and not old.isdisjoint(reason.pods) for reason in stuck.reasons):
         return
     selectors = (term.selector.labels for term in pod.spec.anti_affinity)
     if any(r.key == TEMPLATE_HASH for selector in selectors if selector for r in selector.requirements):

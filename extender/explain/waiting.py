@@ -5,7 +5,7 @@ from extender.model.kinds import CLAIMS
 from extender.model.pod import Pod, RawPod, RawStatus
 from extender.model.spec import DEFAULT_SCHEDULER
 from extender.scheduling.scheduler_message import found_no_node, unmodelled_reasons
-from extender.simulate.disks import hold_elsewhere
+from extender.simulate.disks import disks_in_use, used_away_from
 
 
 def why_waiting(pod: Pod, view: View, *, fits: bool) -> str:
@@ -38,9 +38,9 @@ def why_not_running(pod: Pod, raw: RawPod, view: View) -> str:
         return f"{bound}, which does not exist"
     if pod.terminating:
         return f"{bound} and is being deleted: that is not a scheduling problem"
-    if pod.starting and (hold := hold_elsewhere(pod, pod.node, view)):
-        holder = f"{hold.holder.key} on {hold.holder.node}"
-        return f"{bound} and cannot start: its ReadWriteOnce claim {hold.claim} is in use by {holder}"
+    if pod.starting and (disk := used_away_from(pod.node, disks_in_use(pod, view))):
+        user = f"{disk.user.key} on {disk.user.node}"
+        return f"{bound} and cannot start: its ReadWriteOnce claim {disk.claim} is in use by {user}"
     status = raw.status or RawStatus()
     states = [
         each.state for each in (*(status.init_container_statuses or ()), *(status.container_statuses or ()))

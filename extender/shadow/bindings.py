@@ -44,7 +44,7 @@ def judge_binding(pod: Pod, scene: Scene, now: float, *, scheduled: bool) -> Cas
     if not broken:
         return Outcome.UNCHECKED if doubts else Outcome.AGREED
     case = _Binding(pod, scene, now)
-    if scene.history.whole_since >= case.pending_since:
+    if scene.history.complete_since >= case.pending_since:
         broken = [each for each in broken if each.rechecked]
         if not broken:
             return Outcome.GAP

@@ -1,4 +1,4 @@
-"""A decision that looks wrong, held until every watch has caught up with it."""
+"""A case is a scheduler's decision that looks wrong. It stays open until every watch has caught up."""
 
 import enum
 from abc import ABC, abstractmethod
@@ -14,7 +14,7 @@ from extender.scheduling.wake_index import WaitingPods
 from extender.shadow.history import History
 
 SETTLE = 2.0
-"""For what a scheduler has decided and not yet written: bindings, nominations."""
+"""Seconds to wait for the bindings and nominations that a scheduler has decided and not yet written."""
 
 
 class Decision(enum.StrEnum):
@@ -63,7 +63,7 @@ class Scene:
     pending_since: dict[str, float] = field(default_factory=dict)
     """By UID, when each pending pod was first seen."""
     victims: list[tuple[float, Pod]] = field(default_factory=list)
-    """The recent ones, with when each was seen."""
+    """The recent victims of preemption, each with when it was seen."""
 
 
 class Case(ABC):
@@ -73,8 +73,8 @@ class Case(ABC):
         self.pod, self.scene, self.opened = pod, scene, now
         self.due = now + SETTLE
         self.is_second_look = False
-        """No new decision was made, so it counts only as a finding."""
+        """The scheduler made no new decision, so the case is counted only if it ends in a finding."""
 
     @abstractmethod
     def close(self, now: float) -> Finding | Outcome | None:
-        """None if it has put `due` off."""
+        """Judge the case. None means that it needs more time, and has set a later `due`."""

@@ -25,7 +25,7 @@ LOOK_AGAIN_EVERY = 5.0
 
 
 class ListedStore(Store):
-    """Knows which changes come from a list, and so in no order."""
+    """A store that knows which kinds are being listed again. Their changes then arrive in no order."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -76,7 +76,7 @@ class Follower:
         return bool(self._cases)
 
     def close_cases(self, confirmed_at: float) -> None:
-        """`confirmed_at`: every watch has brought what came before it."""
+        """Every watch has delivered the changes from before `confirmed_at`."""
         now = self._clock.now()
         for key, case in list(self._cases.items()):
             result: Finding | Outcome | None = None
@@ -113,7 +113,7 @@ class Follower:
     def _changed(self, kind: AnyKind, before: Any, after: Any) -> None:
         now, history = self._clock.now(), self._scene.history
         if kind in self._store.relisting or not (before or after):
-            history.whole_since = now
+            history.complete_since = now
         if kind is PODS:
             self._pod_changed(before, after, now)
             return

@@ -42,8 +42,8 @@ class Change(NamedTuple):
 class History:
     def __init__(self, now: float) -> None:
         self._changes: deque[Change] = deque()
-        self.whole_since = now
-        """Before this, changes are missing."""
+        self.complete_since = now
+        """Changes from before this moment may be missing."""
 
     def add(self, change: Change) -> None:
         changes = self._changes
@@ -51,7 +51,7 @@ class History:
         while changes[0].at < change.at - KEPT_SECONDS:
             changes.popleft()
         if len(changes) > MOST_CHANGES:
-            self.whole_since = max(self.whole_since, changes.popleft().at)
+            self.complete_since = max(self.complete_since, changes.popleft().at)
 
     def since(self, moment: float) -> Iterator[Change]:
         """Newest first."""

@@ -33,7 +33,7 @@ async def follow(
     duration: float | None,
     metrics_address: Address | None,
 ) -> Follower | None:
-    """None if it was stopped before it had read the cluster."""
+    """Returns the follower, or None if a signal came before the cluster had been read."""
     store, clock, stop, kinds = ListedStore(), Clock(), asyncio.Event(), kinds_needed(settings)
     follower: Follower | None = None
 

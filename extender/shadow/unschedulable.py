@@ -16,11 +16,12 @@ GIVE_UP_AFTER = 60.0
 
 
 def is_left(pod: Pod) -> bool:
+    """Whether the scheduler found no node for the pod, and is doing nothing more about it."""
     return pod.unschedulable and not (pod.node or pod.nominated_node or pod.terminating or pod.spec.gates)
 
 
 def judge_unschedulable(pod: Pod, scene: Scene, now: float, wall: float, *, fresh: bool) -> Case | Outcome:
-    """`fresh`: the scheduler has only just said so."""
+    """`fresh`: the scheduler has only just marked the pod as unschedulable."""
     if not is_left(pod):
         return Outcome.AGREED
     if result_of(scene.chooser.choose(pod, sample=1)).node is None:
@@ -56,7 +57,7 @@ class _Unschedulable(Case):
     def __init__(self, pod: Pod, scene: Scene, now: float, created: float, since: float) -> None:
         super().__init__(pod, scene, now)
         self._created, self._since = created, since
-        self._unseen = scene.history.whole_since >= scene.pending_since.get(pod.uid, now)
+        self._unseen = scene.history.complete_since >= scene.pending_since.get(pod.uid, now)
 
     def close(self, now: float) -> Finding | Outcome | None:
         scene = self.scene
@@ -101,13 +102,13 @@ class _Unschedulable(Case):
             )
 
         last = next((change.at for change in scene.history.since(self._since) if disturbs(change)), None)
-        whole_since = scene.history.whole_since
-        if whole_since > self.opened or (self._unseen and whole_since > self._since):
-            return max(last or whole_since, whole_since)
+        complete_since = scene.history.complete_since
+        if complete_since > self.opened or (self._unseen and complete_since > self._since):
+            return max(last or complete_since, complete_since)
         return last
 
     def _has_rivals(self, placement: Placement, node: str, now: float) -> bool:
-        """Pending pods that the scheduler is busy with, or may count as placed as they wait for volumes."""
+        """Whether the scheduler is busy with other pods, or counts one as placed while it awaits volumes."""
         pod, scene = placement.cycle.pod, self.scene
         for other in scene.view.pending():
             if other.uid == pod.uid or other.spec.scheduler != pod.spec.scheduler:

@@ -14,7 +14,7 @@ LOOK_BACK = 10.0
 
 
 def judge_victim(pod: Pod, scene: Scene, now: float, wall: float) -> Case | Outcome:
-    """Call it as the pod is marked."""
+    """Call it when a scheduler marks the pod as a victim."""
     scene.victims = [(at, other) for at, other in scene.victims if at > now - LOOK_BACK] + [(now, pod)]
     able = [p for p in scene.view.pending() if p.spec.may_preempt and p.spec.priority > pod.spec.priority]
     # The preemptor may have found another node, or have been deleted, while its victims were being marked.

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from copy import deepcopy
+from typing import NamedTuple
 
 from msgspec.structs import astuple, replace
 
@@ -27,8 +28,19 @@ _TOLERATED_FOR_A_WHILE = ("node.kubernetes.io/not-ready", "node.kubernetes.io/un
 _DEFAULT_TOLERATION_SECONDS = 300
 
 
+class Rejection(NamedTuple):
+    """Why a pod is not created."""
+
+    by: str
+    """What refuses it, such as `ResourceQuota shop/compute`."""
+    problem: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.by}: {self.problem}" if self.problem else self.by
+
+
 def admit(raw: RawPod, view: View) -> Pod:
-    """Raises BadInput for what the API server would reject in these steps."""
+    """The pod with the API server's defaults. Raises BadInput if these steps would reject it."""
     spec = with_default_resources(raw, view)
     _default_host_ports(spec)
     _resolve_priority(spec, view)
@@ -40,7 +52,7 @@ def admit(raw: RawPod, view: View) -> Pod:
 
 
 def with_default_resources(raw: RawPod, view: View) -> RawSpec:
-    """A copy of its spec."""
+    """A copy of the pod's spec, with the requests and limits that the API server and LimitRanges fill in."""
     if not raw.spec.containers:
         raise BadInput("spec.containers: is required")
     spec = deepcopy(raw.spec)

@@ -15,7 +15,7 @@ from extender.simulate.workloads import Workload
 def planned_claims(
     written: Iterable[RawClaim], workloads: Iterable[Workload], namespace: str, view: View
 ) -> Iterable[Claim]:
-    """A claim that exists is reused, and so left out."""
+    """The claims to create. One that already exists is reused, and so left out."""
     defaults = (each for each in view.table(STORAGE_CLASSES).values() if each.default)
     default = min(defaults, key=lambda each: (-each.created_at, each.key), default=None)
     wanted = [(raw, f"{raw.metadata.namespace or namespace}/{raw.metadata.name}", None) for raw in written]
@@ -38,7 +38,7 @@ def _is_predecessors(claim: Claim, pod_key: str, view: View) -> bool:
 
 
 def _made_for(workload: Workload) -> Iterator[tuple[RawClaim, str, RawMetadata | None]]:
-    """Each with its key, and an ephemeral one with its pod."""
+    """The claims made from the workload's templates, each with its key and, if ephemeral, its pod."""
     for pod in () if workload.stored else workload.pods:
         key = pod.metadata.namespaced_key()
         for mount in pod.spec.volumes or ():

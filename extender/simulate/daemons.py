@@ -13,7 +13,7 @@ _ANY_SKEW = 2**31 - 1
 
 
 def as_daemon(spec: RawSpec) -> RawSpec:
-    """Less the affinity to its one node, so that the pods of all nodes share a spec."""
+    """The spec of a DaemonSet's pods, without the affinity to one node, so that they can all share it."""
     repelling = [*_REPELLING, *(["network-unavailable"] if spec.host_network else [])]
     added = [RawToleration(f"node.kubernetes.io/{name}", "Exists", effect="NoExecute") for name in _EVICTING]
     added += [

@@ -1,5 +1,6 @@
-"""ReadWriteOnce disks. The scheduler ignores them, and a pod placed away from their holder never starts."""
+"""ReadWriteOnce disks. The scheduler ignores them, but a pod cannot start if another node has its disk."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from extender.cluster.view import View
@@ -7,15 +8,15 @@ from extender.model.kinds import CLAIMS, VOLUMES
 from extender.model.pod import Pod
 
 
-class Hold(NamedTuple):
+class DiskInUse(NamedTuple):
     claim: str
-    holder: Pod
+    user: Pod
 
 
-def holds(pod: Pod, view: View) -> list[Hold]:
-    """On the pod's disks, by other pods that have started."""
+def disks_in_use(pod: Pod, view: View) -> list[DiskInUse]:
+    """The pod's ReadWriteOnce claims that other pods, which have started, are using."""
     return [
-        Hold(key, user)
+        DiskInUse(key, user)
         for key in pod.claims
         if _is_for_one_node(key, view)
         for user in sorted(view.claim_users(key), key=lambda user: user.key)
@@ -23,8 +24,8 @@ def holds(pod: Pod, view: View) -> list[Hold]:
     ]
 
 
-def hold_elsewhere(pod: Pod, node: str, view: View) -> Hold | None:
-    return next((hold for hold in holds(pod, view) if hold.holder.node != node), None)
+def used_away_from(node: str, disks: Iterable[DiskInUse]) -> DiskInUse | None:
+    return next((disk for disk in disks if disk.user.node != node), None)
 
 
 def _is_for_one_node(key: str, view: View) -> bool:

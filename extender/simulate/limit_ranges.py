@@ -8,30 +8,30 @@ from extender.model.kinds import LIMIT_RANGES
 from extender.model.limit_range import POD, Bounds
 from extender.model.pod import RawPod
 from extender.model.quantity import UNIT, Amounts, format_amount, parse_amounts
-from extender.simulate.admission import in_namespace, with_default_resources
+from extender.simulate.admission import Rejection, in_namespace, with_default_resources
 
 
-def limit_range_rejection(raw: RawPod, view: View) -> str:
+def limit_range_rejection(raw: RawPod, view: View) -> Rejection | None:
     ranges = in_namespace(view, LIMIT_RANGES, raw.metadata.namespace or "default")
     if not ranges:
-        return ""
+        return None
     spec = with_default_resources(raw, view)
-    whole = [("the pod", pod_requests(spec, {}), pod_limits(spec))]
+    totals = [("the pod", pod_requests(spec, {}), pod_limits(spec))]
     containers = [
         (f"container {each.name}", *_amounts(each.resources or RawResources()))
         for each in spec.every_container()
     ]
     problems = (
-        f"LimitRange {limit_range.key}: {whose} {problem}"
+        Rejection(f"LimitRange {limit_range.key}", f"{whose} {problem}")
         for limit_range in ranges
         for bounds in limit_range.bounds
-        for whose, requests, limits in (whole if bounds.of == POD else containers)
+        for whose, requests, limits in (totals if bounds.of == POD else containers)
         for problem in (
             *_out_of_bounds(bounds, requests, limits),
             *(() if bounds.of == POD else _above_default(limit_range.default_limits, requests, limits)),
         )
     )
-    return next(problems, "")
+    return next(problems, None)
 
 
 def _amounts(resources: RawResources) -> tuple[Amounts, Amounts]:

@@ -10,7 +10,7 @@ from extender.model.labels import Labels
 from extender.model.pod import Pod
 from extender.model.quantity import UNIT, format_amount
 from extender.model.quota import Quota
-from extender.simulate.admission import in_namespace
+from extender.simulate.admission import Rejection, in_namespace
 
 
 class Quotas:
@@ -24,12 +24,12 @@ class Quotas:
         self.peaks: dict[str, Counter[str]] = {}
         """By quota, the most of each resource that was in use after admitting a pod."""
 
-    def admit(self, pod: Pod) -> str:
+    def admit(self, pod: Pod) -> Rejection | None:
         """Charge the pod and its new claims, or say why it is refused."""
         charges = list(self._charges(pod, self._new_claims(pod)))
         for quota, charge in charges:
             if problem := self._unspecified(quota, pod) or self._exceeded(quota, charge):
-                return f"ResourceQuota {quota.key}: {problem}"
+                return Rejection(f"ResourceQuota {quota.key}", problem)
         for quota, charge in charges:
             used = self._usage(quota)
             used.update(charge)
@@ -37,7 +37,7 @@ class Quotas:
                 {n: used[n] for n in charge}
             )
         self._claims_made.update(pod.claims)
-        return ""
+        return None
 
     def release(self, pod: Pod) -> None:
         for quota, charge in self._charges(pod, ()):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from extender.cluster.view import View
 from extender.model.kinds import AUTOSCALERS, DEPLOYMENTS, OWNERS, PODS
 from extender.model.pod import Pod, pod_from
-from extender.simulate.admission import admit
+from extender.simulate.admission import Rejection, admit
 from extender.simulate.daemons import daemon_nodes
 from extender.simulate.limit_ranges import limit_range_rejection
 from extender.simulate.workloads import JOBS, Workload, workload_from
@@ -18,12 +18,13 @@ class Release:
     pods: list[Pod]
     """As the API server would store them."""
     running: list[Pod]
-    rejection: str = ""
-    """Why it would store none."""
+    """The workload's pods that the cluster already has."""
+    rejection: Rejection | None = None
+    """Set if the API server would refuse every one of the new pods."""
 
 
 def sized_for(workload: Workload, namespace: str, view: View) -> Workload:
-    """`namespace` is for a manifest that names none."""
+    """The workload with as many pods as it would have here. `namespace` is for a manifest that names none."""
     workload = workload.placed_in(namespace)
     source = workload.source
     if source is None or workload.kind in JOBS:
@@ -46,7 +47,7 @@ def release_of(workload: Workload, view: View) -> Release:
     except BadInput as error:
         whom = "Pod" if workload.kind == "Pod" else f"the pods of {workload.kind}"
         raise BadInput(f"the API server would reject {whom} {workload.key}: {error}") from error
-    rejection = limit_range_rejection(workload.pods[0], view) if pods and not workload.stored else ""
+    rejection = limit_range_rejection(workload.pods[0], view) if pods and not workload.stored else None
     return Release(workload, pods, _running(workload, view), rejection)
 
 

@@ -19,7 +19,7 @@ class _Turn(NamedTuple):
 
 
 class Play(ABC):
-    """In a step every controller creates what it may, the scheduler has its turn, and old pods go."""
+    """One workload's controller at work. In a step it creates pods, they are placed, and old pods go."""
 
     def __init__(self, release: Release, world: World, turns: Sequence[_Turn], old: Sequence[Pod]) -> None:
         """The running pods that are not among the `old` ones go at once."""
@@ -36,7 +36,7 @@ class Play(ABC):
 
     @property
     def outcomes(self) -> list[Attempt]:
-        """Of the pods that were created."""
+        """The latest attempt for each of its pods that was created."""
         return [self.world.outcomes[pod.uid] for pod in self.release.pods if pod.uid in self.world.outcomes]
 
     @property
@@ -60,7 +60,7 @@ class Play(ABC):
     def create(self) -> None: ...
 
     def retire(self) -> bool:
-        """Returns whether the step got anywhere."""
+        """Delete the old pods that new ones have replaced. Returns whether the step made progress."""
         started = [turn for turn in self._starting if self.world.runs(turn.new)]
         self._starting = [turn for turn in self._starting if not self.world.runs(turn.new)]
         self._started += len(started)
@@ -71,7 +71,7 @@ class Play(ABC):
         return fruitful
 
     def judge_the_rest(self) -> None:
-        """The pods that wait behind a stuck one."""
+        """Try each pod that was never created because an earlier one is stuck."""
         for turn in self._turns:
             if turn.old and not (self.pace and self.pace.surge):
                 self.world.delete(turn.old)
@@ -103,7 +103,7 @@ class _AllAtOnce(Play):
 
 
 class _StoredPod(Play):
-    """It is past admission, and is judged as if it had no node."""
+    """A pod that the cluster already has. It skips admission, and is judged as if it had no node."""
 
     def __init__(self, release: Release, world: World) -> None:
         super().__init__(release, world, (), ())
@@ -116,7 +116,7 @@ class _StoredPod(Play):
 class _Deployment(Play):
     def __init__(self, release: Release, world: World, pace: Pace) -> None:
         old = [] if pace.recreate else [pod for pod in release.running if not pod.terminating]
-        old = _in_order_of_removal(world.in_any_order(old), by_age=not world.draws_lots)
+        old = _in_order_of_removal(world.in_any_order(old), by_age=not world.is_random)
         super().__init__(release, world, [_Turn(pod) for pod in release.pods], old)
         self._most = len(release.pods) + pace.surge
         self._fewest = len(release.pods) - pace.unavailable
@@ -150,7 +150,7 @@ class _StatefulSet(Play):
 
 class _DaemonSet(Play):
     def __init__(self, release: Release, world: World, pace: Pace) -> None:
-        # An old pod that is not ready holds nothing up.
+        # An old pod that is not ready is deleted at once.
         by_node = {pod.node: pod for pod in release.running if pod.ready and not pod.terminating}
         pairs = zip(release.pods, release.workload.nodes, strict=True)
         turns = sorted(
@@ -165,7 +165,7 @@ class _DaemonSet(Play):
 
 
 def play(releases: Sequence[Release], world: World) -> list[Play]:
-    """Until none of them gets any further."""
+    """Play the workloads together, until none of them makes progress."""
     plays = [_controller_of(release, world) for release in world.in_any_order(releases)]
     for each in plays:  # controllers do not wait for each other, so priority may come too late to count
         while world.gets_ahead() and _step([each], world):
@@ -176,7 +176,7 @@ def play(releases: Sequence[Release], world: World) -> list[Play]:
 
 
 def _step(plays: Sequence[Play], world: World) -> bool:
-    """Returns whether any of them got anywhere."""
+    """Returns whether any of the workloads made progress."""
     for each in plays:
         each.create()
     world.settle()

@@ -27,11 +27,11 @@ class Result:
     unreached: list[str] = field(default_factory=list)
     """The nodes of the batches after the one that hangs."""
     waited: list[Pod] = field(default_factory=list)
-    """The pods that had no node until a batch came back."""
+    """The pods that had no node until the nodes of a batch came back."""
 
     @property
     def obstacles(self) -> int:
-        """Those that more room or other settings could remove."""
+        """The number of stuck pods that more nodes or other settings might help."""
         return len(self.blocked) + len(self.world.unplaced) + len(self.world.stalled)
 
     @property
@@ -40,13 +40,13 @@ class Result:
 
 
 def apply(releases: Sequence[Release], start: StartingPoint) -> Result:
-    world = World(start, pods=sum(len(release.pods) for release in releases), whole=True)
+    world = World(start, pods=sum(len(release.pods) for release in releases), others_react=True)
     return Result(world, play(releases, world))
 
 
 def outage(names: Sequence[str], start: StartingPoint) -> Result:
     base = start.view
-    world = World(start, pods=len(movable(names, base)), whole=True)
+    world = World(start, pods=len(movable(names, base)), others_react=True)
     for name in names:
         world.view.delete(NODES, name)
     for pod in world.in_any_order(_residents(names, base)):
@@ -56,8 +56,8 @@ def outage(names: Sequence[str], start: StartingPoint) -> Result:
 
 
 def drain(names: Sequence[str], batch: int | None, start: StartingPoint) -> Result:
-    """With `batch`, that many at a time, and each comes back before the next ones go."""
-    world = World(start, pods=len(movable(names, start.view)), whole=True)
+    """With `batch`, that many nodes go at a time, and they come back before the next ones go."""
+    world = World(start, pods=len(movable(names, start.view)), others_react=True)
     ledger, result = RecountingLedger(start.view, world.view), Result(world)
     size = batch or len(names)
     for first in range(0, len(names), size):
@@ -95,7 +95,7 @@ def _evict_all(pods: list[Pod], ledger: RecountingLedger, world: World) -> list[
                 refused.append(Blocked(now, standings))
                 continue
             world.evict(now)
-            if world.gets_ahead():  # the scheduler, of the next eviction
+            if world.gets_ahead():  # the scheduler runs before the next eviction
                 world.settle()
         attempts = world.attempts
         world.settle()

@@ -17,26 +17,28 @@ from extender.scheduling.flavors.planner import FlavorPlanner
 from extender.scheduling.flavors.releases import Decision
 from extender.scheduling.placement import Placement
 from extender.scheduling.preemption.plan import Plan, can_preempt, plan_preemption
-from extender.simulate.disks import Hold
+from extender.simulate.admission import Rejection
+from extender.simulate.disks import DiskInUse, used_away_from
 from extender.util.steps import result_of
 
 
 @dataclass(eq=False)
 class Attempt:
+    """One try to create and schedule a pod, and what came of it."""
+
     pod: Pod
     node: str | None
     plan: Plan | None = None
-    """For a pod that the scheduler found no node for."""
+    """The preemption that was considered, if the pod fitted on no node."""
     flavor: FlavorChoice | None = None
-    """For a pod that awaits one. If one was chosen, `pod` is narrowed to it."""
+    """Set if the pod awaits a flavor. If one was chosen, `pod` is narrowed to it."""
     among: tuple[str, ...] | None = None
     """The one node of a DaemonSet's pod."""
     choices: int = 0
     """How many of the nodes that fit were found."""
-    rejection: str = ""
-    """Why the API server does not create the pod."""
-    hold: Hold | None = None
-    """For as long as it keeps the placed pod from starting."""
+    rejection: Rejection | None = None
+    disk_in_use: DiskInUse | None = None
+    """Set for as long as a disk that another node has keeps the placed pod from starting."""
 
     @property
     def evicted(self) -> tuple[Pod, ...]:
@@ -44,11 +46,11 @@ class Attempt:
 
     @property
     def runs(self) -> bool:
-        return bool(self.node) and self.hold is None
+        return bool(self.node) and self.disk_in_use is None
 
 
 AttemptListener = Callable[[Attempt, View], None]
-"""Sees each outcome together with the cluster as it was just before."""
+"""Gets each attempt, with the cluster as it was just before."""
 
 
 class Simulation:
@@ -88,39 +90,40 @@ class Simulation:
         pod: Pod,
         among: tuple[str, ...] | None = None,
         *,
-        holds: Collection[Hold] = (),
+        disks: Collection[DiskInUse] = (),
         preempting: bool = True,
     ) -> Attempt:
-        """On the best node that it fits, or else by evicting. If neither, the pod is left out.
+        """Put the pod on the best node that it fits, or else preempt. If neither works, it is left out.
 
-        If the scheduler may part the pod from the disks of these `holds`, it does.
+        We assume the worst: if the pod fits on a node that does not have these `disks`, it goes there.
         """
         flavor = (
             self._flavor_for(pod) if awaits_flavor(pod) and self._settings.flavors and not pod.node else None
         )
         pod = flavor.released if flavor and flavor.released else pod
-        outcome = Attempt(pod, None, flavor=flavor, among=among)
+        attempt = Attempt(pod, None, flavor=flavor, among=among)
         if pod.node:
-            outcome.node = pod.node if self._kubelet_admits(pod) else None
+            attempt.node = pod.node if self._kubelet_admits(pod) else None
         elif flavor is None or flavor.released:  # one that stays gated evicts nobody
-            self._schedule(outcome, {hold.holder.node for hold in holds}, preempting=preempting)
-        if outcome.node:
-            outcome.hold = next((hold for hold in holds if hold.holder.node != outcome.node), None)
-        self.announce(outcome)
-        for victim in outcome.evicted:
+            self._schedule(attempt, {disk.user.node for disk in disks}, preempting=preempting)
+        if attempt.node:
+            attempt.disk_in_use = used_away_from(attempt.node, disks)
+        self.announce(attempt)
+        for victim in attempt.evicted:
             self.view.remove(victim)
-        if outcome.node:
-            self.show(outcome)
+        if attempt.node:
+            self.show(attempt)
         elif flavor and not pod.membership:  # a member still counts for its group
             self.remove(pod)
-        return outcome
+        return attempt
 
     def show(self, placed: Attempt) -> None:
+        """Count the pod on its node, as ready if it can start."""
         self.view.add(replace(placed.pod, node=placed.node, ready=placed.runs, starting=not placed.runs))
 
-    def announce(self, outcome: Attempt) -> None:
+    def announce(self, attempt: Attempt) -> None:
         if self._listener:
-            self._listener(outcome, self.view)
+            self._listener(attempt, self.view)
 
     def gate(self, pod: Pod) -> None:
         """Show a pod to the flavor controller. A group's members must all be shown before one is placed."""
@@ -137,7 +140,7 @@ class Simulation:
         return next(choice for decided, choice in self.flavor_decisions() if decided.uid == pod.uid)
 
     def flavor_decisions(self) -> Iterator[Decision]:
-        """In the controller's order. A pod that is released takes its room."""
+        """What the flavor controller decides, in its order. A released pod is updated in the view."""
         if self._flavors is None:
             self._flavors = FlavorPlanner(self.view, replace(self._settings, scheduler_names=self._served))
         if self._flavors.backlog.outdated:
@@ -148,30 +151,30 @@ class Simulation:
                 self.view.add(released)
             yield decision
 
-    def _schedule(self, outcome: Attempt, avoiding: Collection[str], *, preempting: bool) -> None:
-        pod, among, nodes = outcome.pod, outcome.among, self.view.nodes
+    def _schedule(self, attempt: Attempt, avoiding: Collection[str], *, preempting: bool) -> None:
+        pod, among, nodes = attempt.pod, attempt.among, self.view.nodes
         if self._failures_as_of != self.view.revision:
             self._failures, self._failures_as_of = {}, self.view.revision
         # Replicas that wait behind one that is stuck get the same answer.
         question = (pod.likeness, among, preempting, pod.nominated_node and pod.uid)
         if question in self._failures:
-            outcome.plan = self._failures[question]
+            attempt.plan = self._failures[question]
             return
         pools = [[name for name in among or nodes if name not in avoiding], among] if avoiding else [among]
         for pool in pools:
             found = result_of(self._chooser.choose(pod, pool, sample=self._sample))
             if found.node:
-                outcome.node, outcome.choices = found.node, found.choices
+                attempt.node, attempt.choices = found.node, found.choices
                 return
         if preempting:
             names = sorted(among or nodes) if can_preempt(pod, self.view) else []
             if self._rng:
                 self._rng.shuffle(names)
-            outcome.plan = result_of(plan_preemption(pod, self.view, self._settings, self._now, names))
-        if outcome.plan and (best := outcome.plan.best):
-            outcome.node = best.node
+            attempt.plan = result_of(plan_preemption(pod, self.view, self._settings, self._now, names))
+        if attempt.plan and (best := attempt.plan.best):
+            attempt.node = best.node
         else:
-            self._failures[question] = outcome.plan
+            self._failures[question] = attempt.plan
 
     def _kubelet_admits(self, pod: Pod) -> bool:
         node = self.view.nodes.get(pod.node)

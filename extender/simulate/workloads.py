@@ -96,7 +96,7 @@ class Workload:
         return group
 
     def owns(self, pod: Pod) -> bool:
-        """Judged by labels and name, since a dump may lack the ReplicaSets."""
+        """Whether the pod is this workload's. It goes by labels and name, as a dump may lack ReplicaSets."""
         if pod.namespace != self.namespace or (self.selector and not self.selector.matches(pod.labels)):
             return False
         if str(pod.workload) == self.title:
@@ -125,7 +125,7 @@ def stored_pod(raw: RawPod) -> Workload:
 
 
 def workload_from(kind: str, raw: RawWorkload, replicas: int = 1, nodes: Sequence[str] = ()) -> Workload:
-    """`replicas` counts if the manifest has none, and `nodes` if it is a DaemonSet."""
+    """`replicas` applies if the manifest gives no number. A DaemonSet gets a pod for each of the `nodes`."""
     namespace, name = raw.metadata.namespace or "", _name(raw.metadata)
     template = raw.spec.template
     labels = template.metadata.labels or {}

@@ -16,7 +16,8 @@ from extender.model.quantity import parse_integer
 from extender.scheduling.choice import sample_size
 from extender.scheduling.flavors.choice import awaits_flavor
 from extender.scheduling.wake_index import WaitingPods
-from extender.simulate.disks import hold_elsewhere, holds
+from extender.simulate.admission import Rejection
+from extender.simulate.disks import disks_in_use, used_away_from
 from extender.simulate.quotas import Quotas
 from extender.simulate.scheduler import Attempt, AttemptListener, Simulation
 from extender.simulate.workloads import MAX_REPLICAS
@@ -52,9 +53,10 @@ class _Queued:
     pod: Pod
     among: tuple[str, ...] | None = None
     source: str | None = None
-    rejection: str = ""
+    rejection: Rejection | None = None
     admitted: bool = False
     bystander: bool = False
+    """It was pending before the what-if. It competes for room, but its failure is not the what-if's."""
     tried_at: int = -1
 
 
@@ -65,9 +67,12 @@ class World:
         listener: AttemptListener | None = None,
         *,
         pods: int = 0,
-        whole: bool = False,
+        others_react: bool = False,
     ) -> None:
-        """`pods`: about how many will be placed. `whole`: victims are replaced, and pending pods compete."""
+        """`pods`: about how many will be placed.
+
+        If `others_react`, victims of preemption are replaced, and pods that are already pending compete.
+        """
         base, self._rng, self._on_attempt = start.view, start.rng, start.on_attempt
         self.sample = min(max(NODES_TO_SCORE // max(pods, 1), FEWEST_TO_SCORE), sample_size(len(base.nodes)))
         self._simulation = Simulation(
@@ -76,11 +81,11 @@ class World:
         self.view = self._simulation.view
         self.view.subscribe(NODES, self._node_changed)
         self.quotas = Quotas(base)
-        self._whole = whole
+        self._others_react = others_react
         self._mixes_queue = bool(self._rng and self._rng.getrandbits(1))
-        self._haste = self._rng.choice((0, 0.5, 1)) if self._rng else 0
+        self._chance_to_get_ahead = self._rng.choice((0, 0.5, 1)) if self._rng else 0
         self._changes = 0
-        waiting = sorted(base.pending() if whole else (), key=lambda pod: (pod.created_at, pod.key))
+        waiting = sorted(base.pending() if others_react else (), key=lambda pod: (pod.created_at, pod.key))
         self._queue = {
             pod.uid: _Queued(pod, admitted=True, bystander=True)
             for pod in waiting
@@ -89,7 +94,7 @@ class World:
         self._waiting = WaitingPods(self.view, start.settings)
         self._stalled: dict[str, Attempt] = {}
         self.outcomes: dict[str, Attempt] = {}
-        """The latest for each pod that was created, by UID."""
+        """By UID, the latest attempt for each pod that was created."""
         self.moves: list[Move] = []
         self.preempted: list[tuple[Pod, Pod]] = []
         """Victims, each with its preemptor."""
@@ -102,18 +107,19 @@ class World:
 
     @property
     def stalled(self) -> list[Attempt]:
+        """The pods that have a node, and cannot start because another node has their disk."""
         return list(self._stalled.values())
 
     @property
-    def draws_lots(self) -> bool:
+    def is_random(self) -> bool:
         return self._rng is not None
 
     def in_any_order(self, items: Sequence[T]) -> list[T]:
         return self._rng.sample(items, len(items)) if self._rng else list(items)
 
     def gets_ahead(self) -> bool:
-        """Draws whether one actor takes another step before the next has its turn."""
-        return bool(self._rng and self._rng.random() < self._haste)
+        """Decides at random whether one controller takes another step before the next has its turn."""
+        return bool(self._rng and self._rng.random() < self._chance_to_get_ahead)
 
     def runs(self, pod: Pod) -> bool:
         return pod.uid in self.outcomes and self.outcomes[pod.uid].runs
@@ -121,16 +127,16 @@ class World:
     def exists(self, pod: Pod) -> bool:
         return pod.uid in self._queue or self.view.current(pod.key, pod.uid) is not None
 
-    def create(self, pod: Pod, among: tuple[str, ...] | None = None, rejection: str = "") -> None:
-        """`settle` then tries to place it."""
+    def create(self, pod: Pod, among: tuple[str, ...] | None, rejection: Rejection | None) -> None:
+        """Queue a new pod for `settle` to place."""
         self._queue[pod.uid] = _Queued(pod, among, rejection=rejection)
 
-    def try_once(self, pod: Pod, among: tuple[str, ...] | None = None, rejection: str = "") -> None:
-        """Ahead of the queue, and never again."""
+    def try_once(self, pod: Pod, among: tuple[str, ...] | None, rejection: Rejection | None) -> None:
+        """Try to place a new pod now, without queueing it."""
         self._attempt(_Queued(pod, among, rejection=rejection))
 
     def schedule_again(self, pod: Pod) -> None:
-        """A pod that exists, and so is past admission. Its disks are left out of account."""
+        """Place a pod that already exists, so skipping admission, and ignoring who uses its disks."""
         self.outcomes[pod.uid] = self._simulation.place(pod)
 
     def delete(self, pod: Pod) -> None:
@@ -141,12 +147,12 @@ class World:
             self._gone(pod)
 
     def evict(self, pod: Pod) -> None:
-        """Its controller, if it has one, makes another like it."""
+        """Delete the pod. Its controller, if it has one, makes another like it."""
         self.delete(pod)
         self._replace(pod)
 
     def settle(self) -> None:
-        """Until every pod in the queue has failed on the cluster as it is."""
+        """Place queued pods, until each that is left has failed on the cluster as it now is."""
         while due := [
             e for uid, e in self._queue.items() if e.tried_at != self._changes and uid not in self._waiting
         ]:
@@ -174,35 +180,34 @@ class World:
             self.outcomes[pod.uid] = Attempt(pod, None, among=entry.among, rejection=rejection)
             self._simulation.announce(self.outcomes[pod.uid])
             return
-        held = () if entry.bystander else holds(pod, self.view)
-        outcome = self._simulation.place(pod, entry.among, holds=held, preempting=not entry.bystander)
+        disks = () if entry.bystander else disks_in_use(pod, self.view)
+        attempt = self._simulation.place(pod, entry.among, disks=disks, preempting=not entry.bystander)
         if not entry.bystander:
-            self.outcomes[pod.uid] = outcome
-        elif outcome.node is None:
+            self.outcomes[pod.uid] = attempt
+        elif attempt.node is None:
             self._waiting.add(pod)
-        if outcome.node is None:
+        if attempt.node is None:
             return
         self._queue.pop(pod.uid, None)
         self._changes += 1
-        if outcome.hold:
-            self._stalled[pod.uid] = outcome
-        for victim in outcome.evicted:
+        if attempt.disk_in_use:
+            self._stalled[pod.uid] = attempt
+        for victim in attempt.evicted:
             self._gone(victim)
             self.preempted.append((victim, pod))
-            if self._whole:
+            if self._others_react:
                 self._replace(victim)
         if not entry.bystander:
-            self.moves.append(Move(pod, entry.source, outcome.node))
+            self.moves.append(Move(pod, entry.source, attempt.node))
 
-    def _admit(self, entry: _Queued) -> str:
-        """Returns why the pod is not created, if it is not."""
+    def _admit(self, entry: _Queued) -> Rejection | None:
         if entry.admitted:
-            return ""
+            return None
         rejection = entry.rejection or self._out_of_turn(entry) or self.quotas.admit(entry.pod)
         entry.admitted = not rejection
         return rejection
 
-    def _out_of_turn(self, entry: _Queued) -> str:
+    def _out_of_turn(self, entry: _Queued) -> Rejection | None:
         pod, owner = entry.pod, self.view.controller_of(entry.pod)
         if entry.source and owner and owner.ordered:
             ordinal = parse_integer(pod.name.rpartition("-")[2]) or 0
@@ -210,18 +215,18 @@ class World:
                 if known := self.view.table(PODS).get(f"{owner.key}-{earlier}"):
                     current = self.view.current(known.key, known.uid)
                     if not (current and current.ready):
-                        return f"its StatefulSet, which first waits for {known.key} to be ready"
-        return ""
+                        return Rejection(f"its StatefulSet, which first waits for {known.key} to be ready")
+        return None
 
     def _gone(self, pod: Pod) -> None:
         self._changes += 1
         self.quotas.release(pod)
         self._stalled.pop(pod.uid, None)
-        for outcome in self.stalled if pod.claims else ():
-            outcome.hold = hold_elsewhere(outcome.pod, outcome.node or "", self.view)
-            if outcome.hold is None:
-                del self._stalled[outcome.pod.uid]
-                self._simulation.show(outcome)
+        for attempt in self.stalled if pod.claims else ():
+            attempt.disk_in_use = used_away_from(attempt.node or "", disks_in_use(attempt.pod, self.view))
+            if attempt.disk_in_use is None:
+                del self._stalled[attempt.pod.uid]
+                self._simulation.show(attempt)
 
     def _replace(self, pod: Pod) -> None:
         """The replacement keeps the pod's name and UID, so that a move can be followed."""

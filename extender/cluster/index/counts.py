@@ -1,4 +1,4 @@
-"""Counts that hold no zeros, so that an empty cluster leaves them empty."""
+"""Counts that keep no zeros, so that an empty cluster leaves them empty."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from typing import TypeVar
@@ -26,7 +26,7 @@ def file_under(groups: dict[K, set[V]], key: K, member: V, sign: int) -> None:
 
 
 def summed(parts: Sequence[Mapping[K, int]], less: Mapping[K, int] | None = None) -> Mapping[K, int]:
-    """May be one of the parts itself."""
+    """The sum by key. Do not change it, as it may be one of the parts."""
     largest, *others = sorted(parts, key=len, reverse=True) or [{}]
     if not less and not (others and others[0]):
         return largest

@@ -37,7 +37,7 @@ from extender.util.steps import Steps
 COUNT_ON_THE_SPOT = 24
 """Up to this many candidates, counting them costs less than keeping a tally."""
 SUBTRACT_UP_TO = 512
-"""Nodes. Pods on more than this take too long to subtract on every request."""
+"""Pods that are on more nodes than this take too long to subtract on every request."""
 WARM_SLICE = 200
 """Pods counted between two turns of the event loop: about half a millisecond."""
 MAX_TALLIES, MAX_SMALL_COUNTS = 1024, 4096
@@ -74,7 +74,7 @@ class Matches(Protocol):
         """Do the first count of a wide query in slices, so that `count` is quick."""
 
     def namespaces(self) -> Collection[str]:
-        """At least those that have placed pods."""
+        """A superset of the namespaces that have placed pods."""
 
 
 class MatchCounts(Matches):

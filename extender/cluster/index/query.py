@@ -11,7 +11,7 @@ from extender.model.pod import Pod
 from extender.model.term import PodSelector, Term
 
 MERGE_FROM = 9
-"""Terms of one pod. Fewer are each counted alone, so that other pods can share the counts."""
+"""A pod with this many terms has them counted together. Fewer stay apart, so other pods share the counts."""
 REMEMBER_FROM = 32
 """The cost of a query above which it pays to remember what each kind of pod weighs."""
 
@@ -34,7 +34,7 @@ def selectors_of(query: Query) -> tuple[PodSelector, ...]:
 
 
 def cost_of(query: Query) -> int:
-    """Of weighing a pod, in matches of a simple selector."""
+    """The cost of weighing one pod, in matches of a simple selector."""
     return sum(selector.cost for selector in selectors_of(query))
 
 

@@ -37,7 +37,7 @@ class SelectorIndex(Generic[T]):
             bump(self._keys, slot[1], -1)
 
     def candidates(self, pod: Pod) -> Iterator[T]:
-        """Each at most once, because a pod fits at most one slot of an item."""
+        """The items that may match the pod. Each comes once, as a pod fits at most one of its slots."""
         items = self._items
         if not items:
             return

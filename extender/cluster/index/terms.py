@@ -12,7 +12,7 @@ from extender.model.pod import Pod
 from extender.model.term import Term
 
 REMEMBER_FROM = 8
-"""Terms that select a pod, as every other tenant's does. Fewer are quickly found again."""
+"""The sums are kept for a pod that at least this many terms select. Fewer are quickly found again."""
 
 
 class Terms(Protocol):
@@ -31,7 +31,7 @@ class Terms(Protocol):
         """The terms that select the pod, each with its `domains`."""
 
     def domains_selecting(self, pod: Pod) -> list[tuple[str, Mapping[str, int]]]:
-        """The same counts by topology key alone, for which those of many terms are added up."""
+        """The counts of `selecting`, each with its topology key. Those of many terms may be added up."""
 
     def owners(self, term: Term) -> Collection[Pod]: ...
 

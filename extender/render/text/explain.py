@@ -63,12 +63,12 @@ def _of_workload(explanation: Explanation) -> str:
     price = f", by evicting {counted(victims, 'pod')}" if victims else ""
     because = ""
     if stuck and stuck.rejection:
-        because = f", because of {stuck.rejection.partition(': ')[0]}"
-    elif stuck and stuck.hold:
-        because = f", because of the ReadWriteOnce claim {stuck.hold.claim}"
+        because = f", because of {stuck.rejection.by}"
+    elif stuck and stuck.disk_in_use:
+        because = f", because of the ReadWriteOnce claim {stuck.disk_in_use.claim}"
     if rollout := explanation.rollout:
         if stuck:
-            fate = "stalls" if stuck.hold else "deadlocks"
+            fate = "stalls" if stuck.disk_in_use else "deadlocks"
             return f"{title}: the rollout {fate} at step {rollout.steps}{because}."
         return f"{title}: the rollout finishes in {counted(rollout.steps, 'step')}{price}."
     running = sum(attempt.runs for attempt in attempts)

@@ -74,7 +74,7 @@ class VictimChooser:
             return _NO_USE  # it may be protected, or not on this node
         proposed = by_importance(dict.fromkeys(victim for victim in proposal.victims if victim))
         spared = self._protected(proposed) or self._over_budget(proposed)
-        if proposed and not spared and self._our_rules_hold(name, proposed):
+        if proposed and not spared and self._satisfies_our_rules(name, proposed):
             counted = len(self._ledger.overdrafts(proposed))
             violations = counted if self._enforces_budgets else max(counted, proposal.violations)
             return Candidate(Eviction(name, proposed, violations))
@@ -84,7 +84,7 @@ class VictimChooser:
         chosen = self._select(self._view.nodes[name], proposed if self._unchecked else ())
         return Candidate(chosen.eviction, spared or chosen.spared)
 
-    def _our_rules_hold(self, name: str, victims: Sequence[Pod]) -> bool:
+    def _satisfies_our_rules(self, name: str, victims: Sequence[Pod]) -> bool:
         if not self._ours.rules:
             return True
         node, residents = self._view.nodes[name], self._view.residents(name)
@@ -104,14 +104,14 @@ class VictimChooser:
         spared = self._protected(lower) + self._without_allowance(lower)
         safe = {protection.pod for protection in spared}
         allowed = [pod for pod in lower if pod not in safe] if safe else lower
-        # As in stock, affinity must hold without every pod that might be a victim.
+        # As in stock, affinity must be met without every pod that might be a victim.
         if not self._placement.survives(node, leaving + allowed):
             return _NO_USE
         victims = set_within_budgets(needs, allowed, self._ledger, lambda v: self._overdrafts([*fixed, *v]))
         if victims is None:
             return Candidate(None, self._in_the_way(needs, lower, spared))
         victims = by_importance([*fixed, *victims]) if fixed else victims
-        if self._evicts_for is not self._placement and not self._our_rules_hold(node.key, victims):
+        if self._evicts_for is not self._placement and not self._satisfies_our_rules(node.key, victims):
             return _NO_USE
         violations = 0 if self._enforces_budgets else len(self._ledger.overdrafts(victims))
         return Candidate(Eviction(node.key, victims, violations))
@@ -119,7 +119,7 @@ class VictimChooser:
     def _in_the_way(
         self, needs: list[Shortfall], lower: list[Pod], spared: list[Protection]
     ) -> list[Protection]:
-        """Protections that ruled this node out."""
+        """The protections that ruled this node out."""
         unhindered = set_within_budgets(needs, lower, self._ledger, lambda _: {}) or []
         return [each for each in spared if each.pod in unhindered] or self._over_budget(unhindered)
 

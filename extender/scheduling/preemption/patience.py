@@ -13,7 +13,7 @@ from extender.util.text import timestamp
 ROUNDING = 1.0
 """The API server drops the fraction of a second."""
 LATEST = 2**33
-"""Any later time is nobody's record of the past, and may not be a date at all."""
+"""A recorded time after this is made up, and may be too large to format as a date."""
 
 
 class Delay(NamedTuple):

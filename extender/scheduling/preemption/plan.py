@@ -33,14 +33,14 @@ class Plan:
     """Whoever acts on the plan must record these before any await."""
 
     delay: Delay | None = None
-    """Those who act on a plan check this beforehand."""
+    """Set if the pod must wait before it preempts. Whoever acts on the plan checks this first."""
 
     @property
     def best(self) -> Eviction | None:
         return best_eviction(self.evictions) if self.evictions else None
 
     def describe_spared(self, limit: int = 3) -> str:
-        """Stable for the same protections, so that an Event about them is not repeated."""
+        """The protections in words. The same ones give the same text, so that an Event is not repeated."""
         lines = sorted({f"{each.pod.key} is protected by {each.reason}" for each in self.spared})
         more = f"; and {len(lines) - limit} more" if len(lines) > limit else ""
         return "; ".join(lines[:limit]) + more
@@ -84,7 +84,7 @@ class _Planner:
         self.plan = Plan(delay=delay_of(pod, view, now))
 
     def review(self, proposals: Iterator[tuple[str, Proposal]]) -> Iterator[list[Candidate]]:
-        """A few nodes at a step."""
+        """Choose the victims on these nodes, a few nodes in each step."""
         chooser, revision, size = None, -1, 1
         while step := dict(islice(proposals, size)):
             if chooser is None or revision != self._view.revision:
@@ -108,7 +108,7 @@ class _Planner:
                 return
 
     def keep_within_budgets(self) -> None:
-        """We are not told which node the scheduler picks, so a best that draws on a budget stands alone."""
+        """If the best eviction draws on a budget, offer only that one: we are not told which is picked."""
         plan, ledger = self.plan, Ledger(self._view, self._pod)
         if self._pod.spec.priority < SYSTEM_CRITICAL:
             plan.evictions = [each for each in plan.evictions if not ledger.overdrafts(each.victims)]

@@ -11,7 +11,7 @@ from extender.model.pod import Pod
 from extender.scheduling.rule import Shortfall
 
 MAX_SETS_TRIED = 64
-"""On one node, in search of a set that is within strict budgets."""
+"""How many sets of victims to try on one node, in search of one that is within strict budgets."""
 
 
 class Eviction(NamedTuple):
@@ -48,7 +48,7 @@ def left_after(shortfalls: list[Shortfall], leaving: Collection[Pod]) -> list[Sh
 
 
 def minimal_set(shortfalls: Sequence[Shortfall], pods: Sequence[Pod], ledger: Ledger) -> list[Pod] | None:
-    """Remove them all, then give back each that still fits: those beyond a budget first, then in order."""
+    """The victims. Remove every pod, then give back each that still fits, those beyond a budget first."""
     freed = [list(map(shortfall.freed_by, pods)) for shortfall in shortfalls]
     spare = [sum(column) - shortfall.amount for column, shortfall in zip(freed, shortfalls, strict=True)]
     if min(spare) < 0:
