@@ -149,6 +149,14 @@ def test_an_unhealthy_pod_goes_if_its_budget_is_met_or_lets_it(snapshot, spec, g
     assert goes or "unhealthyPodEvictionPolicy: AlwaysAllow" in found["remedy"]["changes"][0]
 
 
+@pytest.mark.parametrize(("disrupted", "goes"), [("web-5d8-0", True), ("web-5d8-1", False)])
+def test_a_drain_counts_the_evictions_that_a_budget_has_granted(snapshot, disrupted, goes):
+    status = {"disruptedPods": {disrupted: "2026-01-01T00:00:00Z"}}
+    budget = disruption_budget("web", WEB, minAvailable=1, status=status)
+    found = answer("simulate", "drain", "n1", *snapshot(*NODES, *running(APART, "n1", "n2"), budget))
+    assert found["succeeds"] == goes
+
+
 def test_a_relative_budget_cannot_count_the_pods_of_a_job(snapshot):
     cluster = snapshot(
         *NODES, *running(job("web", 2), "n1", "n2"), disruption_budget("web", WEB, maxUnavailable=1)

@@ -47,3 +47,18 @@ def test_a_what_if_leaves_the_store_as_it_is_even_while_in_use():
     smaller.delete(NODES, "a")
     assert feasible(smaller) == ["b"]
     assert (feasible(real), real.revision) == ([], revision)
+
+
+@pytest.mark.parametrize(
+    ("has", "asking"), [({"apart": [term(WEB, ZONE)]}, {}), ({}, {"apart": [term(WEB, ZONE)]})]
+)
+def test_pods_move_to_another_domain_when_the_overlay_relabels_their_node(has, asking):
+    nodes = node("a", zone="1"), node("b", zone="1"), node("c", zone="2")
+    real = cluster_of(*nodes, pod("old", WEB, node="a", **has))
+    overlay, old = Overlay(real), real.pods["default/old"]
+    overlay.put(record(node("a", zone="2")))
+    assert (feasible(overlay, **asking), feasible(real, **asking)) == (["b"], ["c"])
+    overlay.remove(old)
+    assert feasible(overlay, **asking) == ["a", "b", "c"]
+    overlay.restore(old)
+    assert feasible(overlay, **asking) == ["b"]

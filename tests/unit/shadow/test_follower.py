@@ -254,6 +254,21 @@ def test_victims_beyond_a_strict_budget(allowed, setting, spared):
     assert stage.findings() == [("wouldSpare", name, "disruptionBudget") for name in spared]
 
 
+@pytest.mark.parametrize(
+    ("allowances", "policy", "spared"), [([0], "AlwaysAllow", False), ([0], None, True), ([5, 5], None, True)]
+)
+def test_an_unready_victim_is_judged_as_the_eviction_api_would(allowances, policy, spared):
+    budgets = [
+        disruption_budget(f"b{i}", WEB, unhealthyPodEvictionPolicy=policy, status={"disruptionsAllowed": n})
+        for i, n in enumerate(allowances)
+    ]
+    victim = pod("victim", WEB, node="n1")
+    stage = Stage(*budgets, victim, config={"preemption": {"disruptionBudgets": "strict"}})
+    stage.put(pod("urgent", priority=100))
+    stage.evict(victim)
+    assert stage.findings() == [("wouldSpare", "victim", "disruptionBudget")] * spared
+
+
 def test_a_node_that_is_not_known_yet_is_no_finding():
     stage = Stage()
     stage.store.delete(NODES, "n1")

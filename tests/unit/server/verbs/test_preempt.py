@@ -152,6 +152,20 @@ async def test_strict_reads_a_budget_as_the_eviction_api_does(serve, written, ge
     assert bool(await verbs.preempt(urgent(), a=["web"])) == evicted
 
 
+async def test_strict_takes_an_unready_pod_whose_budget_always_allows_that(serve):
+    lenient = budget(0)
+    lenient["spec"]["unhealthyPodEvictionPolicy"] = "AlwaysAllow"
+    verbs = await serve(node("a"), lenient, pod("web", WEB, node="a", cpu=4), **STRICT)
+    assert (await verbs.preempt(urgent(), a=["web"]), verbs.cluster.debits) == ({"a": ["web"]}, {})
+
+
+async def test_strict_spares_a_pod_under_two_budgets(serve):
+    budgets = budget(5), disruption_budget("all", WEB, status={"disruptionsAllowed": 5})
+    objects = node("a"), *budgets, pod("web", WEB, node="a", cpu=2), pod("job", node="a", cpu=2, priority=1)
+    assert await (await serve(*objects)).preempt(urgent(), a=["web"]) == {"a": ["web"]}
+    assert await (await serve(*objects, **STRICT)).preempt(urgent(), a=["web"]) == {"a": ["job"]}
+
+
 async def test_a_set_within_the_budget_is_found_where_stocks_order_misses_it(serve):
     sizes = {"small-1": (1, 3), "large": (2, 2), "small-2": (1, 1)}
     residents = [pod(name, WEB, node="a", cpu=cpu, priority=rank) for name, (cpu, rank) in sizes.items()]
