@@ -10,7 +10,7 @@ namespaces and storage are shared with the base until the first change to them.
 
 from collections.abc import Collection, Iterable, Mapping
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 from extender.cluster.debits import Debit, Debits
 from extender.cluster.index.counts import summed
@@ -106,11 +106,8 @@ class Overlay(View):
         return self._added.residents(node)
 
     def table(self, kind: Kind[R]) -> Mapping[str, R]:
-        if kind not in self._changes:
-            return self._base.table(kind)
-        if kind.record is Node:
-            return cast("Mapping[str, R]", self.nodes)
-        return LayeredTable(self._base.table(kind), self._changes[kind])
+        records = self._base.table(kind)
+        return LayeredTable(records, self._changes[kind]) if kind in self._changes else records
 
     def covering(self, kind: Kind[C], pod: Pod) -> list[C]:
         found = self._base.covering(kind, pod)
@@ -214,7 +211,10 @@ class Overlay(View):
             self._covering.setdefault(kind, CoveringIndex()).changed(changes.get(key), after)
         changes[key] = after
         if kind is PODS:
-            self._set_pod(before, after)
+            if before and not (after and after.uid == before.uid):
+                self.remove(before)
+            if after:
+                self.add(after)
             return
         if kind is NODES:
             self._set_node(key, before, after)
@@ -225,12 +225,6 @@ class Overlay(View):
                 self.storage = self.storage.copy()
             self.storage.changed(before, after)
         self._announce(kind, before, after, [key] if kind is NODES else ())
-
-    def _set_pod(self, before: Pod | None, after: Pod | None) -> None:
-        if before and not (after and after.uid == before.uid):
-            self.remove(before)
-        if after:
-            self.add(after)
 
     def _set_node(self, name: str, before: Node | None, after: Node | None) -> None:
         if self.topology is self._base.topology:
