@@ -39,7 +39,7 @@ class _Stale(Exception):
 def verbs_app(service: Service) -> web.Application:
     app = web.Application(client_max_size=wire.MAX_BODY_BYTES)
     app.on_response_prepare.append(_count_unknown_route)
-    for prefix, full in (("", False), (f"/{FULL_ROUTES}", True)):
+    for prefix, in_mode in (("", service), (f"/{FULL_ROUTES}", service.in_full_mode())):
         handlers = {
             "filter": partial(_handler, wire.read_nodes_request, filter_nodes, dumps),
             "prioritize": partial(_handler, wire.read_nodes_request, prioritize, dump_structs),
@@ -47,7 +47,7 @@ def verbs_app(service: Service) -> web.Application:
             "bind": partial(_handler, wire.read_bind_request, bind, dumps),
         }
         for verb, handler in handlers.items():
-            app.router.add_post(f"{prefix}/{verb}", handler(service, verb, full_mode=full))
+            app.router.add_post(f"{prefix}/{verb}", handler(in_mode, verb))
     app.add_routes(probe_routes(service))
     return app
 
@@ -78,8 +78,6 @@ def _handler(
     encode: Callable[[object], bytes],
     service: Service,
     verb: str,
-    *,
-    full_mode: bool,
 ) -> Handler:
     duration = metrics.REQUEST_DURATION.labels(verb)
     counters = {name: metrics.REQUESTS.labels(verb, name) for name in ("ok", "error", "bad_request", "stale")}
@@ -96,10 +94,11 @@ def _handler(
         try:
             request = await read(await _body(http))
             decoded = perf_counter()
-            service.called(full_mode=full_mode)
+            if service.handover:
+                service.handover.scheduler_called()
             service.context.cache.note_use()
-            if verb == "filter":
-                service.filter_called_over(http.transport)
+            if verb == "filter" and isinstance(request, wire.NodesRequest):
+                service.batches.called_over(http.transport, request.pod)
             if verb == "preempt":  # an eviction cannot be undone, so it must not rest on an idle watch
                 await service.context.cache.confirm()
             _require_fresh(service)

@@ -8,13 +8,12 @@ import asyncio
 import enum
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from math import inf
 
 from cachetools import FIFOCache
 
-from extender.config import PROBE_SCHEDULER
+from extender.config import PROBE_SCHEDULER, Settings
 from extender.controllers.context import Context
 from extender.model.kinds import PODS
 from extender.model.pod import Pod
@@ -47,10 +46,13 @@ class _Passed:
     pod: Pod
     context: Context
     at: float = -inf
+    _by_mode: dict[bool, Concerns] = field(default_factory=dict)
 
-    @cached_property
-    def concerns(self) -> Concerns:
-        return Concerns(self.pod, self.context.store, self.context.settings)
+    def concerns(self, settings: Settings) -> Concerns:
+        """In the mode of the pod that asks, which is that of its scheduler and so of both pods."""
+        if settings.full_mode not in self._by_mode:
+            self._by_mode[settings.full_mode] = Concerns(self.pod, self.context.store, settings)
+        return self._by_mode[settings.full_mode]
 
 
 def _room_for(pod: Pod) -> int:
@@ -105,15 +107,15 @@ class InFlight:
         self._nodeless.pop(uid, None)
         self._news.set()
 
-    def holds_back(self, pod: Pod) -> bool:
+    def awaits_related(self, pod: Pod, settings: Settings) -> bool:
         """A rule ties the pod to one that is undecided, so no node is sure to be good."""
         if not self._undecided:
             return False
-        own = _Passed(pod, self._context)
-        others = self._undecided.values()
-        return any(own.concerns.shares_rule_with(each.concerns) for each in others if each.pod.uid != pod.uid)
+        own = Concerns(pod, self._context.store, settings)
+        others = (other for uid, other in self._undecided.items() if uid != pod.uid)
+        return any(own.shares_rule_with(other.concerns(settings)) for other in others)
 
-    async def wait_for_related(self, pod: Pod) -> None:
+    async def wait_for_related(self, pod: Pod, settings: Settings) -> None:
         self._expected.pop(pod.uid, None)
         if not (self._expected or self._undecided):
             return
@@ -121,7 +123,7 @@ class InFlight:
         oldest = next(iter(self._expected.values()), None)
         if oldest and (started - oldest.at > EXPECTED_FOR or len(self._expected) > MAX_EXPECTED):
             self._give_up()
-        while self._worth_waiting and (until := max(self._deadlines(own, started), default=None)):
+        while self._worth_waiting and (until := max(self._deadlines(own, started, settings), default=None)):
             if until <= self._clock.now():
                 self._give_up()
                 return
@@ -160,11 +162,16 @@ class InFlight:
             if self._expected.pop(pod.uid, None):
                 self._news.set()
 
-    def _deadlines(self, own: _Passed, started: float) -> Iterator[float]:
-        if any(own.concerns.interacts_with(other.concerns) for other in self._expected.values()):
+    def _deadlines(self, own: _Passed, started: float, settings: Settings) -> Iterator[float]:
+        if any(
+            own.concerns(settings).interacts_with(other.concerns(settings))
+            for other in self._expected.values()
+        ):
             yield started + MAX_WAIT
         for other in reversed(self._undecided.values()):
-            if other.at + MAX_LATE_WAIT > started and own.concerns.interacts_with(other.concerns):
+            if other.at + MAX_LATE_WAIT > started and own.concerns(settings).interacts_with(
+                other.concerns(settings)
+            ):
                 yield other.at + MAX_LATE_WAIT
                 break
 

@@ -69,15 +69,15 @@ class LateBinds:
 
     def passed(self, placement: Placement, nodes: list[str]) -> list[str]:
         """Notes that the pod passed these nodes, and returns those to answer with."""
-        pod, store = placement.cycle.pod, self._store
-        if not self._binds_late(pod):
+        pod, settings = placement.cycle.pod, placement.cycle.settings
+        if not self.binds_late(pod):
             self._in_flight.passed(pod, Wait.BIND)
             return nodes
         shows = not pod.spec.gang and self._choice_will_show(pod)
         if not shows and len(nodes) > 1:
-            scored = not pod.spec.gang and Concerns(pod, store, self._context.settings).has_preferences
+            scored = not pod.spec.gang and Concerns(pod, self._store, settings).has_preferences
             if scored or placement.local_and_others()[1].rules:
-                nodes = result_of(rank(pod, placement.cycle.view, self._context.settings, nodes))[:1]
+                nodes = result_of(rank(pod, placement.cycle.view, settings, nodes))[:1]
         self._reserve(self._track(pod, nodes))
         self._in_flight.passed(pod, Wait.CHOICE if shows else Wait.LATE_BIND)
         return nodes
@@ -117,7 +117,7 @@ class LateBinds:
             if failed:
                 self.end(uid)
 
-    def _binds_late(self, pod: Pod) -> bool:
+    def binds_late(self, pod: Pod) -> bool:
         if not (pod.mounts or pod.spec.gang or pod.spec.has_devices):
             return False
         known = self._store.current(pod.key, pod.uid)

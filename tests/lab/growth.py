@@ -351,14 +351,13 @@ async def exercise(cluster, new):
     audit(store, SETTINGS)
     drift(store, SETTINGS)
 
-    for full_mode in (False, True):
-        service.called(full_mode=full_mode)
+    for in_mode in (service, service.in_full_mode()):
         for offered, passing in ((NODES[1:], []), (NODES, ["roomy"])):
             request = await wire.read_nodes_request(orjson.dumps({"Pod": new, "NodeNames": offered}))
-            assert (await filter_nodes(service, request))["NodeNames"] == passing
-        await prioritize(service, request)
+            assert (await filter_nodes(in_mode, request))["NodeNames"] == passing
+        await prioritize(in_mode, request)
     offer = {"Pod": new, "NodeNameToMetaVictims": {"taken": {"Pods": [{"UID": "running"}]}}}
-    await preempt(service, await wire.read_preempt_request(orjson.dumps(offer)))
-    await bind(service, wire.BindRequest("default/new", "new", "roomy"))
+    await preempt(in_mode, await wire.read_preempt_request(orjson.dumps(offer)))
+    await bind(in_mode, wire.BindRequest("default/new", "new", "roomy"))
     for key in list(store.pods):
         store.delete(PODS, key)

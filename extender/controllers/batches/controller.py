@@ -1,5 +1,6 @@
 """What the verbs ask of batches: when one begins, and when the scheduler may go on."""
 
+import asyncio
 from collections.abc import Sequence
 from math import inf
 from random import Random
@@ -62,6 +63,9 @@ class Batches:
         self._called_at = self._answered_at = self._looked_at = -inf
         self._cycle_seconds = SHORTEST_CYCLE
         self._refusing_since = inf
+        self._noted_uid = ""
+        """The pod of the `filter` call that was noted last."""
+        self._connection: asyncio.Transport | None = None
         self._running = self._adopted = False
 
     def node_given_to(self, pod: Pod) -> str:
@@ -87,15 +91,15 @@ class Batches:
 
     def called(self, pod: Pod, offered: Sequence[str]) -> bool:
         """Notes a `filter` call, and returns whether enough pods wait behind it."""
-        if not self._concerns(pod):
+        if not self._is_queued(pod):
             return False
+        self._noted_uid = pod.uid
         self._called_at = now = self._clock.now()
         if now - self._answered_at > LONGEST_CYCLE:
             self._refusing_since = inf
         elif self._looked_at > self._answered_at - HOLD_SECONDS:  # so the scheduler was not idle
             self._cycle_seconds += (max(now - self._answered_at, SHORTEST_CYCLE) - self._cycle_seconds) / 4
-        if self._queue.had_its_turn(pod.uid):
-            self._context.schedulers.add(pod.spec.scheduler)
+        self._queue.had_its_turn(pod.uid)
         self.trust.withdraw(pod.uid)
         if self.unseen and not self._bindings.busy:
             self.unseen.scheduler_has(pod, now)
@@ -107,9 +111,12 @@ class Batches:
             return False
         return pod.unschedulable or self._is_swamped() or self._can_choose_for(pod)
 
-    def connection_closed(self) -> None:
-        """After a pause, the caller may be a new scheduler with another configuration."""
-        if self._clock.now() - self._answered_at > RESTART_SECONDS:
+    def called_over(self, connection: asyncio.Transport | None, pod: Pod) -> None:
+        """After a closed connection and a pause, the scheduler may have a new configuration."""
+        if not self._is_queued(pod):
+            return
+        last, self._connection = self._connection, connection
+        if last and last.is_closing() and self._clock.now() - self._answered_at > RESTART_SECONDS:
             self.trust.start_over()
             self._offers.clear()
 
@@ -119,13 +126,13 @@ class Batches:
 
     async def before_reply(self, pod: Pod, *, refused: bool) -> None:
         """The pod's binding waits for its turn here. If `bind` waited, the scheduler would run ahead."""
-        if not self._concerns(pod):
-            return
-        if not refused:
-            left = self._called_at + HOLD_SECONDS - self._clock.now()
-            await self._context.write_rate.take_turn(pause_at_most=max(left, 0))
-        self._answered_at = now = self._clock.now()
-        self._refusing_since = min(self._refusing_since, now) if refused else inf
+        was_noted = pod.uid == self._noted_uid
+        if self.enabled and not refused and pod.spec.scheduler != PROBE_SCHEDULER:
+            spent = self._clock.now() - self._called_at if was_noted else 0
+            await self._context.write_rate.take_turn(pause_at_most=max(HOLD_SECONDS - spent, 0))
+        if was_noted:
+            self._answered_at = now = self._clock.now()
+            self._refusing_since = min(self._refusing_since, now) if refused else inf
 
     async def behind_refused(self, pod: Pod) -> None:
         """Not after a first refusal: the scheduler may preempt, and the pod's place is not known yet."""
@@ -173,8 +180,11 @@ class Batches:
         if now - self._looked_at > LAG_SECONDS:
             self._picker.scorer.clear()
 
-    def _concerns(self, pod: Pod) -> bool:
-        return self.enabled and pod.spec.scheduler != PROBE_SCHEDULER
+    def _is_queued(self, pod: Pod) -> bool:
+        """Whether the pod waits for our scheduler. A call about any other pod may be from anyone."""
+        queued, name = self._queue.get(pod.uid), pod.spec.scheduler
+        is_ours = name in self._context.schedulers
+        return self.enabled and is_ours and queued is not None and queued.pod.spec.scheduler == name
 
     def _can_choose_for(self, pod: Pod) -> bool:
         return is_untried(pod) and is_judged_whole(pod, self._store)

@@ -27,7 +27,7 @@ ATTEMPT_SECONDS = 30.0
 """Well past the scheduler's longest backoff."""
 GRANT_POLL, NOMINEE_POLL = 1.0, 10.0
 """A grant lapses with time alone. Most of what else ends a nomination prompts a look by itself."""
-HELD_BACK_POLL = 0.25
+TURN_POLL = 0.25
 MAX_REST = 0.5
 
 
@@ -75,8 +75,8 @@ class PendingController:
         if entry.state is not State.WAITING and (left := self._time_left(entry)):
             return left
         again_in = None
-        if self._pending.held_back(entry.pod):
-            entry.searched_at, again_in = None, HELD_BACK_POLL
+        if self._pending.awaits_related(entry.pod, self._pending.settings_of(entry)):
+            entry.searched_at, again_in = None, TURN_POLL
         elif left_to_us(entry.pod.scheduling_failure):  # if not, the scheduler itself will follow up
             again_in = await self._search(entry)
         if entry.state is not State.WAITING or not self._is_current(entry):
@@ -104,7 +104,7 @@ class PendingController:
             return ATTEMPT_SECONDS
         if self._places.waits_its_turn(entry.pod):
             entry.searched_at = None
-            return HELD_BACK_POLL
+            return TURN_POLL
         if whole:
             await self._note_room_wanted(entry, revision)
         searching = self._clock.now() - started

@@ -40,9 +40,8 @@ class Evictor:
         pod, phase, evidence = entry.pod, entry.phase, entry.evidence
         if entry.state is not State.WAITING:
             return UNSURE_RETRY  # `filter` has passed it since the search
-        if self._context.settings.preemption.evict_for_affinity == "never" or not can_preempt(
-            pod, self._store
-        ):
+        switched_off = self._context.settings.preemption.evict_for_affinity == "never"
+        if switched_off or not can_preempt(pod, self._store):
             return None
         if pod.spec.gang:
             return None  # room for one member is of no use unless there is room for all
@@ -58,7 +57,8 @@ class Evictor:
             return self._give_up(entry, plan)
         node = plan.best.node
         if node not in proven:
-            _, schedulers = Placement.of(pod, self._store, self._context.settings).ours_and_schedulers()
+            placement = Placement.of(pod, self._store, self._pending.settings_of(entry))
+            _, schedulers = placement.ours_and_schedulers()
             await self._nominator.attempt(
                 entry, Event.PROBE, node, nominate=bool(schedulers.feasible([node]))
             )

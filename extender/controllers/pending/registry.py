@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 
-from extender.config import PROBE_SCHEDULER
+from extender.config import PROBE_SCHEDULER, Settings
 from extender.controllers.context import Context
 from extender.controllers.pending.places import Places
 from extender.controllers.pending.state import Event, PendingPod, Phase, State
@@ -19,8 +19,10 @@ UNSEEN_SECONDS = 60.0
 
 
 class PendingPods:
-    def __init__(self, context: Context, held_back: Callable[[Pod], bool] = lambda _: False) -> None:
-        self.held_back = held_back
+    def __init__(
+        self, context: Context, awaits_related: Callable[[Pod, Settings], bool] = lambda *_: False
+    ) -> None:
+        self.awaits_related = awaits_related
         """`filter` would refuse the pod until a related pod's node shows."""
         self._store = store = context.store
         self._settings = context.settings
@@ -38,9 +40,14 @@ class PendingPods:
             if kind not in (PODS, NODES):
                 store.subscribe(kind, partial(self._edited, kind))
 
-    def refused(self, pod: Pod, offered: Sequence[str]) -> PendingPod | None:
+    def settings_of(self, entry: PendingPod) -> Settings:
+        """In the pod's own mode, for telling our rules from the scheduler's."""
+        return self._settings.in_full_mode() if entry.full_mode else self._settings
+
+    def refused(self, pod: Pod, offered: Sequence[str], *, full_mode: bool) -> PendingPod | None:
         """`filter` refused every node offered. Returns the pod's entry, unless it is placed or made up."""
         if entry := self._admit(pod):
+            entry.full_mode = full_mode
             # The cache's own strings, as thousands of entries would each keep a request's copies.
             known = tuple(node.key for node in map(self._store.nodes.get, offered) if node)
             entry.refused(pod, known if len(known) == len(offered) else tuple(offered), self._now())
@@ -61,14 +68,16 @@ class PendingPods:
             self.places.release(pod.uid)
             self.on_change(entry)
 
-    def preempt_called(self, pod: Pod, proposed: Collection[str]) -> tuple[PendingPod | None, bool]:
+    def preempt_called(
+        self, pod: Pod, proposed: Collection[str], *, full_mode: bool
+    ) -> tuple[PendingPod | None, bool]:
         """Returns the pod's entry, and whether `filter` refused it in this cycle.
 
         The pod's version cannot tell, as the scheduler reads the pod again before it calls.
         """
         if not (entry := self._admit(pod)):
             return None, False
-        entry.evidence.proposed = tuple(proposed)
+        entry.full_mode, entry.evidence.proposed = full_mode, tuple(proposed)
         same_cycle, entry.evidence.offer.awaits_preempt = entry.evidence.offer.awaits_preempt, False
         entry.searched_at = None
         self.victims.preempt_called(entry, pod, entry.evidence.offer.nodes if same_cycle else ())

@@ -187,6 +187,9 @@ class PendingPod:
     evidence: Evidence = field(default_factory=Evidence)
     preemption: Preemption = field(default_factory=Preemption)
     retries: Retries = field(default_factory=Retries)
+    full_mode: bool = True
+    """That of the last call about this pod. Until one comes after a restart, we assume that every rule is
+    ours to enforce. If that is wrong, it costs a needless nomination or a wait for a related pod's node."""
     first_refused: float = inf
     searched_at: int | None = None
     """The revision at which nothing could be done. Until a trigger fires, only nodes changed since matter."""

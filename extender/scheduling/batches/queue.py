@@ -50,12 +50,10 @@ class Queue:
     def get(self, uid: str) -> Queued | None:
         return self._known.get(uid)
 
-    def had_its_turn(self, uid: str) -> bool:
-        """Returns whether there is such a pod."""
+    def had_its_turn(self, uid: str) -> None:
         if (queued := self._known.get(uid)) and queued.untried:
             queued.untried = False
             self._drop_candidate(queued)
-        return queued is not None
 
     def candidates(self, schedulers: Collection[str]) -> tuple[int, float]:
         """How many pods a batch might place, and since when the first has waited."""

@@ -67,6 +67,7 @@ async def _bind(service: Service, request: BindRequest) -> None:
     in_doubt = earlier is not None and earlier.state is State.UNKNOWN
     reservation = store.reserve(pod, request.node, Event.BIND_SENT, service.clock.now())
     await write_binding(service.context, reservation, in_doubt=in_doubt)
+    service.context.schedulers.add(pod.spec.scheduler)
     _PLACED.inc()
 
 

@@ -46,8 +46,10 @@ async def filter_nodes(service: Service, request: NodesRequest) -> object:
 async def _judge(service: Service, request: NodesRequest, *, may_batch: bool) -> tuple[list[str], Failures]:
     pod, names, store = request.pod, request.names, service.store
     await finish(warm_up(pod, store, service.settings, enforced_only=True))
+    # A late bind keeps other pods out for minutes, which a pod that does not exist must not do.
+    made_up = service.late_binds.binds_late(pod) and await service.context.is_made_up(pod)
     service.late_binds.cycle_began(pod)
-    await service.in_flight.wait_for_related(pod)
+    await service.in_flight.wait_for_related(pod, service.settings)
     if service.pending.entries:
         await service.pending.victims.wait_for_nominations()
         await finish(service.pending.places.serve_those_ahead_of(pod))
@@ -63,7 +65,7 @@ async def _judge(service: Service, request: NodesRequest, *, may_batch: bool) ->
     if kept := _kept_for_others(service, pod):
         failed = dict.fromkeys(kept.intersection(names), KEPT) | failed
     passing = list(filterfalse(failed.__contains__, names)) if failed else names
-    if passing and service.in_flight.holds_back(pod):
+    if passing and service.in_flight.awaits_related(pod, service.settings):
         passing, failed = [], failed | dict.fromkeys(passing, UNDECIDED)
     elif (
         passing
@@ -80,9 +82,10 @@ async def _judge(service: Service, request: NodesRequest, *, may_batch: bool) ->
             passing = [earlier.pod.node]  # `bind` would refuse any other
         elif may_batch:
             passing = await service.batches.behind_passed(pod, len(names), passing)
-        passing = service.late_binds.passed(placement, passing)
+        if not made_up:
+            passing = service.late_binds.passed(placement, passing)
     elif names:
-        if names != [pod.nominated_node]:  # or the cycle goes on with the other nodes
+        if names != [pod.nominated_node] and not made_up:  # after its nominated node, the cycle goes on
             service.late_binds.cycle_failed(pod)
         failures = await _refuse_all(service, pod, names, failed)
     return passing, failures
@@ -99,7 +102,7 @@ def _kept_for_others(service: Service, pod: Pod) -> set[str]:
 
 async def _refuse_all(service: Service, pod: Pod, names: list[str], failed: dict[str, str]) -> Failures:
     probed = service.pending.probed_node(pod)
-    entry = service.pending.refused(pod, names)
+    entry = service.pending.refused(pod, names, full_mode=service.settings.full_mode)
     awaits_victims = entry is not None and service.pending.victims.awaited(entry) is not None
     clearing = pod.nominated_node in failed and (awaits_victims or _is_clearing(service, pod))
     if probed in failed or len(service.store.nodes) <= SMALLEST_SAMPLE:

@@ -20,7 +20,8 @@ from extender.util.pacing import finish
 async def preempt(service: Service, request: PreemptRequest) -> object:
     service.late_binds.cycle_began(request.pod)
     async with service.pending.victims.choosing:
-        entry, refused = service.pending.preempt_called(request.pod, request.victims)
+        full_mode = service.settings.full_mode
+        entry, refused = service.pending.preempt_called(request.pod, request.victims, full_mode=full_mode)
         outcome, plan = await _decide(service, request, entry, refused=refused)
         if plan.evictions:
             service.store.debits.add(plan.debits)

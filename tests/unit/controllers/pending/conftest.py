@@ -17,12 +17,12 @@ class Desk(Offline):
 
     def refuse(self, name, *offered, also=""):
         """A cycle in which we refuse every node offered. Its end erases any nomination."""
-        self.pending.refused(self.pod(name), offered)
+        self.pending.refused(self.pod(name), offered, full_mode=False)
         self.fail(name, f"{also}1 node(s) didn't match{SIGNATURE}")
 
     def veto(self, name, *proposed, also=""):
         """A cycle in which the plugins refuse every node, and `preempt` allows no victims."""
-        self.pending.preempt_called(self.pod(name), proposed)
+        self.pending.preempt_called(self.pod(name), proposed, full_mode=False)
         self.fail(name, f"{also}1 Insufficient cpu. preemption: no candidate node for preemption")
 
     def fail(self, name, reasons):

@@ -62,7 +62,7 @@ async def test_a_pod_that_reaches_filter_is_ours_whatever_its_profile_until_it_i
 
 async def test_a_pod_that_the_watch_never_shows_is_forgotten(desk):
     at = await desk()
-    at.pending.refused(parse_pod(pod("ghost")), ["a"])
+    at.pending.refused(parse_pod(pod("ghost")), ["a"], full_mode=False)
     for wait, kept in ((UNSEEN_SECONDS - 1, True), (2, False)):
         await at.after(wait)
         at.pending.sweep()

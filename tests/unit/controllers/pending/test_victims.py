@@ -116,7 +116,7 @@ async def test_victims_that_hold_devices_are_waited_for_although_the_pod_seems_t
     claiming = pod("urgent", priority=100, resourceClaims=[{"name": "gpu"}])
     at = await desk(node("a"), pod("holder", node="a"), claiming)
     at.update("holder", terminating=True, victim=True)
-    at.pending.refused(at.pod("urgent"), ["a"])
+    at.pending.refused(at.pod("urgent"), ["a"], full_mode=False)
     at.fail("urgent", f"1 node(s) didn't match{SIGNATURE}")
     at.update("urgent", nominated_node="a")
     assert (await at.after(60), at.pod("urgent").nominated_node) == ([], "a")
@@ -166,6 +166,6 @@ async def test_a_scheduler_that_preempts_past_the_victims_rules_out_a_node_that_
 ):
     at = await evicting(desk)
     await at.after(2 * CACHE_LAG)
-    at.pending.refused(at.pod("urgent"), offered)
-    at.pending.preempt_called(at.pod("urgent"), ["b"])
+    at.pending.refused(at.pod("urgent"), offered, full_mode=False)
+    at.pending.preempt_called(at.pod("urgent"), ["b"], full_mode=False)
     assert awaits(at) == waits
