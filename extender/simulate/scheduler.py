@@ -14,7 +14,7 @@ from extender.model.pod import Pod
 from extender.scheduling.choice import NodeChooser
 from extender.scheduling.flavors.choice import FlavorChoice, awaits_flavor
 from extender.scheduling.flavors.planner import FlavorPlanner
-from extender.scheduling.flavors.releases import Decision
+from extender.scheduling.flavors.releases import FlavorDecision
 from extender.scheduling.placement import Placement
 from extender.scheduling.preemption.plan import Plan, can_preempt, plan_preemption
 from extender.simulate.admission import Rejection
@@ -139,12 +139,12 @@ class Simulation:
         self.gate(pod)
         return next(choice for decided, choice in self.flavor_decisions() if decided.uid == pod.uid)
 
-    def flavor_decisions(self) -> Iterator[Decision]:
+    def flavor_decisions(self) -> Iterator[FlavorDecision]:
         """What the flavor controller decides, in its order. A released pod is updated in the view."""
         if self._flavors is None:
             self._flavors = FlavorPlanner(self.view, replace(self._settings, scheduler_names=self._served))
-        if self._flavors.backlog.outdated:
-            self._flavors.backlog.reconsider()
+        if self._flavors.rounds.outdated:
+            self._flavors.rounds.call()
         for decision in filter(None, self._flavors.plan(self._now)):
             if released := decision.choice.released:
                 self._released[released.uid] = decision.choice

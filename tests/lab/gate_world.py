@@ -39,8 +39,8 @@ class World:
     def run(self, *, patch=True, reconsider=True):
         """The pods released, in order, with their flavors."""
         chosen = {}
-        if reconsider and self.planner.backlog.outdated:
-            self.planner.backlog.reconsider()
+        if reconsider and self.planner.rounds.outdated:
+            self.planner.rounds.call()
         for action in self.planner.plan(self.now):
             if action and (released := action.choice.released):
                 chosen[released.name] = released.annotations[GATE]

@@ -37,7 +37,7 @@ class FlavorController:
         self._clock = context.clock
         self._planner = FlavorPlanner(context.store, context.settings)
         self._backlog = self._planner.backlog
-        self._backlog.on_note = self._signal
+        self._planner.listener.on_note = self._signal
         self._reads_flavors = FLAVORS in kinds_needed(context.settings)
         self._work, self._outdated, self._idle = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self._rest_until = 0.0
@@ -49,7 +49,7 @@ class FlavorController:
         self._problems: dict[str, GroupProblem] = {}
         """By UID, what is yet to be reported."""
         context.store.subscribe(FLAVORS, self._warn_of)
-        metrics.GATED_PODS.set_function(lambda: self._backlog.waiting)
+        metrics.GATED_PODS.set_function(lambda: self._backlog.queue.gated)
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
@@ -74,17 +74,17 @@ class FlavorController:
     def _signal(self) -> None:
         if self._backlog.has_work:
             self._work.set()
-        if self._backlog.outdated:
+        if self._planner.rounds.outdated:
             self._outdated.set()
 
     async def _carry_out_plan(self, tasks: asyncio.TaskGroup) -> None:
         self._check_flavors()
         self._context.settle_debits()
-        resumed, spent, in_vain, parked = self._clock.now(), 0.0, 0.0, self._backlog.times_parked
+        resumed, spent, in_vain, parked = self._clock.now(), 0.0, 0.0, self._backlog.queue.times_parked
         async for decision in paced(self._planner.plan(self._clock.wall())):
             spent += self._clock.now() - resumed
-            if parked != self._backlog.times_parked:
-                in_vain, spent, parked = in_vain + spent, 0.0, self._backlog.times_parked
+            if parked != self._backlog.queue.times_parked:
+                in_vain, spent, parked = in_vain + spent, 0.0, self._backlog.queue.times_parked
             if decision and decision.choice.released:
                 self._problems.pop(decision.pod.uid, None)
                 await self._slots.acquire()
@@ -163,8 +163,8 @@ class FlavorController:
             await self._idle.wait()  # or the back of a long queue would never be reached
             await self._clock.sleep(max(MIN_REST, self._rest_until - self._clock.now()))
             self._outdated.clear()
-            if self._backlog.outdated:
-                self._backlog.reconsider()
+            if self._planner.rounds.outdated:
+                self._planner.rounds.call()
                 self._signal()
 
     async def _review(self) -> None:
@@ -176,7 +176,7 @@ class FlavorController:
                 self._forget_failures(uid)
             if self._clock.now() - told_at > REPEAT_AFTER:  # the API server lets Events expire
                 told_at = self._clock.now()
-                self._backlog.repeat_reasons()
+                self._backlog.untold.update(self._backlog.tracked)
             self._signal()
 
     async def _follow_flavors(self) -> None:

@@ -1,15 +1,21 @@
 """The order in which pods are given room. Replicas wait in one line, as does a group, and share a verdict."""
 
 from bisect import bisect_left, insort
-from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
+from itertools import count
 from typing import NamedTuple
 
-from extender.cluster.index.counts import bump
+from msgspec.structs import replace
+
+from extender.cluster.view import View
+from extender.config import Settings
 from extender.model.pod import Pod
 from extender.model.quantity import parse_integer
 from extender.scheduling.flavors.choice import FlavorChoice, awaits_flavor
+from extender.scheduling.placement import triggers_of
+from extender.scheduling.preemption.plan import READS
 from extender.scheduling.triggers import Edit, Trigger
+from extender.scheduling.wake_index import WakeIndex
 
 
 class Rank(NamedTuple):
@@ -27,8 +33,9 @@ class Line:
     key: object
     ranks: list[Rank] = field(default_factory=list)
     parked: bool = False
-    triggers: set[object] = field(default_factory=set)
-    """The types of its pods' triggers, and the edits among them."""
+    triggers: set[Trigger] = field(default_factory=set)
+    filed_as: list[str] = field(default_factory=list)
+    """Its made-up UIDs in the wake index. A pod's own will not do, as the line may outlast the pod."""
     choice: FlavorChoice | None = None
     """Why it was last parked."""
 
@@ -42,8 +49,9 @@ class _Entry(NamedTuple):
 class GateQueue:
     """Higher priority first, then older. A parked line is passed over until `unpark`."""
 
-    def __init__(self, triggers_of: Callable[[Pod], Collection[Trigger]]) -> None:
-        self._triggers_of = triggers_of
+    def __init__(self, view: View, settings: Settings) -> None:
+        self._view, self._settings = view, settings
+        self.wake_index, self._serial = WakeIndex(view.namespaces), count()
         self._entries: dict[str, _Entry] = {}
         self.lines: dict[object, Line] = {}
         """A group's is under its name."""
@@ -51,9 +59,7 @@ class GateQueue:
         self._ready: list[Rank] = []
         self._parked: list[Rank] = []
         """Like `_ready`, the first of each line, sorted."""
-        self.gated = self.newest_version = 0
-        self.awaited: dict[object, int] = {}
-        """The lines' triggers, counted."""
+        self.gated = self.newest_version = self.times_parked = 0
 
     def put(self, pod: Pod, *, alone: bool = False) -> None:
         """`alone` keeps a member out of its group's line."""
@@ -64,10 +70,8 @@ class GateQueue:
         group = pod.membership.group if pod.membership and rank.gated and not alone else None
         key = group or pod.likeness
         line = self.lines.setdefault(key, Line(key))
-        for trigger in self._triggers_of(pod) if group or not line.ranks else ():
-            if (awaited := trigger if isinstance(trigger, Edit) else type(trigger)) not in line.triggers:
-                line.triggers.add(awaited)
-                bump(self.awaited, awaited, 1)
+        if group or not line.ranks:
+            self._file_triggers(pod, line)
         self._entries[pod.uid] = _Entry(pod, rank, line)
         self.gated += rank.gated
         self._unlist(line)
@@ -85,8 +89,8 @@ class GateQueue:
         self._list(line)
         if not line.ranks:
             del self.lines[line.key]
-            for awaited in line.triggers:
-                bump(self.awaited, awaited, -1)
+            for filed in line.filed_as:
+                self.wake_index.remove(filed)
 
     def forget(self, uid: str) -> None:
         self.take(uid)
@@ -107,7 +111,11 @@ class GateQueue:
     def pods_in(self, line: Line) -> list[Pod]:
         return [self._entries[rank.uid].pod for rank in line.ranks]
 
+    def waits_for_arrival(self, pod: Pod) -> bool:
+        return any(self.wake_index.helped_by_arrival(pod))
+
     def set_parked(self, line: Line, parked: bool) -> None:
+        self.times_parked += parked
         self._unlist(line)
         line.parked = parked
         self._list(line)
@@ -124,6 +132,15 @@ class GateQueue:
     @property
     def first_is_overtaking(self) -> bool:
         return bool(self._parked and self._ready) and self._parked[0] < self._ready[0]
+
+    def _file_triggers(self, pod: Pod, line: Line) -> None:
+        triggers = triggers_of(pod, self._view, self._settings)
+        if any(each.room_by_preemption for each in self._settings.flavors):
+            triggers.update(map(Edit, READS))
+        if new := triggers - line.triggers:
+            line.triggers |= new
+            line.filed_as.append(str(next(self._serial)))
+            self.wake_index.add(replace(pod, uid=line.filed_as[-1]), new)
 
     def _list(self, line: Line) -> None:
         if line.ranks:

@@ -12,7 +12,7 @@ from extender.model.pod import Pod
 from extender.scheduling.flavors.choice import FlavorChoice
 
 
-class Decision(NamedTuple):
+class FlavorDecision(NamedTuple):
     """Release the pod, or if the choice has no flavor, tell it why it waits."""
 
     pod: Pod
@@ -23,24 +23,25 @@ class Releases:
     def __init__(self) -> None:
         self.firsts: dict[str, str] = {}
         """By group, the UID of its first member. It stays first, as a patch that failed may still land."""
-        self._held: dict[str, Sequence[Decision]] = {}
-        self.due: deque[Decision] = deque()
+        self._followers: dict[str, Sequence[FlavorDecision]] = {}
+        """By group, the decisions that wait for its first member's patch."""
+        self.due: deque[FlavorDecision] = deque()
 
-    def begin(self, group: str, first: Pod, others: Sequence[Decision]) -> None:
-        self.firsts[group], self._held[group] = first.uid, others
+    def begin(self, group: str, first: Pod, others: Sequence[FlavorDecision]) -> None:
+        self.firsts[group], self._followers[group] = first.uid, others
 
     def under_way(self, group: str) -> bool:
-        return group in self._held
+        return group in self._followers
 
-    def behind(self, pod: Pod) -> Sequence[Decision]:
-        return self._held.get(self._led_by(pod), ())
+    def behind(self, pod: Pod) -> Sequence[FlavorDecision]:
+        return self._followers.get(self._led_by(pod), ())
 
-    def call_off(self, pod: Pod) -> Sequence[Decision]:
-        """Returns what was held behind the pod."""
-        return self._held.pop(self._led_by(pod), ())
+    def call_off(self, pod: Pod) -> Sequence[FlavorDecision]:
+        """Returns the decisions that waited for the pod's patch."""
+        return self._followers.pop(self._led_by(pod), ())
 
     def end(self, pod: Pod) -> None:
-        """It no longer awaits a flavor in its group, so what was held behind it comes due."""
+        """The pod no longer awaits a flavor in its group, so the decisions that waited for it come due."""
         self.due += self.call_off(pod)
         self.firsts.pop(self._led_by(pod), None)
 

@@ -32,7 +32,7 @@ def test_a_burst_counts_against_itself_before_and_after_its_patches(spec, in_fir
     nodes = [pool_node(f"a{index}", "a", cpu=2, zone=zone) for index, zone in enumerate("xxy")]
     world = World(*nodes, *(gated(f"p{index}", WEB, **spec) for index in range(10)))
     assert world.run(patch=patch) == {f"p{index}": "a" for index in range(in_first)}
-    assert (world.planner.backlog.waiting, len(world.told)) == (10 - in_first, 10 - in_first)
+    assert (world.planner.backlog.queue.gated, len(world.told)) == (10 - in_first, 10 - in_first)
     assert not world.cluster.used("a0")
 
 
@@ -126,9 +126,9 @@ def test_the_work_for_an_event_does_not_grow_with_the_replicas_that_wait():
         world.run()
         world.update("resident", ready=True)
         world.put(pod("arrival", node="a1"))
-        assert (world.planner.backlog.outdated, world.planner.backlog.has_work) == (False, False)
+        assert (world.planner.rounds.outdated, world.planner.backlog.has_work) == (False, False)
         world.delete("resident")
-        world.planner.backlog.reconsider()
+        world.planner.rounds.call()
         return list(world.planner.plan(0))
 
     assert steps_after_a_deletion(500) == steps_after_a_deletion(1) != []
@@ -136,7 +136,7 @@ def test_the_work_for_an_event_does_not_grow_with_the_replicas_that_wait():
 
 def test_pods_that_are_not_ours_are_ignored():
     world = World(pool_node("a1", "a"))
-    world.planner.backlog.on_note = pytest.fail
+    world.planner.listener.on_note = pytest.fail
     world.put(pod("plain"), pod("other-gate", gates=["x"]), gated("foreign", schedulerName="another"))
     assert (world.run(), world.told) == ({}, [])
 
