@@ -1,10 +1,6 @@
-"""An extender that judges nothing: what any extender on aiohttp pays for HTTP and JSON.
-
-`python -m extender.bench.floor HOST:PORT` runs it, and prints the address that it got.
-"""
+"""An extender that judges nothing: what any extender on aiohttp pays for HTTP and JSON."""
 
 import asyncio
-import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
@@ -14,7 +10,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from extender.bench.child import ANY_PORT, Announce, child
-from extender.server.listener import Address, listening
+from extender.server.listener import listening
 from extender.server.wire import MAX_BODY_BYTES
 from extender.util.codec import dumps, loads
 
@@ -57,20 +53,15 @@ def floor_app() -> web.Application:
     return app
 
 
-async def serve_floor(address: Address, on_listening: Callable[[Address], object]) -> None:
-    async with listening(floor_app(), address) as bound:
-        on_listening(bound)
-        await asyncio.Event().wait()
-
-
 def floor_server() -> AbstractContextManager[str]:
     """In a process of its own. Yields its URL."""
     return child(_serve_as_child)
 
 
 def _serve_as_child(announce: Announce) -> None:
-    uvloop.run(serve_floor(ANY_PORT, lambda bound: announce(f"http://{bound}")))
+    async def serve() -> None:
+        async with listening(floor_app(), ANY_PORT) as bound:
+            announce(f"http://{bound}")
+            await asyncio.Event().wait()
 
-
-if __name__ == "__main__":
-    uvloop.run(serve_floor(Address.parse(sys.argv[1]), lambda bound: print(bound, flush=True)))
+    uvloop.run(serve())

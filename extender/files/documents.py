@@ -5,7 +5,7 @@ import re
 import sys
 import unicodedata
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple, Protocol, TypeVar
@@ -25,11 +25,9 @@ T = TypeVar("T")
 MIB = 1 << 20
 STANDARD_INPUT = "-"
 
-_LOOKS_LIKE_JSON = re.compile(rb"\s*[{\[]")
 _EMPTY_OBJECT = re.compile(rb"\{\s*\}")
 _TABLE_HEADING = re.compile(rb"\s*(NAMESPACE +)?NAME {2,}[A-Z]")
 _SPELLINGS = {name.lower(): name for name in (*API_VERSIONS, *(kind.name for kind in ALL_KINDS))}
-_RETRY_AS_YAML_UP_TO = 16 * MIB
 _SAVE_AS = "save it with `kubectl get -o json` or `-o yaml`"
 
 
@@ -64,8 +62,11 @@ class Entry(NamedTuple):
     def read(self, shape: type[T]) -> T:
         return _read(self.body, shape)
 
-    def plain(self) -> object:
-        return codec.loads(self.body) if isinstance(self.body, Raw) else self.body
+    def as_written(self) -> "Entry":
+        """For a file that people type. JSON is decoded as YAML is, with each number as it was spelt."""
+        if not isinstance(self.body, Raw):
+            return self
+        return self._replace(body=codec.loads_with_numbers_as(Unquoted, self.body))
 
     def fault(self, error: BadInput) -> BadInput:
         return BadInput(f"{self.place}: {self.kind}: {error}")
@@ -87,8 +88,10 @@ def naming(path: Path | str) -> Iterator[None]:
 
 def read_text(path: Path | str, max_bytes: int) -> bytes:
     """The file as UTF-8."""
-    with nullcontext(sys.stdin.buffer) if str(path) == STANDARD_INPUT else open(path, "rb") as file:
-        return text_of(file, max_bytes, os.stat(path).st_size if file is not sys.stdin.buffer else 0)
+    if str(path) == STANDARD_INPUT:
+        return text_of(sys.stdin.buffer, max_bytes)
+    with open(path, "rb") as file:
+        return text_of(file, max_bytes, os.stat(path).st_size)
 
 
 def text_of(file: Readable, max_bytes: int, size: int = 0) -> bytes:
@@ -104,8 +107,11 @@ def read_entries(data: bytes, kind: str | None = None) -> Iterator[Entry]:
     """`kind` is for the items of a JSON list, if neither they nor the list name one."""
     if _TABLE_HEADING.match(data):
         raise BadInput(f"is a kubectl table; {_SAVE_AS}")
-    documents = _json_documents(data)
-    if documents is None:
+    try:
+        documents = codec.split_documents(data)
+    except NotJson as error:
+        if error.truncated:
+            raise BadInput("is cut short: the JSON ends in the middle of a value") from error
         yield from _yaml_entries(read_yaml(data))
         return
     for number, document in enumerate(documents, 1):
@@ -119,26 +125,11 @@ def _read_up_to(file: Readable, max_bytes: int, size: int) -> bytes:
     # A pipe has no size, and asking for the limit at once would allocate it.
     chunks, total = list[bytes](), 0
     while chunk := file.read(max(size - total, MIB)):
-        if not chunks and chunk.startswith(b"\0" * 4):
-            raise BadInput("is not text")
         chunks.append(chunk)
         total += len(chunk)
         if total > max_bytes:
             raise too_big
     return b"".join(chunks)
-
-
-def _json_documents(data: bytes) -> list[Raw] | None:
-    if not _LOOKS_LIKE_JSON.match(data):
-        return None
-    try:
-        return codec.split_documents(data)
-    except NotJson as error:
-        if error.truncated:
-            raise BadInput("is cut short: the JSON ends in the middle of a value") from error
-        if len(data) > _RETRY_AS_YAML_UP_TO and b"\n---" not in data:
-            raise
-        return None  # YAML's flow style, or JSON with comments or `---`
 
 
 def _json_entries(document: Raw, place: str, implied: _Type = _UNTYPED) -> Iterator[Entry]:
@@ -225,9 +216,4 @@ def _type_of(body: object, place: str) -> _Type:
 
 
 def _read(body: object, shape: type[T]) -> T:
-    if isinstance(body, Raw):
-        try:
-            return codec.decode(body, shape)
-        except BadInput:
-            body = codec.loads_with_numbers_as(Unquoted, body)
-    return read_shape(as_shape_wants(body, shape), shape)
+    return read_shape(body if isinstance(body, Raw) else as_shape_wants(body, shape), shape)

@@ -63,7 +63,8 @@ def read_manifests(paths: Sequence[Path]) -> Manifests:
             for entry in read_entries(read_text(path, MAX_MANIFEST_BYTES)):
                 kinds.add(entry.kind)
                 try:
-                    _add(entry, manifests)
+                    if not entry.kind.endswith("List"):
+                        _add(entry.as_written(), manifests)
                 except BadInput as error:
                     raise entry.fault(error) from error
             if entry is None:
@@ -87,7 +88,7 @@ def _add(entry: Entry, manifests: Manifests) -> None:
             manifests.policies.append((kind, raw))
         else:
             manifests.supporting.append((kind, record))
-    elif not entry.kind.endswith("List") and _makes_pods(entry.kind, document := entry.plain()):
+    elif _makes_pods(entry.kind, document := entry.body):
         metadata = document.get("metadata") if isinstance(document, dict) else None
         name = metadata.get("name") if isinstance(metadata, dict) else None
         manifests.skipped.append(f"{entry.kind} {name or '(unnamed)'}")
@@ -96,10 +97,10 @@ def _add(entry: Entry, manifests: Manifests) -> None:
 def _workload(entry: Entry) -> Workload:
     if entry.kind == "Pod":
         workload = single_pod(entry.read(RawPodManifest))
-        return replace(workload, warnings=stray_fields(entry.plain(), RawPodManifest, entry.kind))
+        return replace(workload, warnings=stray_fields(entry.body, RawPodManifest, entry.kind))
     shape = _SHAPES.get(entry.kind, RawWorkload)
     workload = workload_from(entry.kind, entry.read(shape).as_workload())
-    return replace(workload, warnings=stray_fields(entry.plain(), shape, entry.kind))
+    return replace(workload, warnings=stray_fields(entry.body, shape, entry.kind))
 
 
 def _makes_pods(kind: str, document: object) -> bool:

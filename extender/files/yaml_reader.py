@@ -1,6 +1,6 @@
 """YAML, built from libyaml's events.
 
-PyYAML's own loader holds a whole dump in memory several times over, has no limits, and forgets how
+PyYAML's own loader keeps a dump in memory several times over, has no limits, and forgets how
 a number was written.
 """
 
@@ -20,7 +20,6 @@ MAX_ALIAS_GROWTH = 100
 """Beyond the free values, aliases may stand for this many times what is written out."""
 
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
-_Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
 class Found(NamedTuple):
@@ -46,7 +45,7 @@ def read_yaml(data: bytes, *, unique_keys: bool = False) -> Iterator[Found]:
 
 class _Reader:
     def __init__(self, data: bytes, unique_keys: bool) -> None:
-        self._next: Any = _Loader(data).get_event
+        self._next: Any = yaml.CBaseLoader(data).get_event
         self._unique_keys = unique_keys
         self._anchors: dict[str, tuple[object, int]] = {}
         self._written = 0

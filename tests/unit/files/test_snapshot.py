@@ -7,6 +7,7 @@ import yaml
 
 from extender.cluster.store import Store
 from extender.files import dumps
+from extender.files.manifests import read_manifests
 from extender.files.snapshot import load_snapshot
 from extender.model.kinds import KINDS, NODES, PODS
 from extender.util.errors import BadInput
@@ -44,6 +45,8 @@ SAVED = {
     "typed YAML lists, appended": yaml.safe_dump(typed(NODE)) + yaml.safe_dump(typed(POD)),
     "empty documents": f"---\n# nothing\n---\n{yaml.safe_dump_all([NODE, None, {}, POD])}---\n",
     "JSON between dashes": f"{json.dumps(POD)}\n---\n{json.dumps(NODE)}",
+    "JSON with a comment": AS_JSON.replace("{", "{  # a note", 1),
+    "YAML in flow style": yaml.safe_dump(LIST, default_flow_style=True),
     "JSON lines": f"{json.dumps(NODE)}\nnull\n{{}}\n{json.dumps(POD)}\n",
     "a bare JSON array": json.dumps([NODE, POD]),
     "a bare YAML sequence": yaml.safe_dump([NODE, POD]),
@@ -84,8 +87,15 @@ def test_unquoted_scalars_keep_their_text_where_text_belongs(load):
         "f": "",
     }
     assert (read.created_at, read.spec.priority, read.node, read.requests["cpu"]) == (60, 10**6, "10", 100)
-    cluster, _ = load('{"kind": "Node", "metadata": {"name": "n", "labels": {"a": 1.10, "b": true}}}')
-    assert cluster.nodes["n"].labels == {"a": "1.10", "b": "true"}
+
+
+def test_they_do_in_a_json_manifest_too(tmp_path):
+    (tmp_path / "n").write_text(
+        '{"kind": "Namespace", "metadata": {"name": "n", "labels": {"a": 1.10, "b": true, "c": null}}}'
+        + json.dumps(POD)
+    )
+    [(_, namespace)] = read_manifests([tmp_path / "n"]).supporting
+    assert namespace.labels.items() >= {"a": "1.10", "b": "true", "c": ""}.items()
 
 
 def test_the_later_file_wins_and_an_empty_typed_list_counts_as_seen(load):
@@ -105,7 +115,8 @@ REFUSED = {
     "is cut short: the `kind: List`": AS_YAML[: AS_YAML.index("kind: List")],
     "is not valid utf-16, or is cut short": AS_YAML.encode("utf-16")[:-1],
     "is not UTF-8": AS_YAML.encode("latin-1"),
-    "is not text": bytes(100),
+    "is not UTF-8 or UTF-16 text": bytes(100),
+    "Node: metadata.labels[...]: expected `str": json.dumps(node("n", {"rev": 1.5})),
     "line 2: is not valid YAML": "kind: Pod\n  name: x: y\n",
     "line 1: has no `kind`": "metadata: {name: x}",
     "item 2: Pod: spec.priority: expected `int": AS_JSON.replace(": 7", ': "high"'),
