@@ -27,7 +27,7 @@ REPLACED = {"offload": ["InterPodAffinity"], "full": ["InterPodAffinity", "PodTo
 OWN_SECTIONS = {"InterPodAffinity": "affinity", "PodTopologySpread": "topologySpread"}
 """Where the arguments of the plugins that we can replace are in our configuration."""
 PROBE_SCHEDULER = "kube-extender-bench"
-"""That of the made-up pods which `bench` sends. A server keeps no record of refusing one."""
+"""The scheduler name of the made-up pods that `bench` sends. A server keeps no record of refusing one."""
 
 Name = Annotated[str, Meta(min_length=1)]
 
@@ -129,7 +129,7 @@ class Settings(_Section):
     profiles: list[ProfileSettings] = field(default_factory=list)
     batching: bool = True
     writes_per_second: Annotated[int, Meta(ge=1, le=1_000_000)] = 2000
-    """Bindings, and the Events of batches."""
+    """Limits bindings, and the Events of batches."""
 
     full_mode: ClassVar[bool] = False
     """The scheduler's PodTopologySpread plugin is off too. The route says so, not the file."""

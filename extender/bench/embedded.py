@@ -10,18 +10,18 @@ import uvloop
 
 from extender.bench.child import ANY_PORT, Announce, child
 from extender.bench.origins import Loaded
-from extender.bench.workload import Workload
+from extender.bench.workload import BenchWorkload
 from extender.config import Settings
 from extender.server.wiring import Listeners, serve_snapshot
 
 
 class Embedded(NamedTuple):
     url: str
-    workload: Workload
+    workload: BenchWorkload
 
 
 def embedded_server(load: Callable[[], Loaded], settings: Settings) -> AbstractContextManager[Embedded]:
-    """`load` runs in the new process. The server holds a copy of the cluster, and watches nothing."""
+    """`load` runs in the new process. The server has a copy of the cluster, and watches nothing."""
     return child(partial(_serve_embedded, load, settings))
 
 

@@ -15,7 +15,7 @@ from extender.bench.synthetic import (
     probe_manifest,
     stored,
 )
-from extender.bench.workload import Workload
+from extender.bench.workload import BenchWorkload
 from extender.cluster.store import Store
 from extender.files.snapshot import load_snapshot
 from extender.kube.client import connect
@@ -28,7 +28,7 @@ from extender.util.errors import BadInput
 MAX_PROBES = 5000
 """Distinct ones. A longer run goes through them again under new names."""
 
-Loaded = tuple[Store, Workload]
+Loaded = tuple[Store, BenchWorkload]
 
 
 def filled(documents: Iterable[Json]) -> Store:
@@ -38,9 +38,9 @@ def filled(documents: Iterable[Json]) -> Store:
     return cluster
 
 
-def synthetic_workload(nodes: int, pods: int) -> Workload:
+def synthetic_workload(nodes: int, pods: int) -> BenchWorkload:
     probes = [stored(probe_manifest(index)) for index in range(MAX_PROBES)]
-    return Workload([node_name(index) for index in range(nodes)], pods, probes)
+    return BenchWorkload([node_name(index) for index in range(nodes)], pods, probes)
 
 
 def from_synthetic(nodes: int, pods: int) -> Loaded:
@@ -50,7 +50,7 @@ def from_synthetic(nodes: int, pods: int) -> Loaded:
 def with_probes(documents: Iterable[Json], probes: list[Json]) -> Loaded:
     """The probes are synthetic ones, whose ReplicaSets and Services are added."""
     cluster = filled(chain(documents, *map(app_manifests, probes[::PROBE_REPLICAS])))
-    return cluster, Workload.of(cluster, probes)
+    return cluster, BenchWorkload.of(cluster, probes)
 
 
 def from_snapshot(paths: Iterable[Path]) -> Loaded:
@@ -92,10 +92,10 @@ class _Sample:
         elif (place := self._random.randrange(self._seen)) < MAX_PROBES:
             self._kept[place] = pod
 
-    def workload(self, cluster: Store) -> Workload:
+    def workload(self, cluster: Store) -> BenchWorkload:
         if not cluster.nodes:
             raise BadInput("the cluster has no nodes to offer")
         if not self._kept:
             raise BadInput("the cluster has no pods to use as probes")
         self._random.shuffle(self._kept)
-        return Workload.of(cluster, loads(dump_structs(self._kept)))
+        return BenchWorkload.of(cluster, loads(dump_structs(self._kept)))

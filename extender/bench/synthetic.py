@@ -3,7 +3,7 @@
 Every app has a ReplicaSet and a Service, in one of 100 namespaces. The running pods are ten-replica apps: a
 fifth have required and three tenths preferred anti-affinity by hostname. The probes are fifty-replica apps
 that keep apart by `matchLabelKeys`. A `*_manifest` is what a client creates; `stored` turns one into what the
-API server then holds.
+API server then stores.
 """
 
 from collections.abc import Iterator

@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 
 from extender.bench.client import Connection, Reply
-from extender.bench.workload import Cycle
+from extender.bench.workload import ProbeCycle
 from extender.scheduling.placement import UNKNOWN_NODE
 from extender.util.codec import dumps
 from extender.util.errors import BadInput
@@ -41,7 +41,7 @@ def percentile(samples: Sequence[float], percent: float) -> float:
     return sorted(samples)[max(0, math.ceil(len(samples) * percent / 100) - 1)]
 
 
-def measure(urls: Sequence[str], cycles: Iterable[Cycle]) -> list[Timings]:
+def measure(urls: Sequence[str], cycles: Iterable[ProbeCycle]) -> list[Timings]:
     timings = [Timings() for _ in urls]
     with ExitStack() as stack:
         connections = [stack.enter_context(closing(Connection(url))) for url in urls]
@@ -55,7 +55,7 @@ def measure(urls: Sequence[str], cycles: Iterable[Cycle]) -> list[Timings]:
     return timings
 
 
-def _run_cycle(connection: Connection, cycle: Cycle, timings: Timings) -> None:
+def _run_cycle(connection: Connection, cycle: ProbeCycle, timings: Timings) -> None:
     replies = {verb: connection.post(verb, body) for verb, body in cycle.bodies.items()}
     verdict = replies["filter"].document
     if not isinstance(verdict, dict) or not isinstance(passing := verdict.get("NodeNames") or [], list):

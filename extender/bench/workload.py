@@ -18,7 +18,7 @@ PREEMPTION_CANDIDATES = 100
 
 
 @dataclass(frozen=True)
-class Workload:
+class BenchWorkload:
     nodes: list[str]
     pods: int
     probes: list[Json]
@@ -26,7 +26,7 @@ class Workload:
     """For each node that has one, the UID of a pod to offer for preemption."""
 
     @classmethod
-    def of(cls, cluster: Store, probes: list[Json]) -> "Workload":
+    def of(cls, cluster: Store, probes: list[Json]) -> "BenchWorkload":
         victims = {
             pod.node: pod.uid
             for pod in cluster.pods.values()
@@ -35,7 +35,7 @@ class Workload:
         return cls(list(cluster.nodes), len(cluster.pods), probes, victims)
 
 
-class Cycle(NamedTuple):
+class ProbeCycle(NamedTuple):
     bodies: dict[str, bytes]
     """By verb, in the order to send them."""
     offered: int
@@ -43,7 +43,9 @@ class Cycle(NamedTuple):
     """The `bind` request but for its node, which depends on what `filter` says."""
 
 
-def cycles(workload: Workload, names: int, *, binds: bool = False, preempts: bool = False) -> Iterator[Cycle]:
+def cycles(
+    workload: BenchWorkload, names: int, *, binds: bool = False, preempts: bool = False
+) -> Iterator[ProbeCycle]:
     """Endless. Like the scheduler, each cycle offers the nodes that follow the last one's.
 
     With neither `binds` nor `preempts`, the cycles change nothing in a server's cluster.
@@ -62,7 +64,7 @@ def cycles(workload: Workload, names: int, *, binds: bool = False, preempts: boo
             bodies["preempt"] = preempt_body(preemptor, {n: [workload.victims[n]] for n in candidates})
         metadata = pod["metadata"]
         binding = {"PodName": metadata["name"], "PodNamespace": metadata["namespace"], "PodUID": uid}
-        yield Cycle(bodies, len(offered), binding if binds else None)
+        yield ProbeCycle(bodies, len(offered), binding if binds else None)
 
 
 def preempt_body(pod: Json, victims: dict[str, list[str]]) -> bytes:

@@ -18,7 +18,7 @@ from extender.bench.origins import Loaded, from_live, from_snapshot, from_synthe
 from extender.bench.plot import check_plot, save_plot
 from extender.bench.report import BenchReport, verb_report
 from extender.bench.timing import measure
-from extender.bench.workload import Cycle, cycles
+from extender.bench.workload import ProbeCycle, cycles
 from extender.cli.options import Source, config_option, output_option, source_options
 from extender.cli.terminal import show, show_json, warn
 from extender.config import FULL_ROUTES, MODES, Settings
@@ -124,7 +124,7 @@ def _origin(source: Source, size: tuple[int, int]) -> Callable[[], Loaded]:
     return partial(from_synthetic, *size)
 
 
-def _with_progress(planned: Iterator[Cycle], total: int, console: Console) -> Iterator[Cycle]:
+def _with_progress(planned: Iterator[ProbeCycle], total: int, console: Console) -> Iterator[ProbeCycle]:
     # Drawn between requests: a drawing thread would delay the client in the middle of one.
     with Progress(
         console=console, auto_refresh=False, transient=True, disable=not console.is_terminal

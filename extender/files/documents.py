@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol, TypeVar
 
 from extender.files.unquoted import Unquoted, as_shape_wants
-from extender.files.yaml_reader import Found, read_yaml
+from extender.files.yaml_reader import YamlValue, read_yaml
 from extender.model.kinds import ALL_KINDS
 from extender.model.shape import Shape
 from extender.simulate.workloads import API_VERSIONS
@@ -146,8 +146,8 @@ def _json_entries(document: Raw, place: str, implied: _Type = _UNTYPED) -> Itera
             yield _entry(document, place, _UNTYPED, found)
 
 
-def _yaml_entries(found: Iterable[Found]) -> Iterator[Entry]:
-    untyped: list[Found] = []  # items that wait for their list's kind, which may come last
+def _yaml_entries(found: Iterable[YamlValue]) -> Iterator[Entry]:
+    untyped: list[YamlValue] = []  # items that wait for their list's kind, which may come last
     for each in found:
         value, place = each.value, f"line {each.line}"
         if value is None or value == {}:

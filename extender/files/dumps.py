@@ -28,7 +28,7 @@ Consume = Callable[[Iterator[Entry]], None]
 
 
 def read_dump(path: Path, consume: Consume, on_skipped: Callable[[str], None]) -> None:
-    """`consume` gets the entries of each file. `on_skipped` is told of those that may have held objects."""
+    """`consume` gets the entries of each file. `on_skipped` is told of those that may have had objects."""
     with naming(path):
         if str(path) == STANDARD_INPUT or not (is_bundle(path) or path.suffix.lower() == ".gz"):
             consume(_entries(read_text(path, MAX_SNAPSHOT_BYTES)))

@@ -22,14 +22,14 @@ MAX_ALIAS_GROWTH = 100
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 
 
-class Found(NamedTuple):
+class YamlValue(NamedTuple):
     value: object
     line: int
     is_item: bool
     """One of a document's `items`. The document follows its items, with that list left empty."""
 
 
-def read_yaml(data: bytes, *, unique_keys: bool = False) -> Iterator[Found]:
+def read_yaml(data: bytes, *, unique_keys: bool = False) -> Iterator[YamlValue]:
     """Unless keys must be unique the last one wins, as with kubectl."""
     try:
         yield from _Reader(data, unique_keys).documents()
@@ -51,7 +51,7 @@ class _Reader:
         self._written = 0
         self._aliased = 0
 
-    def documents(self) -> Iterator[Found]:
+    def documents(self) -> Iterator[YamlValue]:
         while not isinstance(event := self._next(), yaml.StreamEndEvent):
             if isinstance(event, yaml.DocumentStartEvent):
                 self._anchors.clear()
@@ -59,24 +59,24 @@ class _Reader:
                 if isinstance(root, yaml.MappingStartEvent) and not self._unique_keys:
                     yield from self._objects(_line(root))
                 else:
-                    yield Found(self._value(root, 0), _line(root), is_item=False)
+                    yield YamlValue(self._value(root, 0), _line(root), is_item=False)
 
-    def _objects(self, line: int) -> Iterator[Found]:
+    def _objects(self, line: int) -> Iterator[YamlValue]:
         document: dict[str, object] = {}
         while not isinstance(key := self._next(), yaml.MappingEndEvent):
             name = self._key(key)
             if name == next(iter(document), None):
                 # Appending with `>>` joins documents without a `---`.
-                yield Found(document, line, is_item=False)
+                yield YamlValue(document, line, is_item=False)
                 document, line = {}, _line(key)
             event = self._next()
             if name == "items" and isinstance(event, yaml.SequenceStartEvent):
                 document[name] = []
                 while not isinstance(item := self._next(), yaml.SequenceEndEvent):
-                    yield Found(self._value(item, 2), _line(item), is_item=True)
+                    yield YamlValue(self._value(item, 2), _line(item), is_item=True)
             else:
                 self._assign(document, name, event, 1)
-        yield Found(document, line, is_item=False)
+        yield YamlValue(document, line, is_item=False)
 
     def _value(self, event: Any, depth: int) -> object:
         before = self._written + self._aliased

@@ -10,7 +10,7 @@ from extender.util.errors import BadInput
 
 
 class _Context(ssl.SSLContext):
-    """Holds `tls-server-name`, because the SOCKS connector ignores the name that a request gives."""
+    """Carries `tls-server-name`, because the SOCKS connector ignores the name that a request gives."""
 
     server_name: str | None = None
 
@@ -41,7 +41,7 @@ def client_context(
         try:
             context.load_verify_locations(cadata=ca.decode("ascii", "ignore"))
         except (ssl.SSLError, ValueError) as error:
-            raise BadInput("its certificate-authority holds no certificate in PEM") from error
+            raise BadInput("its certificate-authority has no certificate in PEM") from error
     if cert is not None:
         try:
             with _readable(cert) as cert_path, _readable(key or b"") as key_path:

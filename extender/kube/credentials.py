@@ -17,7 +17,7 @@ from extender.kube.auth_provider import stored_token
 from extender.kube.client_tls import client_context
 from extender.kube.credential_plugin import Issued, run_plugin
 from extender.kube.errors import KubeError
-from extender.kube.kubeconfig import Access, Chosen, Cluster, User, choose, unusable
+from extender.kube.kubeconfig import Access, ActiveContext, Cluster, User, choose, unusable
 from extender.kube.proxy import proxy_for
 from extender.util.errors import BadInput
 
@@ -48,7 +48,7 @@ async def load_credentials(access: Access, issued: Issued | None = None) -> Cred
         raise KubeError(f"cannot use the service account: {error}") from None
 
 
-async def _load(chosen: Chosen, access: Access, issued: Issued | None) -> Credentials:
+async def _load(chosen: ActiveContext, access: Access, issued: Issued | None) -> Credentials:
     context, cluster, user, namespace = chosen
     host, headers = _host(cluster), list(_impersonation(user, access))
     if not all(value.isprintable() for _, value in headers):
@@ -129,7 +129,7 @@ def _impersonation(user: User, access: Access) -> Iterator[tuple[str, str]]:
         yield from ((f"Impersonate-Extra-{quote(key, safe='')}", value) for value in values)
 
 
-def _service_account(looked_at: str) -> Chosen:
+def _service_account(looked_at: str) -> ActiveContext:
     found = Configuration(host="")
     try:
         load_incluster_config(found, try_refresh_token=False)
@@ -141,7 +141,7 @@ def _service_account(looked_at: str) -> Chosen:
     cluster = Cluster(server=found.host, certificate_authority=found.ssl_ca_cert)
     user = User(token=found.api_key["BearerToken"].removeprefix("Bearer "))
     namespace = _OWN_NAMESPACE.read_text().strip() if _OWN_NAMESPACE.exists() else "default"
-    return Chosen("", cluster, user, namespace)
+    return ActiveContext("", cluster, user, namespace)
 
 
 def _tls(cluster: Cluster, user: User) -> ssl.SSLContext:

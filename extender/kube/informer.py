@@ -197,10 +197,8 @@ class Informer:
             except BadInput:
                 return read_record(self._kind, item)
             known = unseen.pop(identity.key, None)
-            if isinstance(known, Pod) and (known.uid, known.version) == (
-                identity.uid,
-                identity.resource_version,
-            ):
+            listed = identity.uid, identity.resource_version
+            if isinstance(known, Pod) and (known.uid, known.version) == listed:
                 return None
         record = read_record(self._kind, item)
         if known and record is None and self._kind.optional:

@@ -108,14 +108,14 @@ class _File(_Section):
     contexts: list[_Entry] | None = None
 
 
-class Chosen(NamedTuple):
+class ActiveContext(NamedTuple):
     context: str
     cluster: Cluster
     user: User
     namespace: str
 
 
-def choose(access: Access) -> Chosen | None:
+def choose(access: Access) -> ActiveContext | None:
     """None if neither a flag nor a file names a context. The first file to set anything wins."""
     files = list(_files(access))
     name = access.context or next((file.current_context for _, file in files if file.current_context), None)
@@ -143,7 +143,7 @@ def choose(access: Access) -> Chosen | None:
             access, f"it has no cluster {quoted(context.cluster or '')}, which {quoted(name)} names"
         )
     user = find("users", context.user) or (Path(), _Entry())
-    return Chosen(name, _cluster_in(*cluster), _user_in(*user), context.namespace or "default")
+    return ActiveContext(name, _cluster_in(*cluster), _user_in(*user), context.namespace or "default")
 
 
 def context_names(access: Access) -> list[str]:

@@ -68,7 +68,7 @@ class Leadership:
 
     @property
     def holds_lease(self) -> bool:
-        """As last seen, however long ago."""
+        """Whether our scheduler had the Lease when we last saw it, however long ago."""
         holder = self._spec.holder_identity or ""
         return bool(holder) and self._identity in (holder, holder.rpartition("_")[0])
 

@@ -109,10 +109,7 @@ def _path(kind: AnyKind, api_version: str) -> str:
 
 
 async def _fetch(api: Api, path: str, params: dict[str, str | int]) -> _RawPage:
-    return _decoded(api, path, await _read_page(api, path, {**params, "limit": PAGE_SIZE}))
-
-
-def _decoded(api: Api, path: str, content: bytes) -> _RawPage:
+    content = await _read_page(api, path, {**params, "limit": PAGE_SIZE})
     try:
         return decode(content, _RawPage)
     except BadInput as error:
@@ -128,9 +125,8 @@ async def _read_page(api: Api, path: str, params: dict[str, str | int]) -> bytes
                 return await body.read()
         except ApiError as error:
             failures += 1
-            if failures > PAGE_RETRIES or not (
-                error.status == 429 or (error.status >= 500 and error.retry_after)
-            ):
+            is_busy = error.status == 429 or (error.status >= 500 and error.retry_after)
+            if failures > PAGE_RETRIES or not is_busy:
                 raise
             await asyncio.sleep(PAGE_BACKOFF.delay(failures, error.retry_after))
 

@@ -36,13 +36,13 @@ def _from_environment(server: str) -> str | None:
         return None
     with suppress(ValueError):
         address = ipaddress.ip_address(url.hostname or "")
-        if address.is_loopback or any(_holds(each, address) for each in proxies.get("no", "").split(",")):
+        if address.is_loopback or any(_contains(each, address) for each in proxies.get("no", "").split(",")):
             return None
     proxy = proxies.get(url.scheme)
     return f"http://{proxy}" if proxy and "://" not in proxy else proxy
 
 
-def _holds(network: str, address: ipaddress.IPv4Address | ipaddress.IPv6Address) -> bool:
+def _contains(network: str, address: ipaddress.IPv4Address | ipaddress.IPv6Address) -> bool:
     try:
         return address in ipaddress.ip_network(network.strip(), strict=False)
     except ValueError:

@@ -33,10 +33,10 @@ class Writes(Protocol):
     """Each raises KubeError. A patch applies to the given version of the pod only, and shows in the store."""
 
     async def bind(self, pod: Pod) -> None:
-        """To `pod.node`."""
+        """Binds the pod to `pod.node`."""
 
     async def read_pod(self, key: str, uid: str) -> Pod | None:
-        """Past the cache, to learn what became of a write."""
+        """Reads the pod from the API server, not the cache. None if it is gone."""
 
     async def nominate(self, pod: Pod, token: str | None, node: str) -> int:
         """Set our annotation, which wakes the pod, and its nominated node. Returns its new version."""
@@ -69,7 +69,7 @@ class LiveWrites(Writes):
         self._events = AsyncLimiter(BURST, BURST / EVENTS_PER_SECOND)
 
     async def bind(self, pod: Pod) -> None:
-        # A filter that waited for this bind holds the scheduler up, and the write does not.
+        # A filter that waited for this bind delays the scheduler, so it goes before the write.
         await asyncio.sleep(0)
         await self._api.send("POST", pod_path(pod, "binding"), patches.binding(pod), timeout=WRITE_TIMEOUT)
 

@@ -14,7 +14,7 @@ from extender import __version__
 from extender.config import FULL_ROUTES
 from extender.server import wire
 from extender.server.probes import probe_routes
-from extender.server.service import Service, VerbError
+from extender.server.service import VerbError, VerbService
 from extender.server.verbs.bind import bind
 from extender.server.verbs.filter import filter_nodes
 from extender.server.verbs.preempt import preempt
@@ -36,7 +36,7 @@ class _Stale(Exception):
     pass
 
 
-def verbs_app(service: Service) -> web.Application:
+def verbs_app(service: VerbService) -> web.Application:
     app = web.Application(client_max_size=wire.MAX_BODY_BYTES)
     app.on_response_prepare.append(_count_unknown_route)
     for prefix, in_mode in (("", service), (f"/{FULL_ROUTES}", service.in_full_mode())):
@@ -52,7 +52,7 @@ def verbs_app(service: Service) -> web.Application:
     return app
 
 
-def probes_app(service: Service) -> web.Application:
+def probes_app(service: VerbService) -> web.Application:
     app = web.Application()
     app.on_response_prepare.append(_count_unknown_route)
     app.add_routes(probe_routes(service))
@@ -74,9 +74,9 @@ def _warn_of_route(path: str) -> None:
 
 def _handler(
     read: Callable[[bytes], Awaitable[R]],
-    judge: Callable[[Service, R], Awaitable[object]],
+    judge: Callable[[VerbService, R], Awaitable[object]],
     encode: Callable[[object], bytes],
-    service: Service,
+    service: VerbService,
     verb: str,
 ) -> Handler:
     duration = metrics.REQUEST_DURATION.labels(verb)
@@ -129,7 +129,7 @@ def _handler(
     return handle
 
 
-def _require_fresh(service: Service) -> None:
+def _require_fresh(service: VerbService) -> None:
     if problem := service.problem():
         raise _Stale(f"kube-extender cannot answer: {problem}")
 
@@ -142,4 +142,4 @@ async def _body(http: web.Request) -> bytes:
     except web.HTTPRequestEntityTooLarge as error:
         raise BadInput(_TOO_LARGE) from error
     except (web.RequestPayloadError, ConnectionError) as error:
-        raise BadInput(f"body: did not arrive whole: {error}") from error
+        raise BadInput(f"body: is cut short: {error}") from error

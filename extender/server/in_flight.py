@@ -7,7 +7,6 @@ now would send it to a node that `bind` then refuses.
 import asyncio
 import enum
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from math import inf
 
@@ -27,7 +26,7 @@ MAX_LATE_WAIT = 0.5
 """The node of a pod that binds late shows after a write and a watch event."""
 EXPECTED_FOR, MAX_EXPECTED = 1.0, 32
 NODELESS_SECONDS = 60.0
-"""A cycle that fails as the last one did leaves no trace."""
+"""We then forget a pod that passed: a cycle that fails as the last one did leaves no trace on it."""
 REMEMBERED, MAX_OUTSIZED = 1024, 8
 
 
@@ -38,7 +37,7 @@ class Wait(enum.Enum):
     CHOICE = enum.auto()
     """If it does not show soon, a pod that a rule ties to this one is refused until it does."""
     LATE_BIND = enum.auto()
-    """It is refused at once."""
+    """A pod that a rule ties to this one is refused at once, until its node shows."""
 
 
 @dataclass(eq=False)
@@ -60,7 +59,7 @@ def _room_for(pod: Pod) -> int:
 
 
 def _cycle_is_over(before: Pod | None, after: Pod | None) -> bool:
-    """Or its node is known. That it found no node is news of an earlier cycle."""
+    """Whether a pod that passed is bound, gone or has failed. "No node" is news of an earlier cycle."""
     if after is None or after.node:
         return True
     failure = after.scheduling_failure
@@ -75,7 +74,7 @@ class InFlight:
         """For `bind`, until the cache shows the pod bound or gone. It may never show the pod at all."""
         self._expected: dict[str, _Passed] = {}
         self._undecided: dict[str, _Passed] = {}
-        """Those that a refusal at `bind` would strand."""
+        """The pods that bind late and have no node yet. A refusal at `bind` would strand them."""
         self._nodeless: FIFOCache[str, float] = FIFOCache(REMEMBERED)
         """Every pod that passed and has no node yet, related or not, and when it passed."""
         self._news = asyncio.Event()
@@ -101,14 +100,14 @@ class InFlight:
         return self._seen.get(uid)
 
     def settle(self, uid: str) -> None:
-        """Its node is known, or it will have none in this cycle."""
+        """Stop waiting for the pod: its node is known, or it will have none in this cycle."""
         self._worth_waiting |= self._undecided.pop(uid, None) is not None
         self._expected.pop(uid, None)
         self._nodeless.pop(uid, None)
         self._news.set()
 
     def awaits_related(self, pod: Pod, settings: Settings) -> bool:
-        """A rule ties the pod to one that is undecided, so no node is sure to be good."""
+        """Whether a rule ties the pod to one whose node is not known, so no node is sure to be good."""
         if not self._undecided:
             return False
         own = Concerns(pod, self._context.store, settings)
@@ -128,9 +127,7 @@ class InFlight:
                 self._give_up()
                 return
             self._news.clear()
-            with suppress(TimeoutError):
-                async with asyncio.timeout(until - self._clock.now()):
-                    await self._news.wait()
+            await self._clock.wait(self._news, until + TIMER_RESOLUTION - self._clock.now())
 
     async def wait_for_all(self, pod: Pod) -> bool:
         """Whether we now know the node of every other pod that the scheduler has given one."""

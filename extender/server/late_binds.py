@@ -38,7 +38,7 @@ class _Cycle:
     nodes: Collection[str]
     """Where the scheduler may have put it."""
     adopted: bool
-    """It began before we started, if at all."""
+    """We found it after a restart, and cannot be sure that the scheduler is still in it."""
 
 
 class LateBinds:
@@ -83,7 +83,7 @@ class LateBinds:
         return nodes
 
     def reserve(self, pod: Pod, node: str) -> None:
-        """For a pod whose `filter` call a batch holds."""
+        """For a pod whose `filter` call waits for a batch."""
         self._reserve(self._track(pod, [node]))
 
     def was_promised(self, pod: Pod, node: str) -> bool:
@@ -91,7 +91,7 @@ class LateBinds:
         return bool(pod.spec.gang) and pod.uid in self._cycles and node in self._cycles[pod.uid].nodes
 
     def end(self, uid: str) -> None:
-        """A reservation that `bind` has taken over stays."""
+        """Ends the pod's cycle, and its reservation unless `bind` has taken that over."""
         if cycle := self._cycles.pop(uid, None):
             self._file(cycle.pod, -1)
             self._in_flight.settle(uid)

@@ -7,13 +7,13 @@ from extender.config import kinds_needed
 from extender.controllers.pending.state import State
 from extender.scheduling.batches.stops import Stop
 from extender.scheduling.placement import FILTER_RULE_NAMES
-from extender.server.service import Service
+from extender.server.service import VerbService
 from extender.util import metrics
 
 _METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 
-def probe_routes(service: Service) -> list[web.RouteDef]:
+def probe_routes(service: VerbService) -> list[web.RouteDef]:
     async def healthz(http: web.Request) -> web.Response:
         handover = service.handover if http.query.get("of") == "scheduler" else None
         return _probe(handover.reason() if handover else None)
@@ -44,7 +44,7 @@ def _probe(problem: str | None) -> web.Response:
     return web.Response(text=f"{problem or 'ok'}\n", status=503 if problem else 200)
 
 
-def _refresh_gauges(service: Service) -> None:
+def _refresh_gauges(service: VerbService) -> None:
     for kind in kinds_needed(service.settings):
         metrics.CACHE_OBJECTS.labels(kind.name).set(len(service.store.table(kind)))
     metrics.CACHE_READY.set(service.problem() is None)

@@ -9,11 +9,11 @@ from extender.scheduling.diagnosis import Diagnosis, diagnose
 from extender.scheduling.placement import unchecked
 from extender.scheduling.preemption.plan import can_preempt
 from extender.scheduling.scheduler_message import signed
-from extender.server.service import Service
+from extender.server.service import VerbService
 from extender.util.pacing import finish
 
 BEST_NOT_OFFERED = signed("node(s) fit, but the scheduler did not offer the best of them")
-HOLD_OUT_SECONDS = 10.0
+PREFERENCE_SECONDS = 10.0
 """How long a pod may wait for a node that it prefers. Its nomination normally takes a tenth of a second."""
 
 
@@ -25,11 +25,11 @@ class Failures(NamedTuple):
     unresolvable: dict[str, str]
 
 
-def is_sample(service: Service, offered: Sequence[str]) -> bool:
+def is_sample(service: VerbService, offered: Sequence[str]) -> bool:
     return SMALLEST_SAMPLE <= len(offered) < len(service.store.nodes)
 
 
-async def misses_preferred_node(service: Service, pod: Pod, passing: Sequence[str]) -> bool:
+async def misses_preferred_node(service: VerbService, pod: Pod, passing: Sequence[str]) -> bool:
     """Whether to refuse these too, so that the controller nominates a node that the pod prefers.
 
     Stock would have looked on until it had a hundred nodes to score. Our refusals leave it fewer.
@@ -40,7 +40,7 @@ async def misses_preferred_node(service: Service, pod: Pod, passing: Sequence[st
     wishes = spec.preferences or spec.node_preferences or spec.soft_spread
     if not (wishes or all(_is_tainted(service, name) for name in passing)):
         return False
-    if entry and (entry.answers_us(pod) or service.clock.now() > entry.first_refused + HOLD_OUT_SECONDS):
+    if entry and (entry.answers_us(pod) or service.clock.now() > entry.first_refused + PREFERENCE_SECONDS):
         return False
     if entry and entry.evidence.misfits.failed(service.clock.now()):
         return False
@@ -48,8 +48,14 @@ async def misses_preferred_node(service: Service, pod: Pod, passing: Sequence[st
     return best is not None and await finish(prefers(pod, store, service.settings, best, passing))
 
 
-async def whole_cluster(
-    service: Service, pod: Pod, offered: Mapping[str, str], *, probed: str, short: bool, awaits_victims: bool
+async def reasons_for_all_nodes(
+    service: VerbService,
+    pod: Pod,
+    offered: Mapping[str, str],
+    *,
+    probed: str,
+    short: bool,
+    awaits_victims: bool,
 ) -> Failures:
     """A reason for every node, given our reasons for those offered.
 
@@ -84,6 +90,6 @@ def _lacking_room(found: Diagnosis) -> set[str]:
     return found.resolvable.difference(*(found.refused[refusal] for refusal in found.ours))
 
 
-def _is_tainted(service: Service, name: str) -> bool:
+def _is_tainted(service: VerbService, name: str) -> bool:
     node = service.store.nodes.get(name)
     return node is not None and bool(node.taints)

@@ -14,7 +14,7 @@ class VerbError(Exception):
     """A well-formed request that we turn down. The scheduler shows the message and retries."""
 
 
-class Service:
+class VerbService:
     def __init__(self, context: Context, handover: Handover | None = None) -> None:
         self.handover = handover
         self.context = context
@@ -26,7 +26,7 @@ class Service:
         self.pending = PendingPods(context, self.in_flight.awaits_related)
         self.batches = Batches(context, self.pending, self.late_binds)
 
-    def in_full_mode(self) -> "Service":
+    def in_full_mode(self) -> "VerbService":
         """For the routes of full mode. It shares everything with this service but the settings."""
         full = copy(self)
         full.settings = self.settings.in_full_mode()

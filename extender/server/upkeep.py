@@ -5,14 +5,14 @@ from contextlib import suppress
 from extender.cluster.store import Store
 from extender.controllers.binding import resolve
 from extender.kube.errors import KubeError
-from extender.server.service import Service
+from extender.server.service import VerbService
 from extender.util.clock import Clock
 
 SWEEP_SECONDS = 1.0
 TALLY_IDLE_SECONDS = 600.0
 
 
-async def sweep(service: Service) -> None:
+async def sweep(service: VerbService) -> None:
     store, clock = service.store, service.clock
     while True:
         await clock.sleep(SWEEP_SECONDS)

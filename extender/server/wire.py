@@ -17,7 +17,7 @@ from extender.util.text import printable
 T = TypeVar("T")
 
 MAX_BODY_BYTES = 256 * 2**20
-"""5,000 whole nodes of a real cluster take under half of this."""
+"""5,000 Node objects of a real cluster take under half of this."""
 MAX_POD_BYTES = 4 * 2**20
 """The API server stores no object this large."""
 MAX_NODES = 100_000
@@ -38,16 +38,16 @@ class NodesRequest:
 
 
 @dataclass(slots=True)
-class Victims:
+class ProposedVictims:
     pods: list[Pod | str]
-    """Whole pods, or UIDs."""
+    """Pod objects, or UIDs."""
     violations: int
 
 
 @dataclass(slots=True)
 class PreemptRequest:
     pod: Pod
-    victims: dict[str, Victims]
+    victims: dict[str, ProposedVictims]
     """By node."""
 
 
@@ -126,8 +126,8 @@ async def read_nodes_request(body: bytes) -> NodesRequest:
     pod = fields.pod()
     listed = fields.raw("NodeNames")
     names = None if listed is None else _names(_bounded(listed, "NodeNames", MAX_NAMES_BYTES))
-    whole = fields.raw("Nodes")
-    items = None if whole is None else _items(_Fields(whole, "Nodes").raw("items"))
+    node_list = fields.raw("Nodes")
+    items = None if node_list is None else _items(_Fields(node_list, "Nodes").raw("items"))
     if names is not None and not items:
         return NodesRequest(pod, names)
     if items is None:
@@ -145,27 +145,29 @@ async def read_preempt_request(body: bytes) -> PreemptRequest:
     fields = _Fields(body)
     pod = fields.pod()
     proposals = {}
-    for name, whole in (("NodeNameToMetaVictims", False), ("NodeNameToVictims", True)):
+    for name, has_pods in (("NodeNameToMetaVictims", False), ("NodeNameToVictims", True)):
         async for node, raw in paced(members(fields.raw(name) or b"null", name, MAX_NODES).items()):
             proposals[node] = _proposal(
-                Raw(_bounded(raw, f"{name}.{node}", MAX_NAMES_BYTES)), f"{name}.{node}", whole=whole
+                Raw(_bounded(raw, f"{name}.{node}", MAX_NAMES_BYTES)), f"{name}.{node}", has_pods=has_pods
             )
     return PreemptRequest(pod, proposals)
 
 
-def _proposal(raw: Raw, path: str, *, whole: bool) -> Victims:
-    if not whole:
+def _proposal(raw: Raw, path: str, *, has_pods: bool) -> ProposedVictims:
+    if not has_pods:
         with suppress(BadInput):
             meta = decode(raw, _MetaVictims)
-            return Victims([pod.uid for pod in meta.pods], meta.violations)
+            return ProposedVictims([pod.uid for pod in meta.pods], meta.violations)
     fields = _lowercase(decode(raw, Any, path), path)
     victims: list[Pod | str] = []
     for index, item in enumerate(read_shape(fields.get("pods") or [], list[Any], f"{path}.Pods")):
         try:
-            victims.append(parse_pod(item) if whole else _uid(item))
+            victims.append(parse_pod(item) if has_pods else _uid(item))
         except BadInput as error:
             raise _within(f"{path}.Pods[{index}]", error) from error
-    return Victims(victims, read_shape(fields.get("numpdbviolations") or 0, int, f"{path}.NumPDBViolations"))
+    return ProposedVictims(
+        victims, read_shape(fields.get("numpdbviolations") or 0, int, f"{path}.NumPDBViolations")
+    )
 
 
 def _uid(item: object) -> str:

@@ -28,7 +28,7 @@ from extender.server import upkeep
 from extender.server.app import probes_app, verbs_app
 from extender.server.config_pipe import serve_config
 from extender.server.listener import Address, listening
-from extender.server.service import Service
+from extender.server.service import VerbService
 from extender.util import memory, metrics
 from extender.util.clock import Clock
 from extender.util.jobs import Job, running, until
@@ -57,7 +57,7 @@ class Lease:
 
 
 async def serve_snapshot(store: Store, settings: Settings, listeners: Listeners) -> None:
-    await _serve(Service(Context.of_snapshot(store, settings)), listeners, [])
+    await _serve(VerbService(Context.of_snapshot(store, settings)), listeners, [])
 
 
 async def serve_live(
@@ -73,7 +73,7 @@ async def serve_live(
         leads = leadership.leads if leadership else lambda: True
         context = Context(store, settings, clock, writes, Events(writes, clock), informers, leads)
         handover = Handover(informers, leadership, clock) if leadership else None
-        service = Service(context, handover)
+        service = VerbService(context, handover)
         jobs: list[Job] = [
             PendingController(context, service.pending).run(),
             FlavorController(context).run(),
@@ -91,7 +91,7 @@ async def serve_live(
         await _serve(service, listeners, jobs)
 
 
-async def _serve(service: Service, listeners: Listeners, jobs: list[Job]) -> None:
+async def _serve(service: VerbService, listeners: Listeners, jobs: list[Job]) -> None:
     """Until a signal."""
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):

@@ -10,7 +10,7 @@ D = TypeVar("D")
 
 
 def look_up(table: Mapping[Any, V], keys: Sequence[object], default: D) -> Sequence[V | D]:
-    """Twice as quick if the table has every key."""
+    """The value of each key, or the default. It is twice as quick if the table has every key."""
     if len(keys) > 1:
         try:
             values: tuple[V, ...] = itemgetter(*keys)(table)

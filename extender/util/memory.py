@@ -13,7 +13,7 @@ TRIM_SECONDS = 10.0
 
 
 async def collect_garbage() -> None:
-    """Often, so that dead connections give back their buffers; and never over the whole cache.
+    """Collects often, so that dead connections give back their buffers, but walks the cache once a day.
 
     Many survivors are cache, which has no cycles and is freed by reference counting even when frozen.
     """

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from typing import TypeVar
 
 from extender.util.steps import Steps
@@ -23,8 +23,8 @@ async def paced(items: Iterable[T]) -> AsyncIterator[T]:
             turn_ends = time.perf_counter() + TURN_SECONDS
 
 
-async def finish(steps: Steps[T]) -> T:
-    """The result of the steps, paced likewise. Nobody else runs between the last step and the caller."""
+async def finish(steps: Steps[T], is_late: Callable[[], bool] | None = None) -> T:
+    """Runs the steps in short turns. Nobody else runs between the last step and the caller."""
     turn_ends = time.perf_counter() + TURN_SECONDS
     while True:
         try:
@@ -32,6 +32,8 @@ async def finish(steps: Steps[T]) -> T:
         except StopIteration as end:
             result: T = end.value
             return result
+        if is_late and is_late():
+            raise TimeoutError
         if time.perf_counter() > turn_ends:
             await asyncio.sleep(0)
             turn_ends = time.perf_counter() + TURN_SECONDS

@@ -1,6 +1,6 @@
 """Long work as a generator, so that code which never awaits can still let others have a turn."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -17,16 +17,3 @@ def result_of(steps: Steps[T]) -> T:
         except StopIteration as end:
             result: T = end.value
             return result
-
-
-def until(is_late: Callable[[], bool], steps: Steps[T]) -> Steps[T]:
-    """Raises TimeoutError between two steps, once it is late."""
-    while True:
-        try:
-            next(steps)
-        except StopIteration as end:
-            result: T = end.value
-            return result
-        if is_late():
-            raise TimeoutError
-        yield

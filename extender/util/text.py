@@ -1,4 +1,4 @@
-"""Text for people. That of others is kept from acting on a terminal or forging a log line."""
+"""Text for people. What others wrote is escaped, so that it cannot act on a terminal or forge a log line."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime

@@ -24,7 +24,7 @@ class Backoff:
 
 
 class WorkQueue:
-    """Holds each key once, at the earliest time asked for. Of those due, the lowest rank goes first.
+    """Keeps each key once, at the earliest time asked for. Of those due, the lowest rank goes first.
 
     No two workers have a key at once: one that comes due meanwhile is handed out again afterwards.
     """

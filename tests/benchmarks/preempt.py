@@ -19,7 +19,7 @@ from extender.bench.synthetic import (
     running_manifest,
     stored,
 )
-from extender.bench.workload import Workload, as_probe, preempt_body
+from extender.bench.workload import BenchWorkload, as_probe, preempt_body
 from extender.config import PreemptionSettings, Settings
 from tests.benchmarks.scorecard import Scorecard
 from tests.lab.objects import disruption_budget
@@ -76,7 +76,7 @@ def load(nodes, per_node, *, with_budgets):
             disruption_budget(app, {"app": app}, namespace=f"team-{number % NAMESPACES}", status=status)
         )
     cluster = filled(chain(map(stored, namespace_manifests() + manifests), running(nodes, per_node)))
-    return cluster, Workload.of(cluster, [])
+    return cluster, BenchWorkload.of(cluster, [])
 
 
 def exchange(urls, offered, requests):

@@ -26,7 +26,7 @@ from extender.scheduling.placement import triggers_of
 from extender.scheduling.preemption.plan import plan_preemption
 from extender.scheduling.wake_index import WakeIndex
 from extender.server import wire
-from extender.server.service import Service
+from extender.server.service import VerbService
 from extender.server.verbs.bind import bind
 from extender.server.verbs.filter import filter_nodes
 from extender.server.verbs.preempt import preempt
@@ -332,7 +332,7 @@ def grown(growths, n):
 async def exercise(cluster, new):
     """Takes the objects through parsing, the store, the verbs, the controllers' engine and `explain`."""
     store = cluster_of()
-    service = Service(Context.of_snapshot(store, SETTINGS))
+    service = VerbService(Context.of_snapshot(store, SETTINGS))
     planner = FlavorPlanner(store, SETTINGS)
     for each in (*cluster, new):
         store.put(read_record(_KINDS[each["kind"]], Raw(orjson.dumps(each))))

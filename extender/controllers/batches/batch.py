@@ -12,7 +12,7 @@ from extender.controllers.context import Context
 from extender.controllers.pending.registry import PendingPods
 from extender.controllers.pending.state import State
 from extender.model.pod import Pod
-from extender.scheduling.batches.eligibility import is_judged_whole
+from extender.scheduling.batches.eligibility import can_judge_fully
 from extender.scheduling.batches.offers import Offers
 from extender.scheduling.batches.picker import Picker
 from extender.scheduling.batches.queue import Queue, Queued
@@ -20,13 +20,13 @@ from extender.scheduling.batches.stops import Stop
 from extender.scheduling.batches.unseen import Unseen
 from extender.scheduling.placement import Placement, warm_up
 from extender.util.pacing import finish
-from extender.util.steps import Steps, until
+from extender.util.steps import Steps
 
 T = TypeVar("T")
 
 STARVING_SECONDS = 1.0
 TURN_SECONDS = 0.004
-"""Replies and watch events are cheaper by the dozen, and no other `filter` call is waiting."""
+"""Longer than a usual turn: replies and events cost less in bulk, and no other `filter` call is waiting."""
 
 
 @dataclass(slots=True)
@@ -44,11 +44,14 @@ class Parts:
 
 
 class Batch:
-    def __init__(self, parts: Parts, held: Queued, deadline: float, *, swamped: bool) -> None:
-        """`swamped`: the scheduler is busy with pods that we refuse, and will not get to the others soon."""
-        self._parts, self._held, self._deadline, self._swamped = parts, held, deadline, swamped
+    def __init__(self, parts: Parts, current: Queued, deadline: float, *, swamped: bool) -> None:
+        """`current` is the pod whose `filter` call waits for the batch.
+
+        `swamped`: the scheduler is busy with pods that we refuse, and will not get to the others soon.
+        """
+        self._parts, self._current, self._deadline, self._swamped = parts, current, deadline, swamped
         self._context, self._store, self._now = parts.context, parts.context.store, parts.context.clock.now
-        self._passing = Passing(parts.context, parts.pending, parts.queue, held, swamped=swamped)
+        self._passing = Passing(parts.context, parts.pending, parts.queue, current, swamped=swamped)
         self._failures, self._tenure = parts.bindings.failures, parts.context.tenure.number
         self._never_offered = cache(parts.offers.never_offered)
         self._last: Pod | None = None
@@ -62,18 +65,18 @@ class Batch:
             return Stop.TIME
 
     async def _in_time(self, steps: Steps[T]) -> T:
-        return await finish(until(lambda: self._now() > self._deadline, steps))
+        return await finish(steps, is_late=lambda: self._now() > self._deadline)
 
     async def _walk(self) -> Stop:
         queue, schedulers = self._parts.queue, self._context.schedulers
         turn_ends = self._now() + TURN_SECONDS
         for queued in queue.in_order(schedulers):
-            if queued is self._held or self._is_looked_after(queued):
+            if queued is self._current or self._is_looked_after(queued):
                 self._passing.note_passed()
                 continue
             if not (self._swamped or queue.has_candidates(schedulers)):
                 break
-            if (now := self._now()) > self._last_call():
+            if (now := self._now()) > self._send_by():
                 return Stop.TIME
             if now > turn_ends:
                 await asyncio.sleep(0)
@@ -82,7 +85,7 @@ class Batch:
                 return stop
         return Stop.EMPTY
 
-    def _last_call(self) -> float:
+    def _send_by(self) -> float:
         """The last binding must have time to land. The first is sent anyway, to learn how long it takes."""
         return self._deadline - (2 * self._parts.bindings.latency if self.placed else 0)
 
@@ -94,7 +97,7 @@ class Batch:
         return not (self._swamped and entry.state is State.WOKEN)
 
     async def _deal_with(self, queued: Queued) -> Stop | None:
-        placeable = (queued.untried or self._swamped) and is_judged_whole(queued.pod, self._store)
+        placeable = (queued.untried or self._swamped) and can_judge_fully(queued.pod, self._store)
         if placeable and queued.pod.likeness not in self._placeless:
             if stop := await self._wait_for_turn(queued.pod):
                 return stop
@@ -115,9 +118,9 @@ class Batch:
         if parts.pending.entries and (last is None or last.spec.priority != pod.spec.priority):
             await self._in_time(parts.pending.places.serve_those_ahead_of(pod))
         self._last = pod
-        if not await parts.bindings.has_room_by(self._last_call()):
+        if not await parts.bindings.has_room_by(self._send_by()):
             return Stop.TIME
-        if not await context.write_rate.take_turn_by(self._last_call()):
+        if not await context.write_rate.take_turn_by(self._send_by()):
             return Stop.THROTTLED
         if parts.bindings.failures > self._failures:  # the room is that pod's, which is next in the queue
             return Stop.WRITE_FAILED
@@ -126,7 +129,7 @@ class Batch:
     def _choose(self, queued: Queued) -> str | Stop | None:
         """None if the pod fits nowhere."""
         pod = queued.pod
-        if not ((queued.untried or self._swamped) and is_judged_whole(pod, self._store)):
+        if not ((queued.untried or self._swamped) and can_judge_fully(pod, self._store)):
             return Stop.POD_AHEAD  # it changed while we waited
         if self._passing.is_tied_to(pod):
             return Stop.POD_AHEAD

@@ -15,9 +15,9 @@ from extender.util import metrics
 log = logging.getLogger(__name__)
 
 IN_FLIGHT = 16
-"""Enough to keep an API server busy, and few enough to land within the hold."""
+"""Enough to keep an API server busy, and few enough to land before we must reply."""
 UNWATCHED = 128
-"""If the watch does not show our own bindings, it may not be showing anyone else's."""
+"""The most bindings that the watch may have yet to show. If it misses ours, it may miss others' too."""
 
 _PLACED = metrics.PLACED_PODS.labels("batch")
 
@@ -35,7 +35,7 @@ class Bindings:
         self._news = asyncio.Event()
         self.failures = 0
         self.latency = 0.0
-        """Of a write lately. A slow one raises it a little, and a quick one lowers it at once."""
+        """Seconds that a write takes. A slow one raises it a little, and a quick one lowers it at once."""
         context.store.subscribe(PODS, self._pod_changed)
 
     @property
@@ -83,11 +83,11 @@ class Bindings:
             del self._writes[reservation.pod.uid]
             self._news.set()
 
-    async def _until(self, holds: Callable[[], bool], deadline: float) -> bool:
-        while not holds() and (left := deadline - self._clock.now()) > 0:
+    async def _until(self, is_true: Callable[[], bool], deadline: float) -> bool:
+        while not is_true() and (left := deadline - self._clock.now()) > 0:
             self._news.clear()
             await self._clock.wait(self._news, left)
-        return holds()
+        return is_true()
 
     def _pod_changed(self, before: Pod | None, after: Pod | None) -> None:
         pod = after or before

@@ -14,7 +14,7 @@ from extender.controllers.batches.trust import Trust
 from extender.controllers.context import Context
 from extender.controllers.pending.registry import PendingPods
 from extender.model.pod import Pod
-from extender.scheduling.batches.eligibility import is_judged_whole, is_untried
+from extender.scheduling.batches.eligibility import can_judge_fully, is_untried
 from extender.scheduling.batches.offers import Offers
 from extender.scheduling.batches.picker import Picker
 from extender.scheduling.batches.queue import Queue, Queued
@@ -23,10 +23,9 @@ from extender.scheduling.batches.unseen import LAG_SECONDS, Unseen
 from extender.scheduling.placement import Placement, warm_up
 from extender.util import metrics
 from extender.util.pacing import finish
-from extender.util.steps import until
 from extender.util.time_share import TimeShare
 
-PLACING_SECONDS, CONFIRMING_SECONDS, HOLD_SECONDS = 0.39, 0.43, 0.46
+PLACING_SECONDS, CONFIRMING_SECONDS, REPLY_SECONDS = 0.39, 0.43, 0.46
 """From the start of the call: the last binding should land, we stop waiting for it, and we answer."""
 WORTH_A_BATCH, WORTH_A_BATCH_AFTER = 8, 0.025
 """Pods in the queue, or seconds that one of them has waited. Fewer are placed as soon by their own cycles."""
@@ -69,7 +68,7 @@ class Batches:
         self._running = self._adopted = False
 
     def node_given_to(self, pod: Pod) -> str:
-        """If the scheduler asks about a pod that a batch has placed."""
+        """The node on which a batch has placed the pod, if the scheduler has yet to learn of that."""
         if not self._adopted:
             self._adopt()
         placed = self._store.current(pod.key, pod.uid) if pod.uid in self.unseen else None
@@ -81,11 +80,11 @@ class Batches:
         return placed.node
 
     async def take_over(self, uid: str) -> None:
-        """The scheduler calls `bind` for it. Wait for the batch's own write."""
+        """For a `bind` call: waits for any binding that a batch is writing for the same pod."""
         await self._bindings.join(uid)
 
     def leave_event_to_scheduler(self, uid: str) -> bool:
-        """It writes one if `bind` succeeds. False if we have already."""
+        """The scheduler writes a `Scheduled` Event if `bind` succeeds. False if we have written ours."""
         self._bindings.handed_over(uid)
         return self.events.cancel(uid)
 
@@ -97,7 +96,7 @@ class Batches:
         self._called_at = now = self._clock.now()
         if now - self._answered_at > LONGEST_CYCLE:
             self._refusing_since = inf
-        elif self._looked_at > self._answered_at - HOLD_SECONDS:  # so the scheduler was not idle
+        elif self._looked_at > self._answered_at - REPLY_SECONDS:  # so the scheduler was not idle
             self._cycle_seconds += (max(now - self._answered_at, SHORTEST_CYCLE) - self._cycle_seconds) / 4
         self._queue.had_its_turn(pod.uid)
         self.trust.withdraw(pod.uid)
@@ -121,7 +120,7 @@ class Batches:
             self._offers.clear()
 
     def could_not_begin(self) -> None:
-        """The node of an earlier pod is not known yet."""
+        """Counts a batch that did not begin, because the node of an earlier pod is not known yet."""
         self._account(Stop.POD_AHEAD, 0)
 
     async def before_reply(self, pod: Pod, *, refused: bool) -> None:
@@ -129,34 +128,34 @@ class Batches:
         was_noted = pod.uid == self._noted_uid
         if self.enabled and not refused and pod.spec.scheduler != PROBE_SCHEDULER:
             spent = self._clock.now() - self._called_at if was_noted else 0
-            await self._context.write_rate.take_turn(pause_at_most=max(HOLD_SECONDS - spent, 0))
+            await self._context.write_rate.take_turn(pause_at_most=max(REPLY_SECONDS - spent, 0))
         if was_noted:
             self._answered_at = now = self._clock.now()
             self._refusing_since = min(self._refusing_since, now) if refused else inf
 
     async def behind_refused(self, pod: Pod) -> None:
-        """Not after a first refusal: the scheduler may preempt, and the pod's place is not known yet."""
-        if (held := self._queue.get(pod.uid)) and (pod.unschedulable or self._is_swamped()):
+        """Runs a batch behind a refused pod, except at its first refusal, when it may be about to preempt."""
+        if (current := self._queue.get(pod.uid)) and (pod.unschedulable or self._is_swamped()):
             self._prepare()
-            await self._run(held, swamped=self._is_swamped())
+            await self._run(current, swamped=self._is_swamped())
 
     async def behind_passed(self, pod: Pod, offered: int, passing: list[str]) -> list[str]:
-        """The nodes to answer with. The held pod comes first, so a batch begins by choosing its node."""
+        """The nodes to answer with. The current pod comes first, so a batch begins by choosing its node."""
         store, settings = self._store, self._context.settings
         if len(passing) == 1 or not self._can_choose_for(pod):
             return passing
         deadline = self._called_at + PLACING_SECONDS
         try:
-            await finish(until(lambda: self._clock.now() > deadline, warm_up(pod, store, settings)))
+            await finish(warm_up(pod, store, settings), is_late=lambda: self._clock.now() > deadline)
         except TimeoutError:
             self._account(Stop.TIME, 0)
             return passing
-        held, pool = self._queue.get(pod.uid), self._offers.pool_of(pod)
-        if held is None or pool is None or not held.listed:
+        current, pool = self._queue.get(pod.uid), self._offers.pool_of(pod)
+        if current is None or pool is None or not current.listed:
             return passing
         self._prepare()
         placement, agreement = Placement.of(pod, store, settings), self.trust.in_profile_of(pod)
-        if pool.was_wanting:
+        if pool.lacked_offer:
             pool.find_withheld(placement, offered, self._clock.now())
         if not (fitting := placement.feasible(passing)):
             return passing
@@ -166,7 +165,7 @@ class Batches:
             self._account(node, 0)
         else:
             self._cycles.reserve(pod, node)
-            if await self._run(held, swamped=False):
+            if await self._run(current, swamped=False):
                 return [node]
             self._cycles.end(pod.uid)
         self.trust.expect(pod, standings, pool)
@@ -187,7 +186,7 @@ class Batches:
         return self.enabled and is_ours and queued is not None and queued.pod.spec.scheduler == name
 
     def _can_choose_for(self, pod: Pod) -> bool:
-        return is_untried(pod) and is_judged_whole(pod, self._store)
+        return is_untried(pod) and can_judge_fully(pod, self._store)
 
     def _bound(self, pod: Pod) -> None:
         self.events.owe(pod)
@@ -201,7 +200,7 @@ class Batches:
         self._offers.read()
         self._picker.scorer.refresh()
 
-    async def _run(self, held: Queued, *, swamped: bool) -> int:
+    async def _run(self, current: Queued, *, swamped: bool) -> int:
         """Returns how many pods it placed."""
         if self._running:
             return 0
@@ -209,7 +208,7 @@ class Batches:
             self._account(Stop.SLOW_WRITES if self._bindings.busy else Stop.EVENTS_OWED, 0)
             return 0
         began = self._called_at
-        batch, self._running = Batch(self._parts, held, began + PLACING_SECONDS, swamped=swamped), True
+        batch, self._running = Batch(self._parts, current, began + PLACING_SECONDS, swamped=swamped), True
         try:
             stop = await batch.run()
             if batch.placed:
@@ -220,9 +219,9 @@ class Batches:
         return batch.placed
 
     async def _let_scheduler_catch_up(self, began: float) -> bool:
-        """Or it would take a pod from its queue that is bound already. False if the writes were too slow."""
+        """Waits so that the scheduler does not try a pod that is bound. False if the writes were too slow."""
         if confirmed := await self._bindings.confirmed_by(began + CONFIRMING_SECONDS):
-            await self._clock.sleep(max(0, min(self._margin, began + HOLD_SECONDS - self._clock.now())))
+            await self._clock.sleep(max(0, min(self._margin, began + REPLY_SECONDS - self._clock.now())))
             self._margin = max(0.9 * self._margin, SHORTEST_MARGIN)
         return confirmed
 
@@ -232,7 +231,7 @@ class Batches:
             self._waste.spend(self._clock.now() - self._called_at - placed * self._cycle_seconds)
 
     def _adopt(self) -> None:
-        """We may have been restarted in the middle of a batch."""
+        """Counts recently bound pods as a batch's, since we may have been restarted in the middle of one."""
         self._adopted, context = True, self._context
         if self.enabled:
             since, now = self._clock.wall() - LAG_SECONDS, self._clock.now()

@@ -20,7 +20,7 @@ from extender.util import metrics
 from extender.util.workqueue import Backoff
 
 QUIET_SECONDS = 0.5
-"""Without a batch. Until then the scheduler may also get to a pod, and write its Event itself."""
+"""The pause in batches that Events wait for. Until then the scheduler may yet write a pod's Event itself."""
 LONGEST_WAIT = 10.0
 MAX_OWED, MAX_AGE = 20_000, 30.0
 """Past either, batches wait for the Events."""
@@ -58,7 +58,7 @@ class ScheduledEvents:
         self._busy_at = self._clock.now()
 
     def cancel(self, uid: str) -> bool:
-        """False if it is too late."""
+        """Drops the pod's Event. False if we have begun to write it."""
         self._owed.pop(uid, None)
         return uid not in self._begun
 
@@ -71,7 +71,7 @@ class ScheduledEvents:
                 tasks.create_task(self._work())
 
     async def flush(self, seconds: float) -> None:
-        """Before we stop. `run` must still be running."""
+        """Writes the Events that we owe, before we stop. `run` must still be running."""
         self._stopping = True
         if self._owed or self._writing:
             self._done.clear()

@@ -3,7 +3,7 @@
 from extender.controllers.context import Context
 from extender.controllers.pending.registry import PendingPods
 from extender.model.pod import Pod
-from extender.scheduling.batches.eligibility import is_judged_whole
+from extender.scheduling.batches.eligibility import can_judge_fully
 from extender.scheduling.batches.queue import Queue, Queued
 from extender.scheduling.diagnosis import diagnose
 from extender.scheduling.placement import Concerns, Placement, unchecked, warm_up
@@ -11,19 +11,19 @@ from extender.scheduling.preemption.plan import can_preempt
 from extender.util.steps import Steps
 
 WAKING_SECONDS = 1.0
-"""Room that came free this recently may have woken a pod after the scheduler took the held one."""
+"""Room that came free this recently may have woken a pod after the scheduler took the current one."""
 QUEUED_SECONDS = 60.0
-"""A pod that was woken this long ago may still be queued behind the held one."""
+"""A pod that was woken this long ago may still be queued behind the current one."""
 
 
 class Passing:
     """For one batch."""
 
     def __init__(
-        self, context: Context, pending: PendingPods, queue: Queue, held: Queued, *, swamped: bool
+        self, context: Context, pending: PendingPods, queue: Queue, current: Queued, *, swamped: bool
     ) -> None:
         self._swamped = swamped
-        self._context, self._pending, self._queue, self._held = context, pending, queue, held
+        self._context, self._pending, self._queue, self._current = context, pending, queue, current
         self._began = context.clock.now()
         self._verdicts: dict[object, tuple[Queued, bool]] = {}
         """For pods that are alike. It keeps the first alive, on which their likeness rests."""
@@ -34,7 +34,7 @@ class Passing:
         self._any_passed = False
 
     def __contains__(self, node: object) -> bool:
-        """A pod that we passed may want the node."""
+        """Whether a pod that we passed may want the node."""
         opened = self._any_passed and self._queue.opened_at(str(node)) > self._began
         return opened or node in self._contested
 
@@ -46,7 +46,7 @@ class Passing:
             del self._verdicts[self._placeless.pop()]
 
     def is_tied_to(self, pod: Pod) -> bool:
-        """By a rule, to a pod that we passed although it has a place."""
+        """Whether a rule ties the pod to one that fits somewhere, and that the batch passed all the same."""
         if not self._ties:
             return False
         own = Concerns(pod, self._context.store, self._context.settings.in_full_mode())
@@ -55,8 +55,8 @@ class Passing:
     def may_pass(self, queued: Queued) -> Steps[bool]:
         self._any_passed = True
         # The scheduler would have taken it first, so it is not ready to be taken.
-        overtaken = queued.rank < self._held.rank
-        if queued.untried and overtaken and queued.rank[1] < self._held.rank[1]:
+        overtaken = queued.rank < self._current.rank
+        if queued.untried and overtaken and queued.rank[1] < self._current.rank[1]:
             return True
         alike = queued.pod.likeness, queued.pod.nominated_node, queued.untried, overtaken
         if alike not in self._verdicts:
@@ -81,15 +81,15 @@ class Passing:
         return bool(spare)
 
     def _has_no_place(self, queued: Queued) -> Steps[bool]:
-        """Nor could it make one by evicting."""
+        """Whether the pod fits nowhere, and could not make room by evicting."""
         store = self._context.store
-        if not is_judged_whole(queued.pod, store):
+        if not can_judge_fully(queued.pod, store):
             return False
         found = yield from diagnose(queued.pod, store, self._context.settings, self._pending.chooser.verdicts)
         return not found.fitting and not (found.resolvable and can_preempt(queued.pod, store))
 
     def _leave_room(self, queued: Queued, overtaken: bool) -> Steps[bool]:
-        """It found no place when it was tried, so only room that came free since can be its."""
+        """For a pod that was refused before: sets aside new room that it fits. False if that won't do."""
         store, settings = self._context.store, self._context.settings
         opened = self._queue.opened_since(self._began - (WAKING_SECONDS if overtaken else QUEUED_SECONDS))
         if not opened:

@@ -15,7 +15,7 @@ from extender.util.text import printable
 log = logging.getLogger(__name__)
 
 REPEAT_AFTER = 600.0
-"""An Event expires, and `doctor` looks for it."""
+"""Seconds until we repeat that batches have stopped: `doctor` looks for that Event, and Events expire."""
 
 
 class _Trial(NamedTuple):
@@ -37,7 +37,7 @@ class Trust:
         return self._agreements.setdefault(pod.spec.scheduler, Agreement())
 
     def start_over(self) -> None:
-        """A profile that has stopped stays so, until it has earned a fresh start."""
+        """Forgets all agreement, but not that a profile's batches have stopped."""
         self._agreements = {name: each for name, each in self._agreements.items() if each.stopped}
 
     def expect(self, pod: Pod, standings: Standings, pool: Pool) -> None:

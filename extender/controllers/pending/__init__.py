@@ -1,4 +1,4 @@
-"""Looks after the pods that are pending because of us. It holds three invariants.
+"""Looks after the pods that are pending because of us. It keeps three invariants.
 
 1. At most one set of victims is on its way out for a pod. `victims.py` says whether one is, and both
    `preempt` and the evictor ask it first.

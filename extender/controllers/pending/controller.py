@@ -93,7 +93,7 @@ class PendingController:
         """Wake the pod for a node that fits, even while its victims leave another. If none does, evict."""
         await finish(self._places.serve_those_ahead_of(entry.pod))
         started, revision, phase = self._clock.now(), self._store.revision, entry.phase
-        misfits, whole = entry.evidence.misfits, entry.searched_at is None
+        misfits, searches_all = entry.evidence.misfits, entry.searched_at is None
         # A node that has filled up since explains its own failure.
         misfits.forgive([node for node in misfits.failed(started) if not self._fits(entry, node)])
         node = await finish(self._places.find(entry))
@@ -105,7 +105,7 @@ class PendingController:
         if self._places.waits_its_turn(entry.pod):
             entry.searched_at = None
             return TURN_POLL
-        if whole:
+        if searches_all:
             await self._note_room_wanted(entry, revision)
         searching = self._clock.now() - started
         awaits_victims = self._pending.victims.awaited(entry) is not None
@@ -138,7 +138,7 @@ class PendingController:
             self._look_at(entry)  # room may have come free during the search
 
     def _is_current(self, entry: PendingPod) -> bool:
-        """If not, the pod's next event brings it back."""
+        """Whether the entry has the pod as the watch shows it. If not, its next event prompts a look."""
         pod = entry.pod
         known = self._pending.entries.get(pod.uid) is entry and self._store.watched(pod.key, pod.uid) is pod
         return known and not (pod.spec.gates or pod.terminating)
@@ -147,7 +147,7 @@ class PendingController:
         return fits(entry.pod, node, self._store, self._context.settings)
 
     def _time_left(self, entry: PendingPod) -> float | None:
-        """Ends the attempt, unless it may still succeed."""
+        """The seconds in which the attempt may still succeed. If there are none, this ends it."""
         pod, phase, now = entry.pod, entry.phase, self._clock.now()
         left = phase.since + ATTEMPT_SECONDS - now
         erased = pod.annotations.get(NOMINATION) != phase.token or (our_node(pod) and not pod.nominated_node)

@@ -100,7 +100,7 @@ class Places:
         pod, phase, revision = entry.pod, entry.phase, self._store.revision
         barred = entry.evidence.misfits.failed(self._now()) | self._near_kept_places(pod)
         if self.victims.awaited(entry) and unchecked(pod, self._store):
-            barred.add(entry.preemption.node)  # it only seems to fit: its victims hold what we cannot see
+            barred.add(entry.preemption.node)  # it only seems to fit: its victims use what we cannot see
         kept = self._kept.get(pod.uid)
         # Stock tries a nominated node first, and so do we: its room was kept, or made, for this pod.
         first = [kept.node if kept and kept.free else "", pod.nominated_node, entry.preemption.node]
@@ -143,7 +143,7 @@ class Places:
         return bool(nodes and Placement.of(pod, self._without_kept(), self._context.settings).feasible(nodes))
 
     def _searched(self, entry: PendingPod, revision: int) -> None:
-        """Only once a search has ended, or a pod that is judged meanwhile would not wait for it."""
+        """Call this only after the search, so that a pod that is judged meanwhile still waits for it."""
         if self._unsearched.get(entry.pod.uid, (entry, 0))[1] <= revision:
             self._unsearched.pop(entry.pod.uid, None)
 
@@ -151,7 +151,7 @@ class Places:
         return (place for uid, place in self._kept.items() if uid != pod.uid)
 
     def _near_kept_places(self, pod: Pod) -> set[str]:
-        """A nominee counts on its node alone, but under stock these pods would be placed already."""
+        """The nodes where the pod would spoil a more important pod's place, from elsewhere in its domain."""
         places = [
             each for each in self._others(pod) if each.topology_keys and each.priority > pod.spec.priority
         ]

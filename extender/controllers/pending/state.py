@@ -214,7 +214,7 @@ class PendingPod:
         return -self.pod.spec.priority if self.fruitless_looks < LOOKS_BY_PRIORITY else inf
 
     def comes_before(self, other: Pod) -> bool:
-        """In stock's queue. Of equals, one that has been refused came first if it is older."""
+        """Whether stock would try this pod first: by priority, then by age if it has been refused."""
         pod = self.pod
         if pod.spec.priority != other.spec.priority:
             return pod.spec.priority > other.spec.priority

@@ -101,7 +101,7 @@ class Victims:
         return any(self._condemned(node, entry) for node in nodes)
 
     def just_left(self, entry: PendingPod) -> bool:
-        """The scheduler's cache may still hold the victims, so that it does not see the pod fit."""
+        """Whether the victims left so recently that the scheduler's cache may still have them."""
         recent = self._now() - entry.preemption.granted_at < CACHE_LAG
         return recent and not unchecked(entry.pod, self._store)
 
@@ -129,8 +129,8 @@ class Victims:
         if prospect is Prospect.LOST:
             return None
         preemption.move_to(node)
-        holds_off = terminating and pod.nominated_node == node
-        preemption.nominated_at = min(preemption.nominated_at, self._now()) if holds_off else inf
+        blocks_preemption = terminating and pod.nominated_node == node
+        preemption.nominated_at = min(preemption.nominated_at, self._now()) if blocks_preemption else inf
         if prospect is Prospect.BLOCKED or preemption.restored > MAX_RESTORED:
             return Awaited("")
         begun = terminating or any(victim.victim for victim in condemned)

@@ -1,4 +1,4 @@
-"""Which pods a batch can judge whole."""
+"""Which pods a batch can judge by every rule that the scheduler would apply."""
 
 from extender.cluster.view import View
 from extender.model.kinds import CLAIMS
@@ -7,7 +7,7 @@ from extender.scheduling.placement import unchecked
 from extender.scheduling.scheduler_message import filter_failed, unmodelled_reasons, was_gated
 
 _GANG_LABELS = frozenset({"scheduling.x-k8s.io/pod-group", "pod-group.scheduling.sigs.k8s.io"})
-"""The coscheduling plugin holds such pods until all have a place."""
+"""The coscheduling plugin binds no such pod until all of its group have a place."""
 
 
 def is_untried(pod: Pod) -> bool:
@@ -21,7 +21,7 @@ def is_plain(pod: Pod) -> bool:
     return not (pod.spec.unchecked or pod.spec.outsized) and _GANG_LABELS.isdisjoint(pod.labels)
 
 
-def is_judged_whole(pod: Pod, view: View) -> bool:
+def can_judge_fully(pod: Pod, view: View) -> bool:
     if not is_plain(pod) or unchecked(pod, view):
         return False
     if pod.scheduling_failure and unmodelled_reasons(pod.scheduling_failure):

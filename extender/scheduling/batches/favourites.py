@@ -1,4 +1,4 @@
-"""Which node labels the scheduler has shown that it does not hold against a node.
+"""The node labels that the scheduler's choices have shown it does not avoid.
 
 A profile may prefer some labels without our knowing. Where our scores tie, its choices then agree with
 ours, and ours would still be wrong. So a value counts as good only once it has won against the others.
@@ -12,7 +12,7 @@ from extender.cluster.index.topology import Topology
 from extender.model.node import HOSTNAME, Node
 
 MAX_VALUES = 16
-"""A key with more names nodes or racks, and not kinds of node. Each value costs a cycle or a few."""
+"""A key with more values names nodes or racks, not kinds of node. Proving a value costs a cycle or a few."""
 MAX_KEYS = 256
 
 _Value = str | None
@@ -25,7 +25,7 @@ class Favourites:
         """By key, those of the nodes that were offered."""
         self._beaten: dict[str, dict[_Value, set[_Value]]] = {}
         """By key and value, the values on offer when a node with that one was chosen."""
-        self._open: dict[str, set[_Value]] = {}
+        self._unproven: dict[str, set[_Value]] = {}
         """By key, the values that have yet to win against all the others."""
 
     def meet(self, nodes: Collection[Node]) -> None:
@@ -39,17 +39,17 @@ class Favourites:
         for key, values in self._values.items():
             if len(values) <= MAX_VALUES:
                 values.update(node.labels.get(key) for node in nodes)
-        self._reckon()
+        self._find_unproven()
 
     def chosen(self, node: Node, among: Sequence[str]) -> None:
-        for key in self._open:
+        for key in self._unproven:
             beaten = self._beaten.setdefault(key, {}).setdefault(node.labels.get(key), set())
             beaten.update(self._on_offer(key, among))
-        self._reckon()
+        self._find_unproven()
 
     def allows(self, node: Node, among: Sequence[str], ruled: Collection[str]) -> bool:
         """`ruled` are the keys on which the pod's own rules leave the scheduler little choice."""
-        for key, unproven in self._open.items():
+        for key, unproven in self._unproven.items():
             if (value := node.labels.get(key)) in unproven and key not in ruled:
                 rivals = self._on_offer(key, among) & self._values[key] - {value}
                 if not rivals <= self._beaten.get(key, {}).get(value, set()):
@@ -59,10 +59,10 @@ class Favourites:
     def _on_offer(self, key: str, names: Sequence[str]) -> set[_Value]:
         return set(map(self._topology.domains(key).get, names))
 
-    def _reckon(self) -> None:
-        self._open = {}
+    def _find_unproven(self) -> None:
+        self._unproven = {}
         for key, values in self._values.items():
             if 1 < len(values) <= MAX_VALUES and key != HOSTNAME:
                 beaten = self._beaten.get(key, {})
                 if unproven := {value for value in values if not values <= beaten.get(value, set())}:
-                    self._open[key] = unproven
+                    self._unproven[key] = unproven

@@ -35,14 +35,14 @@ class Pool:
         self.favourites = Favourites(view.topology)
         self.withheld: frozenset[str] = frozenset()
         """Nodes that the scheduler keeps passing over, although we see nothing wrong with them."""
-        self.was_wanting = False
-        """A batch has stopped for lack of its word on a node."""
+        self.lacked_offer = False
+        """A batch has stopped because the scheduler had not offered the best node."""
         self._passed_over: Counter[str] = Counter()
         self._unread: deque[tuple[Sequence[str], float]] = deque()
         self._unread_names = 0
 
     def note(self, names: Sequence[str], now: float) -> None:
-        """Costs a lone pod nothing: the names are read only for a batch."""
+        """Keeps an offer for later. Its names are read only if a batch runs, so a lone pod pays nothing."""
         self._unread.append((names, now))
         self._unread_names += len(names)
         self.last_offer_at, self.sample_size = now, len(names)
@@ -69,7 +69,7 @@ class Pool:
 
     def find_withheld(self, placement: Placement, offered: int, now: float) -> None:
         """`placement` is that of the pod which was just offered that many nodes."""
-        nodes, self.was_wanting = self._view.nodes, False
+        nodes, self.lacked_offer = self._view.nodes, False
         unoffered = [name for name in nodes.keys() - self.withheld if not self.is_fresh(name, now)]
         # A small offer has every node that fits. After a cluster's worth of samples, each has had its turn.
         share = len(nodes) if offered < SMALLEST_SAMPLE else offered
@@ -105,7 +105,7 @@ class Offers:
             pool.read(self._relabelled_at)
 
     def never_offered(self, scheduler: str) -> frozenset[str]:
-        """To any pod of the profile, as far as we remember."""
+        """The nodes that were not offered for any pod of the profile, as far as we remember."""
         offered = (pool.offered_at for pool in list(self._pools.values()) if pool.scheduler == scheduler)
         return frozenset(self._view.nodes).difference(*offered)
 

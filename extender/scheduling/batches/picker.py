@@ -58,7 +58,7 @@ class Picker:
         sure = [position for position in drawn if doubt(position) is None]
         if 2 * len(sure) > len(drawn):
             return names[sure[0]]
-        pool.was_wanting |= first is Stop.NOT_OFFERED
+        pool.lacked_offer |= first is Stop.NOT_OFFERED
         return first
 
     def most_likely(self, placement: Placement, names: Sequence[str], agreement: Agreement) -> str:

@@ -30,7 +30,7 @@ class Standings(NamedTuple):
     names: Sequence[str]
     totals: Sequence[int]
     rival_gains: Sequence[int]
-    """If the scheduler packed nodes where we take it to spread, or the other way round. May be empty."""
+    """What each total would gain if the scheduler packs where we think it spreads, or the reverse."""
 
     @property
     def rival_totals(self) -> list[int]:

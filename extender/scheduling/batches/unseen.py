@@ -16,7 +16,7 @@ from extender.scheduling.rule import Refusal
 LAG_SECONDS = 60.0
 """How far the scheduler's watch is taken to lag at most."""
 HANDLERS_SECONDS = 1.0
-"""Its cache and its queue each take the watch's events at their own pace."""
+"""How far the scheduler's cache may lag its queue: each takes the watch's events at its own pace."""
 
 
 class Unseen:
@@ -43,7 +43,7 @@ class Unseen:
         self._newest = max(self._newest, parse_integer(pod.version) or 0)
 
     def scheduler_has(self, pod: Pod, now: float) -> None:
-        """Its watch has come as far as this version of a pod. Call it only with every binding confirmed."""
+        """The scheduler has seen this version of a pod. Call it only with every binding confirmed."""
         if (parse_integer(pod.version) or 0) > self._newest:
             self.drop_older_than(now - HANDLERS_SECONDS)
 

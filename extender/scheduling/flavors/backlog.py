@@ -12,7 +12,7 @@ from extender.config import Settings
 from extender.model.pod import Pod
 from extender.scheduling.flavors.choice import FlavorChoice, awaits_flavor
 from extender.scheduling.flavors.overtaking import Overtaking
-from extender.scheduling.flavors.queue import GateQueue, Line
+from extender.scheduling.flavors.queue import GateQueue, WaitingLine
 from extender.scheduling.flavors.releases import FlavorDecision, Releases
 from extender.scheduling.flavors.room import Room
 from extender.scheduling.flavors.rounds import Event, Rounds
@@ -103,7 +103,7 @@ class Backlog:
         for pod in pods:
             self.queue.take(pod.uid)
 
-    def park(self, line: Line, choice: FlavorChoice | None) -> None:
+    def park(self, line: WaitingLine, choice: FlavorChoice | None) -> None:
         self.queue.set_parked(line, True)
         if choice != line.choice:
             line.choice = choice

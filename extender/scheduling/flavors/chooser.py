@@ -21,7 +21,7 @@ class Chosen(NamedTuple):
 
 
 class FlavorChooser:
-    """The room's trial then holds the pods, if their flavor has room."""
+    """After a choice the pods are assumed in the room's trial, if their flavor has room."""
 
     def __init__(self, room: Room, settings: Settings) -> None:
         self._room, self._settings = room, settings

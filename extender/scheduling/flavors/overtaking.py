@@ -1,7 +1,7 @@
 """Keeps a stream of small pods from starving a group.
 
 A waiting group closes a flavor to the pods behind it only while it would fit there but for pods that were
-released after it was complete. So a group that would not have fitted anyway holds nobody up.
+released after it was complete. So a group that would not have fitted anyway delays nobody.
 """
 
 from collections.abc import Sequence

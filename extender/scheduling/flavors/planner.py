@@ -12,7 +12,7 @@ from extender.scheduling.flavors.chooser import Chosen, FlavorChooser
 from extender.scheduling.flavors.groups import founders, problem_of
 from extender.scheduling.flavors.listener import BacklogListener
 from extender.scheduling.flavors.overtaking import Claimant
-from extender.scheduling.flavors.queue import Line
+from extender.scheduling.flavors.queue import WaitingLine
 from extender.scheduling.flavors.releases import FlavorDecision
 from extender.scheduling.flavors.rounds import Event, State
 from extender.util.steps import Steps
@@ -84,7 +84,9 @@ class FlavorPlanner:
                 self._queue.put(pod, alone=True)  # or it would block the others that join
             yield from self._conclude(self._queue.line_of(pod), [pod], chosen)
 
-    def _serve_group(self, pod: Pod, member: Membership, line: Line) -> Iterator[FlavorDecision | None]:
+    def _serve_group(
+        self, pod: Pod, member: Membership, line: WaitingLine
+    ) -> Iterator[FlavorDecision | None]:
         group, rank, gated = member.group, line.ranks[0], self._queue.pods_in(line)
         had_closed = self._overtaking.open(group)
         if problem := problem_of(gated):
@@ -124,7 +126,7 @@ class FlavorPlanner:
             return False
         return not (nodes and self.rounds.gives_way(first, nodes.values()))
 
-    def _conclude(self, line: Line, pods: Sequence[Pod], chosen: Chosen) -> list[FlavorDecision]:
+    def _conclude(self, line: WaitingLine, pods: Sequence[Pod], chosen: Chosen) -> list[FlavorDecision]:
         if chosen.refusal:
             self.backlog.park(line, chosen.refusal)
             return []

@@ -29,7 +29,7 @@ class Rank(NamedTuple):
 
 
 @dataclass(slots=True, eq=False)
-class Line:
+class WaitingLine:
     key: object
     ranks: list[Rank] = field(default_factory=list)
     parked: bool = False
@@ -43,7 +43,7 @@ class Line:
 class _Entry(NamedTuple):
     pod: Pod
     rank: Rank
-    line: Line
+    line: WaitingLine
 
 
 class GateQueue:
@@ -53,7 +53,7 @@ class GateQueue:
         self._view, self._settings = view, settings
         self.wake_index, self._serial = WakeIndex(view.namespaces), count()
         self._entries: dict[str, _Entry] = {}
-        self.lines: dict[object, Line] = {}
+        self.lines: dict[object, WaitingLine] = {}
         """A group's is under its name."""
         self._first_versions: dict[str, int] = {}
         self._ready: list[Rank] = []
@@ -69,7 +69,7 @@ class GateQueue:
         rank = Rank(awaits_flavor(pod), -pod.spec.priority, pod.created_at, version, pod.uid)
         group = pod.membership.group if pod.membership and rank.gated and not alone else None
         key = group or pod.likeness
-        line = self.lines.setdefault(key, Line(key))
+        line = self.lines.setdefault(key, WaitingLine(key))
         if group or not line.ranks:
             self._file_triggers(pod, line)
         self._entries[pod.uid] = _Entry(pod, rank, line)
@@ -105,16 +105,16 @@ class GateQueue:
     def rank_of(self, pod: Pod) -> Rank:
         return self._entries[pod.uid].rank
 
-    def line_of(self, pod: Pod) -> Line:
+    def line_of(self, pod: Pod) -> WaitingLine:
         return self._entries[pod.uid].line
 
-    def pods_in(self, line: Line) -> list[Pod]:
+    def pods_in(self, line: WaitingLine) -> list[Pod]:
         return [self._entries[rank.uid].pod for rank in line.ranks]
 
     def waits_for_arrival(self, pod: Pod) -> bool:
         return any(self.wake_index.helped_by_arrival(pod))
 
-    def set_parked(self, line: Line, parked: bool) -> None:
+    def set_parked(self, line: WaitingLine, parked: bool) -> None:
         self.times_parked += parked
         self._unlist(line)
         line.parked = parked
@@ -133,7 +133,7 @@ class GateQueue:
     def first_is_overtaking(self) -> bool:
         return bool(self._parked and self._ready) and self._parked[0] < self._ready[0]
 
-    def _file_triggers(self, pod: Pod, line: Line) -> None:
+    def _file_triggers(self, pod: Pod, line: WaitingLine) -> None:
         triggers = triggers_of(pod, self._view, self._settings)
         if any(each.room_by_preemption for each in self._settings.flavors):
             triggers.update(map(Edit, READS))
@@ -142,11 +142,11 @@ class GateQueue:
             line.filed_as.append(str(next(self._serial)))
             self.wake_index.add(replace(pod, uid=line.filed_as[-1]), new)
 
-    def _list(self, line: Line) -> None:
+    def _list(self, line: WaitingLine) -> None:
         if line.ranks:
             insort(self._parked if line.parked else self._ready, line.ranks[0])
 
-    def _unlist(self, line: Line) -> None:
+    def _unlist(self, line: WaitingLine) -> None:
         if line.ranks:
             firsts = self._parked if line.parked else self._ready
             del firsts[bisect_left(firsts, line.ranks[0])]

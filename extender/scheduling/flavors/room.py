@@ -68,7 +68,7 @@ class Room:
                 yield pod
 
     def try_together(self, pods: Sequence[Pod]) -> Steps[str]:
-        """Begins a trial that holds them all, in the order in which they fit. If they do not, says why."""
+        """Begins a trial with all the pods assumed, in an order that fits. If there is none, says why."""
         untried, reason = deque([_Arrangement(tuple(pods))]), ""
         seen = set(untried)
         for _ in range(MAX_ARRANGEMENTS):

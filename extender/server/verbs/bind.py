@@ -6,7 +6,7 @@ from extender.kube.errors import KubeError
 from extender.model.pod import Pod
 from extender.scheduling.placement import UNKNOWN_NODE, Placement, warm_up
 from extender.scheduling.scheduler_message import signed
-from extender.server.service import Service, VerbError
+from extender.server.service import VerbError, VerbService
 from extender.server.wire import BindRequest
 from extender.util import metrics
 from extender.util.pacing import finish
@@ -19,7 +19,7 @@ class _Refused(Exception):
     pass
 
 
-async def bind(service: Service, request: BindRequest) -> object:
+async def bind(service: VerbService, request: BindRequest) -> object:
     outcome = None
     try:
         await _bind(service, request)
@@ -37,12 +37,12 @@ async def bind(service: Service, request: BindRequest) -> object:
     return {"Error": ""}
 
 
-def _failure(service: Service, request: BindRequest) -> str:
+def _failure(service: VerbService, request: BindRequest) -> str:
     reservation = service.store.reservations.get(request.uid)
     return "unknown" if reservation and reservation.state is State.UNKNOWN else "failed"
 
 
-async def _bind(service: Service, request: BindRequest) -> None:
+async def _bind(service: VerbService, request: BindRequest) -> None:
     store, tenure = service.store, service.context.tenure.number
     seen = service.in_flight.bind_called(request.uid)
     service.batches.trust.scheduler_chose(request.uid, request.node)
@@ -71,7 +71,7 @@ async def _bind(service: Service, request: BindRequest) -> None:
     _PLACED.inc()
 
 
-def _newest(service: Service, request: BindRequest, seen: Pod | None) -> Pod | None:
+def _newest(service: VerbService, request: BindRequest, seen: Pod | None) -> Pod | None:
     """The cache may be behind the scheduler, or ahead of it."""
     cached = service.store.current(request.key, request.uid)
     if seen is None or seen.key != request.key:
@@ -88,7 +88,7 @@ def _is_already_there(pod: Pod, earlier: Reservation | None, node: str) -> bool:
     return state is State.BOUND
 
 
-def _recheck(service: Service, pod: Pod, name: str, earlier: Reservation | None) -> None:
+def _recheck(service: VerbService, pod: Pod, name: str, earlier: Reservation | None) -> None:
     node = service.store.nodes.get(name)
     if node is None:  # the API server would accept a node that is gone
         raise _Refused(UNKNOWN_NODE.message)

@@ -14,9 +14,9 @@ from extender.server.sampling import (
     Failures,
     is_sample,
     misses_preferred_node,
-    whole_cluster,
+    reasons_for_all_nodes,
 )
-from extender.server.service import Service
+from extender.server.service import VerbService
 from extender.server.wire import NodesRequest
 from extender.util import metrics
 from extender.util.pacing import finish
@@ -25,7 +25,7 @@ UNDECIDED = signed("node(s) couldn't be checked until a related pod's node is kn
 KEPT = signed("node(s) were kept for a pod that comes first")
 
 
-async def filter_nodes(service: Service, request: NodesRequest) -> object:
+async def filter_nodes(service: VerbService, request: NodesRequest) -> object:
     pod, names, batches = request.pod, request.names, service.batches
     if node := batches.node_given_to(pod):
         service.in_flight.passed(pod, Wait.BIND)
@@ -43,7 +43,9 @@ async def filter_nodes(service: Service, request: NodesRequest) -> object:
     return _reply(request, passing, failures)
 
 
-async def _judge(service: Service, request: NodesRequest, *, may_batch: bool) -> tuple[list[str], Failures]:
+async def _judge(
+    service: VerbService, request: NodesRequest, *, may_batch: bool
+) -> tuple[list[str], Failures]:
     pod, names, store = request.pod, request.names, service.store
     await finish(warm_up(pod, store, service.settings, enforced_only=True))
     # A late bind keeps other pods out for minutes, which a pod that does not exist must not do.
@@ -91,7 +93,7 @@ async def _judge(service: Service, request: NodesRequest, *, may_batch: bool) ->
     return passing, failures
 
 
-def _kept_for_others(service: Service, pod: Pod) -> set[str]:
+def _kept_for_others(service: VerbService, pod: Pod) -> set[str]:
     """The nodes that have no place for the pod beside the pods that only we count there."""
     store, now = service.store, service.clock.now()
     kept = service.pending.places.kept_from(pod) if service.pending.entries else set()
@@ -100,7 +102,7 @@ def _kept_for_others(service: Service, pod: Pod) -> set[str]:
     return kept
 
 
-async def _refuse_all(service: Service, pod: Pod, names: list[str], failed: dict[str, str]) -> Failures:
+async def _refuse_all(service: VerbService, pod: Pod, names: list[str], failed: dict[str, str]) -> Failures:
     probed = service.pending.probed_node(pod)
     entry = service.pending.refused(pod, names, full_mode=service.settings.full_mode)
     awaits_victims = entry is not None and service.pending.victims.awaited(entry) is not None
@@ -110,7 +112,7 @@ async def _refuse_all(service: Service, pod: Pod, names: list[str], failed: dict
     failures = Failures({}, failed)
     if probed or is_sample(service, names):
         short = entry is not None and entry.retries.idle and not (probed or unchecked(pod, service.store))
-        failures = await whole_cluster(
+        failures = await reasons_for_all_nodes(
             service, pod, failed, probed=probed, short=short, awaits_victims=awaits_victims
         )
     if clearing and pod.nominated_node in failures.unresolvable:  # or the scheduler would evict elsewhere too
@@ -118,7 +120,7 @@ async def _refuse_all(service: Service, pod: Pod, names: list[str], failed: dict
     return failures
 
 
-def _is_clearing(service: Service, pod: Pod) -> bool:
+def _is_clearing(service: VerbService, pod: Pod) -> bool:
     """The pod fits its nominated node once the pods that are leaving it have gone, whoever deleted them."""
     placement = Placement.of(pod, service.store, service.settings)
     return prospect_on(pod.nominated_node, placement) is Prospect.FITS

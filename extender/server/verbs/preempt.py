@@ -11,13 +11,13 @@ from extender.scheduling.preemption.candidate import Proposal
 from extender.scheduling.preemption.patience import delay_of
 from extender.scheduling.preemption.plan import Plan, plan_preemption
 from extender.scheduling.scheduler_message import unmodelled_reasons
-from extender.server.service import Service
-from extender.server.wire import PreemptRequest, Victims
+from extender.server.service import VerbService
+from extender.server.wire import PreemptRequest, ProposedVictims
 from extender.util import metrics
 from extender.util.pacing import finish
 
 
-async def preempt(service: Service, request: PreemptRequest) -> object:
+async def preempt(service: VerbService, request: PreemptRequest) -> object:
     service.late_binds.cycle_began(request.pod)
     async with service.pending.victims.choosing:
         full_mode = service.settings.full_mode
@@ -37,7 +37,7 @@ async def preempt(service: Service, request: PreemptRequest) -> object:
 
 
 async def _decide(
-    service: Service, request: PreemptRequest, entry: PendingPod | None, *, refused: bool
+    service: VerbService, request: PreemptRequest, entry: PendingPod | None, *, refused: bool
 ) -> tuple[str, Plan]:
     """`refused`: by `filter`, in this cycle."""
     pod, store, now = request.pod, service.store, service.clock.wall()
@@ -62,7 +62,7 @@ async def _decide(
     return _outcome(proposals, plan), plan
 
 
-async def _needs_no_victims(service: Service, entry: PendingPod, *, refused: bool) -> bool:
+async def _needs_no_victims(service: VerbService, entry: PendingPod, *, refused: bool) -> bool:
     places, victims = service.pending.places, service.pending.victims
     await victims.wait_for_nominations()
     await finish(places.serve_those_ahead_of(entry.pod))
@@ -73,7 +73,7 @@ async def _needs_no_victims(service: Service, entry: PendingPod, *, refused: boo
     return await finish(places.find(entry, sample=1)) is not None or places.waits_its_turn(entry.pod)
 
 
-def _unproposed(service: Service, request: PreemptRequest) -> Collection[str]:
+def _unproposed(service: VerbService, request: PreemptRequest) -> Collection[str]:
     """The nodes to search although the scheduler has not said that it would take the pod there."""
     pod, settings = request.pod, service.settings
     if unchecked(pod, service.store) or unmodelled_reasons(pod.scheduling_failure):
@@ -86,7 +86,7 @@ def _unproposed(service: Service, request: PreemptRequest) -> Collection[str]:
     return service.store.nodes.keys()
 
 
-def _proposal(node: str, victims: Victims, store: Store) -> Proposal:
+def _proposal(node: str, victims: ProposedVictims, store: Store) -> Proposal:
     residents = store.residents(node)
 
     def known(victim: Pod | str) -> Pod | None:

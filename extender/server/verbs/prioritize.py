@@ -12,7 +12,7 @@ from extender.scheduling.choice import scored
 from extender.scheduling.placement import served, warm_up_scores
 from extender.scheduling.rule import Cycle
 from extender.scheduling.scores.pod_preferences import affinity_scores
-from extender.server.service import Service
+from extender.server.service import VerbService
 from extender.server.wire import NodesRequest
 from extender.util.lookup import look_up
 from extender.util.pacing import finish
@@ -29,7 +29,7 @@ class _HostPriority(Struct, rename="pascal", gc=False):
     score: int
 
 
-async def prioritize(service: Service, request: NodesRequest) -> object:
+async def prioritize(service: VerbService, request: NodesRequest) -> object:
     pod, store = request.pod, service.store
     service.batches.trust.scored_by_us(pod.uid)
     await finish(warm_up_scores(pod, store, service.settings))

@@ -16,7 +16,7 @@ from extender.kube.kubeconfig import Access
 from extender.kube.listing import load_once
 from extender.model.kinds import BUDGETS, CLAIMS, DEVICE_CLASSES, KINDS, NODES, PODS, SERVICES, VOLUMES
 from extender.server.app import verbs_app
-from extender.server.service import Service
+from extender.server.service import VerbService
 from tests.lab.fault_proxy import anything, hold, is_watch, status
 from tests.lab.flavors import gated
 from tests.lab.objects import pod
@@ -53,7 +53,7 @@ def idle(client, store, proxy, run):
 def verbs(store, aiohttp_client):
     async def start(informers):
         context = dataclasses.replace(Context.of_snapshot(store, Settings()), cache=informers)
-        return await aiohttp_client(verbs_app(Service(context)))
+        return await aiohttp_client(verbs_app(VerbService(context)))
 
     return start
 

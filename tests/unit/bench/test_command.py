@@ -11,7 +11,7 @@ from click.testing import CliRunner
 from extender.bench import plot
 from extender.bench.client import Connection
 from extender.bench.timing import measure
-from extender.bench.workload import Workload, cycles
+from extender.bench.workload import BenchWorkload, cycles
 from extender.cli.main import main
 from extender.scheduling.placement import UNKNOWN_NODE
 from extender.util.errors import BadInput
@@ -87,7 +87,7 @@ def test_a_running_server_gets_only_filter_and_prioritize(stub):
 def test_failures_are_not_timed_as_answers(stub, status, body, cause):
     stub.status, stub.body = status, body
     with pytest.raises(BadInput, match=cause):
-        measure([stub.url], [next(cycles(Workload(["a"], 0, [pod("p")]), 1))])
+        measure([stub.url], [next(cycles(BenchWorkload(["a"], 0, [pod("p")]), 1))])
 
 
 def test_a_reply_of_many_packets_is_read_whole(stub):

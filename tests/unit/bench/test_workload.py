@@ -7,12 +7,12 @@ import pytest
 from extender.bench.origins import filled, from_snapshot
 from extender.bench.synthetic import cluster_objects, probe_manifest, stored
 from extender.bench.timing import percentile
-from extender.bench.workload import Workload, cycles
+from extender.bench.workload import BenchWorkload, cycles
 from extender.config import Settings
 from extender.controllers.context import Context
 from extender.model.pod import NOMINATION, parse_pod
 from extender.scheduling.rules.max_per_domain import MAX_PER_DOMAIN
-from extender.server.service import Service
+from extender.server.service import VerbService
 from extender.server.verbs.filter import filter_nodes
 from extender.server.wire import read_nodes_request
 from extender.util.errors import BadInput
@@ -34,7 +34,7 @@ def test_storing_a_probe_merges_its_label_keys_and_leaves_the_manifest():
 
 
 def test_cycles_offer_the_nodes_in_rotation():
-    planned = islice(cycles(Workload(["a", "b", "c"], 0, [pod("p")]), 2), 3)
+    planned = islice(cycles(BenchWorkload(["a", "b", "c"], 0, [pod("p")]), 2), 3)
     offers = [orjson.loads(cycle.bodies["filter"])["NodeNames"] for cycle in planned]
     assert offers == [["a", "b"], ["c", "a"], ["b", "c"]]
 
@@ -44,7 +44,7 @@ def test_a_probe_keeps_the_rules_of_its_pod_and_not_its_identity():
     model = pod(
         "db", {"app": "db"}, node="a", uid="real", annotations=annotations, apart=[term({"app": "db"})]
     )
-    probe = parse_pod(orjson.loads(next(cycles(Workload(["a"], 1, [model]), 1)).bodies["filter"])["Pod"])
+    probe = parse_pod(orjson.loads(next(cycles(BenchWorkload(["a"], 1, [model]), 1)).bodies["filter"])["Pod"])
     assert (probe.node, probe.labels, probe.annotations) == ("", {"app": "db"}, {MAX_PER_DOMAIN: "2"})
     assert probe.spec.anti_affinity == parse_pod(model).spec.anti_affinity
     assert probe.name != "db"
@@ -54,8 +54,8 @@ def test_a_probe_keeps_the_rules_of_its_pod_and_not_its_identity():
 async def test_probes_that_pass_or_are_refused_leave_no_reservation_and_no_pending_pod():
     model = pod("db", {"app": "db"}, node="taken", claims=["data"], apart=[term({"app": "db"})])
     cluster = filled([node("taken"), node("free"), model])
-    service, revision, passed = Service(Context.of_snapshot(cluster, Settings())), cluster.revision, []
-    for cycle in islice(cycles(Workload(["taken", "free"], 1, [model]), 1), 3):
+    service, revision, passed = VerbService(Context.of_snapshot(cluster, Settings())), cluster.revision, []
+    for cycle in islice(cycles(BenchWorkload(["taken", "free"], 1, [model]), 1), 3):
         assert (list(cycle.bodies), cycle.binding) == (["filter", "prioritize"], None)
         reply = await filter_nodes(service, await read_nodes_request(cycle.bodies["filter"]))
         passed.append(reply["NodeNames"])

@@ -3,7 +3,7 @@ import pytest
 from extender.config import parse_settings
 from extender.controllers.context import Context
 from extender.server.app import verbs_app
-from extender.server.service import Service
+from extender.server.service import VerbService
 from tests.lab.records import cluster_of
 
 
@@ -49,7 +49,9 @@ class Verbs:
 @pytest.fixture
 def serve(aiohttp_client):
     async def start(*objects, unread=(), **settings):
-        service = Service(Context.of_snapshot(cluster_of(*objects, unread=unread), parse_settings(settings)))
+        service = VerbService(
+            Context.of_snapshot(cluster_of(*objects, unread=unread), parse_settings(settings))
+        )
         return Verbs(await aiohttp_client(verbs_app(service)), service)
 
     return start

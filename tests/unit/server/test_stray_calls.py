@@ -9,7 +9,7 @@ import pytest
 from extender.controllers.pending.controller import PendingController
 from extender.scheduling.scheduler_message import signed
 from extender.server.app import verbs_app
-from extender.server.service import Service
+from extender.server.service import VerbService
 from extender.server.verbs.bind import bind
 from extender.server.verbs.filter import filter_nodes
 from extender.server.wire import BindRequest, NodesRequest
@@ -28,7 +28,7 @@ NOWHERE = {"near": [term({"app": "absent"})]}
 class Server(Offline):
     def __init__(self, *objects):
         super().__init__()
-        self.service = Service(self.context)
+        self.service = VerbService(self.context)
         self.full = self.service.in_full_mode()
         self.put(*objects)
 

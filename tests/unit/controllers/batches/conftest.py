@@ -7,7 +7,7 @@ from extender.controllers.batches.conditions import ConditionsController
 from extender.model.kinds import PODS
 from extender.scheduling.choice import rank
 from extender.scheduling.placement import Placement
-from extender.server.service import Service, VerbError
+from extender.server.service import VerbError, VerbService
 from extender.server.verbs.bind import bind
 from extender.server.verbs.filter import filter_nodes
 from extender.server.wire import BindRequest, NodesRequest
@@ -19,7 +19,7 @@ class Cycles:
     """Calls the verbs one step at a time, for races that a real scheduler does not produce on demand."""
 
     def __init__(self, world):
-        self.world, self.service = world, Service(world.context)
+        self.world, self.service = world, VerbService(world.context)
         self.bound_by_batch = []
         self.bind_faults = {}
         """By pod name: an error to raise, or an event to wait for."""
