@@ -1,7 +1,7 @@
 """YAML, built from libyaml's events.
 
 PyYAML's own loader keeps a dump in memory several times over, has no limits, and forgets how
-a number was written.
+a number was written. The loader that keeps that drops merge keys.
 """
 
 from collections.abc import Iterator

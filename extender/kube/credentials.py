@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
-from kubernetes_asyncio.client import Configuration
-from kubernetes_asyncio.config import ConfigException, load_incluster_config
 from msgspec.structs import replace
 from yarl import URL
 
@@ -130,6 +128,10 @@ def _impersonation(user: User, access: Access) -> Iterator[tuple[str, str]]:
 
 
 def _service_account(looked_at: str) -> ActiveContext:
+    # Imported here because it loads every generated API, which would slow the start of each command.
+    from kubernetes_asyncio.client import Configuration
+    from kubernetes_asyncio.config import ConfigException, load_incluster_config
+
     found = Configuration(host="")
     try:
         load_incluster_config(found, try_refresh_token=False)

@@ -30,7 +30,7 @@ PLACING_SECONDS, CONFIRMING_SECONDS, REPLY_SECONDS = 0.39, 0.43, 0.46
 WORTH_A_BATCH, WORTH_A_BATCH_AFTER = 8, 0.025
 """Pods in the queue, or seconds that one of them has waited. Fewer are placed as soon by their own cycles."""
 SHORTEST_MARGIN, LONGEST_MARGIN = 0.005, 0.04
-"""For the scheduler's watch to show the last binding, after ours has."""
+"""Our reply waits this long after our watch shows the last binding, as the scheduler's may lag ours."""
 SHORTEST_CYCLE, LONGEST_CYCLE = 0.005, 0.5
 RESTART_SECONDS = 0.2
 WASTE_SHARE, WASTE_AT_ONCE = 0.1, 0.5
