@@ -98,14 +98,15 @@ async def test_a_call_that_is_waiting_keeps_its_mode(aiohttp_client):
 )
 async def test_the_evictor_goes_by_the_pods_own_mode(start, own_call, stray_is_full, probe):
     """Only spread refuses the node, so it is nominated for the probe unless spread is the scheduler's."""
+    sample = [f"b{index}" for index in range(100)]
     at = await start(
         node("a", zone="x"),
-        node("b", zone="y", unschedulable=True),
+        *(node(name, zone="y", unschedulable=True) for name in sample),
         pod("old", WEB, node="a"),
         pod("urgent", WEB, priority=100, **EVENLY),
     )
     if own_call:
-        at.service.pending.refused(at.pod("urgent"), ["b"], full_mode=own_call == "full")
+        at.service.pending.refused(at.pod("urgent"), sample, full_mode=own_call == "full")
     at.update("urgent", scheduling_failure=NO_NODE)
     await at.filter(pod("stray"), full=stray_is_full)
     assert await at.after(1) == [probe]
