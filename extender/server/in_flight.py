@@ -160,15 +160,13 @@ class InFlight:
                 self._news.set()
 
     def _deadlines(self, own: _Passed, started: float, settings: Settings) -> Iterator[float]:
-        if any(
-            own.concerns(settings).interacts_with(other.concerns(settings))
-            for other in self._expected.values()
-        ):
+        def is_related(other: _Passed) -> bool:
+            return own.concerns(settings).interacts_with(other.concerns(settings))
+
+        if any(map(is_related, self._expected.values())):
             yield started + MAX_WAIT
         for other in reversed(self._undecided.values()):
-            if other.at + MAX_LATE_WAIT > started and own.concerns(settings).interacts_with(
-                other.concerns(settings)
-            ):
+            if other.at + MAX_LATE_WAIT > started and is_related(other):
                 yield other.at + MAX_LATE_WAIT
                 break
 
