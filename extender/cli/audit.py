@@ -2,7 +2,7 @@
 
 import click
 
-from extender.cli.options import Source, config_option, output_option, source_options
+from extender.cli.options import Source, question_options
 from extender.cli.reading import read_cluster
 from extender.cli.terminal import respond
 from extender.config import Settings
@@ -13,9 +13,7 @@ from extender.render.text.audit import audit_text
 
 @click.command("audit")
 @click.option("--fail-on-drift", is_flag=True, help="Exit 1 for drift too.")
-@output_option
-@source_options
-@config_option
+@question_options
 def command(fail_on_drift: bool, output: str, source: Source, settings: Settings) -> None:
     """List running pods whose required rules no longer hold.
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 from click.core import ParameterSource
 
-from extender.cli.options import FILE, Source, config_option, output_option, source_options
+from extender.cli.options import FILE, Source, question_options
 from extender.cli.reading import read_cluster
 from extender.cli.terminal import respond
 from extender.config import Settings
@@ -38,9 +38,7 @@ def _read(_context: click.Context, _parameter: click.Parameter, path: Path | Non
     callback=_read,
     help="A KubeSchedulerConfiguration to check.",
 )
-@output_option
-@source_options
-@config_option
+@question_options
 def command(configuration: RawConfiguration | None, output: str, source: Source, settings: Settings) -> None:
     """Say whether it would help a cluster, and check an installation.
 

@@ -5,7 +5,11 @@ from pathlib import Path
 import click
 
 from extender.cli.applying import Input, read_input
-from extender.cli.options import Source, config_option, files_option, output_option, source_options
+from extender.cli.options import (
+    Source,
+    files_option,
+    question_options,
+)
 from extender.cli.progress import what_if
 from extender.cli.reading import PodName, read_cluster
 from extender.cli.terminal import respond
@@ -29,9 +33,7 @@ from extender.util.text import listed
 @click.option("--pending", is_flag=True, help="Every pending pod, grouped by cause.")
 @click.option("-n", "--namespace", help="Also for manifests that have none. Default: the context's.")
 @click.option("-A", "--all-namespaces", is_flag=True, help="With --pending: look in every namespace.")
-@output_option
-@source_options
-@config_option
+@question_options
 def command(
     *,
     pod: str | None,

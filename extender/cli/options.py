@@ -108,3 +108,8 @@ def source_options(command: Command) -> Command:
         return command(*args, source=Source(access, snapshots), **others)
 
     return with_source
+
+
+def question_options(command: Command) -> Command:
+    """For a command that answers a question about a cluster. Passes `output`, `source` and `settings`."""
+    return output_option(source_options(config_option(command)))

@@ -101,13 +101,8 @@ def _read_snapshot(
         if (raw.metadata.name, raw.metadata.namespace or "default") == sought:
             reading.pod = raw
 
-    reading.doubts = load_snapshot(
-        source.snapshots,
-        store,
-        on_progress,
-        keep if wanted else None,
-        observer.see if observer else None,
-    )
+    on_pod, on_entry = keep if wanted else None, observer.see if observer else None
+    reading.doubts = load_snapshot(source.snapshots, store, on_progress, on_pod, on_entry)
     store.unread.intersection_update(kinds)
     if gap := reading.gap({NODES}):
         raise BadInput(f"{', '.join(map(str, source.snapshots))}: {gap}")

@@ -51,7 +51,7 @@ def _lease(_context: click.Context, _parameter: click.Parameter, text: str | Non
     "--leader-lease",
     metavar="NAMESPACE/NAME",
     callback=_lease,
-    help="The scheduler's Lease. Controllers write only while our scheduler holds it.",
+    help="The scheduler's Lease. Controllers write only while our scheduler is the leader.",
 )
 @click.option(
     "--leader-identity", default=socket.gethostname, help="Our scheduler's host name. Default: ours."

@@ -7,7 +7,12 @@ from typing import Any
 import click
 
 from extender.cli.applying import read_input
-from extender.cli.options import Command, Source, config_option, files_option, output_option, source_options
+from extender.cli.options import (
+    Command,
+    Source,
+    files_option,
+    question_options,
+)
 from extender.cli.progress import what_if
 from extender.cli.reading import Reading, read_cluster
 from extender.cli.terminal import respond
@@ -32,9 +37,7 @@ def command() -> None:
 @command.command("apply")
 @files_option(required=True)
 @click.option("-n", "--namespace", help="For manifests that have none. Default: the context's.")
-@output_option
-@source_options
-@config_option
+@question_options
 def apply(
     files: tuple[Path, ...], namespace: str | None, output: str, source: Source, settings: Settings
 ) -> None:
@@ -77,9 +80,7 @@ def _nodes_options(action: Command) -> Command:
 @click.option(
     "--batch", type=click.IntRange(min=1), metavar="N", help="Drain N at a time, then uncordon them."
 )
-@output_option
-@source_options
-@config_option
+@question_options
 @_nodes_options
 def drain(reading: Reading, names: list[str], batch: int | None, output: str, settings: Settings) -> None:
     """Cordon these nodes and evict their pods."""
@@ -89,9 +90,7 @@ def drain(reading: Reading, names: list[str], batch: int | None, output: str, se
 
 
 @command.command("outage")
-@output_option
-@source_options
-@config_option
+@question_options
 @_nodes_options
 def outage(reading: Reading, names: list[str], output: str, settings: Settings) -> None:
     """Lose these nodes at once."""

@@ -10,26 +10,6 @@ from extender.simulate.quotas import format_quota
 from extender.simulate.scenarios import Blocked
 from extender.util.text import counted
 
-_SIMPLE_FIXES = {
-    SimpleFix.NO_SURGE: "Set maxSurge: 0 and maxUnavailable: 1, so that on each node the old pod goes first.",
-    SimpleFix.HONOR_TAINTS: (
-        "Set nodeTaintsPolicy: Honor in its spread constraints. "
-        "Nodes whose taints it does not tolerate now count, and hold the minimum down."
-    ),
-    SimpleFix.RECREATE: (
-        "Or set strategy.type: Recreate, which stops every old pod before it starts a new one."
-    ),
-    SimpleFix.RECREATE_TO_FREE_DISK: (
-        "Set strategy.type: Recreate, so that the old pod lets go of the disk first."
-    ),
-    SimpleFix.LABEL_KEYS_HELP_LATER: (
-        "Its matchLabelKeys helps only later rollouts: the old pods lack it, and repel the new."
-    ),
-    SimpleFix.ADDING_LABEL_KEYS_HELPS_LATER: (
-        f"Adding matchLabelKeys: [{TEMPLATE_HASH}] helps only later rollouts: old pods repel the new."
-    ),
-}
-
 
 def suggestion(change: ClusterChange | Fix) -> str:
     match change:
@@ -47,8 +27,20 @@ def suggestion(change: ClusterChange | Fix) -> str:
         case changes.NoStrategyHelps(replicas, because_of_disk):
             trouble = "cannot all share the disk" if because_of_disk else "do not fit"
             return f"No strategy helps: {replicas} replicas {trouble} even without the old pods."
-        case SimpleFix():
-            return _SIMPLE_FIXES[change]
+        case SimpleFix.NO_SURGE:
+            return "Set maxSurge: 0 and maxUnavailable: 1, so that on each node the old pod goes first."
+        case SimpleFix.HONOR_TAINTS:
+            why = "Nodes whose taints it does not tolerate now count, and hold the minimum down."
+            return f"Set nodeTaintsPolicy: Honor in its spread constraints. {why}"
+        case SimpleFix.RECREATE:
+            return "Or set strategy.type: Recreate, which stops every old pod before it starts a new one."
+        case SimpleFix.RECREATE_TO_FREE_DISK:
+            return "Set strategy.type: Recreate, so that the old pod lets go of the disk first."
+        case SimpleFix.LABEL_KEYS_HELP_LATER:
+            return "Its matchLabelKeys helps only later rollouts: the old pods lack it, and repel the new."
+        case SimpleFix.ADDING_LABEL_KEYS_HELPS_LATER:
+            keys = f"matchLabelKeys: [{TEMPLATE_HASH}]"
+            return f"Adding {keys} helps only later rollouts: old pods repel the new."
 
 
 def workload_fixes(forecast: Forecast) -> list[str]:

@@ -89,9 +89,8 @@ def _progress(explanation: Explanation, shown: Attempt) -> Iterator[Line]:
     nodes = Counter(attempt.node for attempt in explanation.attempts if attempt.node and attempt.runs)
     if (rollout := explanation.rollout) and rollout.pace:
         new = f"{nodes.total():,} of {counted(len(explanation.attempts), 'new pod')} placed"
-        yield Line(
-            f"With {_strategy(rollout.pace)}: {new}, {counted(len(rollout.old_left), 'old pod')} left."
-        )
+        old = f"{counted(len(rollout.old_left), 'old pod')} left"
+        yield Line(f"With {_strategy(rollout.pace)}: {new}, {old}.")
     if nodes:
         names = [node if count == 1 else f"{node} ({count} pods)" for node, count in sorted(nodes.items())]
         yield Line(f"Placed on: {listed(names, MAX_NAMES)}")
@@ -108,9 +107,8 @@ def _flavor(choice: FlavorChoice) -> Iterator[Line]:
     if choice.flavor:
         how = "" if choice.node else ", which is autoscaled and has no room now"
         how = ", where preemption can make room" if choice.preempts else how
-        yield Line(
-            f"It would get the flavor {choice.flavor}{', which its group has' if choice.joins else how}."
-        )
+        how = ", which its group has" if choice.joins else how
+        yield Line(f"It would get the flavor {choice.flavor}{how}.")
     yield from (Line(f"  not {name}: {reason}") for name, reason in choice.passed_over.items())
 
 

@@ -11,8 +11,8 @@ _NOUNS = {Decision.BINDING: "binding", Decision.UNSCHEDULABLE: "unschedulable po
 _VERBS = {Decision.BINDING: "refuse", Decision.UNSCHEDULABLE: "place", Decision.VICTIM: "spare"}
 _NOT_JUDGED = {
     Outcome.UNCHECKED: "rested on something that we do not check",
-    Outcome.GAP: "fell in a gap of the watch",
-    Outcome.RACED: "raced with changes that could explain them",
+    Outcome.GAP: "happened while our watch was interrupted",
+    Outcome.RACED: "happened during other changes that could explain them",
 }
 
 

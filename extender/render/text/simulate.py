@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from extender.explain.answer import Answer
 from extender.explain.forecast import Damage, Forecast
 from extender.explain.remedies import missing_room
 from extender.model.quantity import UNIT, format_amount
@@ -39,10 +40,9 @@ def _of_drain(forecast: Forecast) -> list[Line]:
     if result.succeeds:
         rows = (f"{pod.key}  {source} -> {target}" for pod, source, target in moves)
         return _lines(f"{what} finishes, with {counted(len(moves), 'move')}", rows, forecast)
-    later = [f"It does not get to {_nodes(result.unreached)}."] if result.unreached else []
-    return _lines(
-        f"{what} {'hangs' if result.blocked else 'is not safe'}: {_losses(forecast)}", later, forecast
-    )
+    later = [f"Not drained yet: {_nodes(result.unreached)}."] if result.unreached else []
+    fate = "hangs" if result.blocked else "is not safe"
+    return _lines(f"{what} {fate}: {_losses(forecast)}", later, forecast)
 
 
 def _of_outage(forecast: Forecast) -> list[Line]:
@@ -56,8 +56,8 @@ def _of_outage(forecast: Forecast) -> list[Line]:
 
 
 def _lines(answer: str, rows: Iterable[str], forecast: Forecast) -> list[Line]:
-    succeeds, close = forecast.result.succeeds, forecast.odds.close
-    colour = CAUTION if close else GOOD if succeeds else BAD
+    close = forecast.odds.close
+    colour = CAUTION if close else GOOD if forecast.answer is Answer.YES else BAD
     lines = [Line(f"{answer}.{' It is a close call.' * close}", colour, bold=True), *_some(list(rows))]
     lines += [*_blocked(forecast.result.blocked), *group_lines(forecast.stuck, forecast.causes)]
     if lost := [pod.key for pod in forecast.result.world.lost]:
@@ -83,7 +83,7 @@ def _losses(forecast: Forecast) -> str:
     losses = {
         "cannot be evicted": len(result.blocked),
         "would find no place": len(result.world.unplaced),
-        "could be parted from its disk": len(result.world.stalled),
+        "could land on a node that cannot attach its disk": len(result.world.stalled),
         "would be lost": len(result.world.lost),
     }
     return ", and ".join(f"{counted(count, 'pod')} {fate}" for fate, count in losses.items() if count)
@@ -109,11 +109,9 @@ def _blocked(blocked: Sequence[Blocked]) -> Iterator[Line]:
         by_cause.setdefault(why_blocked(each), []).append(f"{each.pod.key} on {each.pod.node}")
     ranked = sorted(by_cause.items(), key=lambda pair: -len(pair[1]))
     for cause, pods in ranked[:MAX_ROWS]:
-        yield from (
-            Line(),
-            Line(cause[0].upper() + cause[1:], bold=True),
-            Line(f"  {listed(pods, MAX_NAMES)}"),
-        )
+        yield Line()
+        yield Line(cause[0].upper() + cause[1:], bold=True)
+        yield Line(f"  {listed(pods, MAX_NAMES)}")
     if len(ranked) > MAX_ROWS:
         yield Line(f"And {counted(len(ranked) - MAX_ROWS, 'more budget')}; -o json lists all.")
 
@@ -128,6 +126,6 @@ def _advice(forecast: Forecast) -> Iterator[str]:
             f"{format_amount(name, amount)} {name}" for name, amount in missing.items() if name != "pods"
         ]
         room = ", ".join([counted(missing["pods"] // UNIT, "pod"), *amounts])
-        yield f"Room is missing for {room}. Autoscalers are not modelled, and one may add it."
+        yield f"Room is missing for {room}. Autoscalers are not modelled: yours may add nodes."
     if forecast.result.world.lost:
         yield "Give the lost pods a controller, or recreate them by hand."

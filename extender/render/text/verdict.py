@@ -81,7 +81,7 @@ def _prospect(prospect: Prospect) -> str:
     if (eviction := prospect.eviction) is None:
         return f"It would evict nobody: {prospect.obstacle}."
     victims = listed([victim.key for victim in eviction.victims], MAX_NAMES)
-    budgets = f", {eviction.violations} of them beyond a disruption budget" if eviction.violations else ""
+    budgets = f", {eviction.violations} of them against a disruption budget" if eviction.violations else ""
     who = f"It waits {prospect.delay}, and then" if prospect.delay else "It"
     return f"{who} would evict {victims} from {eviction.node}{budgets}."
 
