@@ -20,7 +20,7 @@ check: lint
 # Every check. The first run downloads etcd, Kubernetes and Helm into the user's cache folder.
 test: lint
 	$(BIN)/python -m compileall -q extender  # the tests start it hundreds of times
-	$(BIN)/pytest --numprocesses 3 --dist worksteal
+	$(BIN)/pytest --numprocesses 4 --dist worksteal  # a worker waits about half of the time
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

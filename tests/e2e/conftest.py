@@ -41,15 +41,7 @@ def plane(control_plane_for, kubernetes_version):
     if not plane.apiserver.running:
         plane.apiserver.start()
     plane.apiserver.wait_ready()
-    wipe(plane.api)
-
-
-@pytest.fixture
-def own_plane(kubernetes_version, tmp_path):
-    """For a module to use as its `plane`: starting one is quicker than wiping a large cluster."""
-    with ControlPlane(tmp_path / "plane", kubernetes_version) as plane:
-        yield plane
-    shutil.rmtree(tmp_path / "plane" / "etcd")
+    wipe(plane)
 
 
 @pytest.fixture(params=["offload", "full"])

@@ -213,10 +213,6 @@ def test_a_nominated_pod_keeps_its_room(api, bursts, mode):
 
 
 class TestOnASampledCluster:
-    @pytest.fixture
-    def plane(self, own_plane):
-        return own_plane
-
     @EVERY_MODE
     def test_the_rules_hold_and_every_place_is_found(self, lab, api, bursts, mode):
         controllers = lab.controller_manager(*CONTROLLERS, wait=False)

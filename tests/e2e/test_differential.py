@@ -47,6 +47,7 @@ def test_verdicts_and_scores_are_stocks(lab, api, seed):
             # Stock 1.34 leaves a pod's own pod-level requests out of its least-allocated score.
             if len(expected) > 1 and "resources" not in manifest["spec"]:
                 choosy.append((manifest, pod, expected))
+        assert choosy
         for manifest, pod, nodes in choosy[:SCORED]:
             manifest["metadata"]["name"] += "-scored"
             check_scores(oracle.scores(manifest), pod, cluster, nodes)
@@ -118,6 +119,7 @@ def test_a_profiles_arguments_count_as_in_stock(lab, api, fit):
             if len(verdict.scores) > 1 and "resources" not in manifest["spec"]:
                 choosy.append((manifest, record(stored), sorted(verdict.scores)))
         assert barred
+        assert choosy
         for manifest, pod, nodes in sorted(choosy, key=lambda each: -len(each[1].requests))[:SCORED]:
             manifest["metadata"]["name"] += "-scored"
             check_scores(oracle.scores(manifest), pod, cluster, nodes, settings)

@@ -8,8 +8,9 @@ from extender.model.pod import TEMPLATE_HASH
 from tests.lab.binaries import binary
 from tests.lab.objects import deployment, namespace, node, pod, term
 from tests.lab.process import free_port
+from tests.lab.rest import wait_for_rest
 from tests.lab.scheduler_config import KUBE_EXTENDER
-from tests.lab.waiting import stays, wait_for
+from tests.lab.waiting import wait_for
 
 WEB = {"app": "web"}
 
@@ -92,7 +93,8 @@ def test_predicted_successes_deadlocks_and_fixes_come_true(lab, api):
     rollout = predict_and_apply(version(3, term(WEB)))
     assert (rollout["finishes"], rollout["steps"], len(rollout["oldPodsLeft"])) == (False, 1, 3)
     wait_for(lambda: ready_by_version(api) == ("222", 1))
-    stays(lambda: ready_by_version(api) == ("222", 1))
+    wait_for_rest(lab)
+    assert ready_by_version(api) == ("222", 1)
 
     assert "maxUnavailable: 1" in rollout["fixes"][0]
     assert predict_and_apply(version(3, term(WEB), unavailable=1))["finishes"]
@@ -101,4 +103,5 @@ def test_predicted_successes_deadlocks_and_fixes_come_true(lab, api):
     # matchLabelKeys on the new revision alone is not enough.
     assert not predict_and_apply(version(4, by_revision, unavailable=0))["finishes"]
     wait_for(lambda: ready_by_version(api) == ("333", 1))
-    stays(lambda: ready_by_version(api) == ("333", 1))
+    wait_for_rest(lab)
+    assert ready_by_version(api) == ("333", 1)

@@ -8,7 +8,8 @@ from tests.lab.fault_proxy import FaultProxy, status
 from tests.lab.loners import assert_one_on_each, loner, loners
 from tests.lab.objects import node, pod, runtime_class, taint, toleration
 from tests.lab.process import free_port
-from tests.lab.waiting import stays, wait_for
+from tests.lab.rest import give_a_turn
+from tests.lab.waiting import wait_for
 
 NODES = [f"n{number}" for number in range(6)]
 # Long enough for a leader on a busy machine to keep it.
@@ -86,4 +87,5 @@ def test_only_the_leader_writes_and_failover_breaks_no_rule(lab, api, plane):
         assert wait_for(lambda: api.node_of("pending")) == "n0"
         assert_a_controller_acts(api, "after")
         wait_for(lambda: writes(second))
-        stays(lambda: writes(first) == written and not leads(first), seconds=0.3)
+        give_a_turn(api)
+        assert (writes(first), leads(first)) == (written, False)

@@ -23,7 +23,7 @@ from tests.lab.lab import Lab
 from tests.lab.loners import assert_one_on_each, loner, loners
 from tests.lab.objects import ZONE, node
 from tests.lab.process import Process
-from tests.lab.waiting import stays, wait_for
+from tests.lab.waiting import wait_for
 
 NODES = [f"n{number}" for number in range(6)]
 
@@ -73,6 +73,8 @@ def rig(shared_rig, api):
     wait_for(lambda: cached("Node") == len(NODES))
     yield shared_rig
     print(shared_rig.extender.tail())
+    for path in ("/api/v1/namespaces/default/pods", "/api/v1/nodes"):  # a running watch may miss a wipe
+        api.request("DELETE", path)
 
 
 def test_kill_9_in_a_burst(rig, api):
@@ -195,7 +197,9 @@ def test_sigterm_finishes_the_binds_in_flight(rig, api):
         wait_for(lambda: fault.hits)
         rig.extender.send_sigterm()
         wait_for(lambda: rig.extender.status("/healthz") is None)
-        stays(lambda: rig.extender.running, seconds=0.2)
+        api.create(loner("late"))
+        wait_for(lambda: api.why_pending("late"))
+        assert rig.extender.running
 
     assert rig.extender.wait() == 0
     assert api.node_of("web")

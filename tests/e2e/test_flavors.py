@@ -29,7 +29,7 @@ from tests.lab.objects import (
     taint,
     toleration,
 )
-from tests.lab.waiting import stays, wait_for
+from tests.lab.waiting import wait_for
 
 RESERVED_THEN_SPOT = {"flavors": [flavor("reserved"), flavor("spot")]}
 WRITES = "kube_extender_controller_writes_total"
@@ -179,7 +179,11 @@ def test_without_flavors_a_gated_pod_is_told_once_and_can_be_released_by_hand(la
     expected = ["No flavor suits the pod. no flavors are configured"]
     wait_for(lambda: told(api, "alone", "NoFlavor") == told(api, "shared", "NoFlavor") == expected)
     api.create_all([pool_node(f"n{index}", "any") for index in range(5)])
-    stays(lambda: extender.metric(WRITES) == 2, seconds=0.5)
+    wait_for(lambda: extender.metric("kube_extender_cache_objects", kind="Node") == 5)
+    for later in ("later", "last"):  # the round that the nodes prompt may come after the first of these
+        api.create(gated(later))
+        wait_for(lambda name=later: told(api, name, "NoFlavor"))
+    assert wait_for(lambda: (writes := extender.metric(WRITES)) >= 4 and writes) == 4
     extender.kill()
 
     manual = (Path(__file__).parents[2] / "docs/flavors.md").read_text()

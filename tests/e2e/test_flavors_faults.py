@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import asynccontextmanager
+from unittest.mock import Mock
 
 from extender.cluster.store import Store
 from extender.config import kinds_needed, parse_settings
@@ -18,7 +19,7 @@ from extender.model.kinds import FLAVORS
 from extender.util.clock import Clock
 from tests.lab.flavors import choices, flavor, gated, gates_of, pool_node, told
 from tests.lab.objects import pod, runtime_class, toleration
-from tests.lab.waiting import stays, wait_for
+from tests.lab.waiting import wait_for
 
 RESERVED_THEN_SPOT = [flavor("reserved"), flavor("spot")]
 
@@ -124,11 +125,13 @@ async def test_a_standby_writes_nothing_until_it_leads_and_then_retries(plane, a
     api.create_all([pool_node("r", "reserved"), runtime_class("box")])
     api.create_all([gated("job"), pod("boxed", runtimeClassName="box")])
     api.patch("RuntimeClass", "box", {"scheduling": {"tolerations": [toleration("box")]}})
-    leading = []
+    leads = Mock(return_value=False)
 
-    async with controllers(plane, RESERVED_THEN_SPOT, meddle=fail, leads=lambda: bool(leading)) as context:
+    async with controllers(plane, RESERVED_THEN_SPOT, meddle=fail, leads=leads) as context:
         await until(lambda: context.cache.problem() is None)
-        await asyncio.to_thread(stays, lambda: not context.writes.attempts, seconds=0.3)
-        leading.append(True)
+        leads.reset_mock()
+        await until(lambda: leads.call_count >= 8)  # the controllers have work, and keep asking
+        assert not context.writes.attempts
+        leads.return_value = True
         await until(lambda: choices(api) == {"job": "reserved"})
         await until(lambda: toleration("box") in api.get("Pod", "boxed")["spec"]["tolerations"])

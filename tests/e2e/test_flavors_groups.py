@@ -5,11 +5,13 @@ from datetime import datetime
 
 import pytest
 
+from tests.lab.api import ApiError
 from tests.lab.command_line import answer, first_line
 from tests.lab.fault_proxy import FaultProxy, hold
 from tests.lab.flavors import GATE, GROUP_SIZE, choices, flavor, gated, members, pool_node, told
 from tests.lab.objects import job, node, pod, priority_class, term
-from tests.lab.waiting import stays, wait_for
+from tests.lab.rest import wait_for_rest
+from tests.lab.waiting import wait_for
 
 CONFIG = {"flavors": [flavor("reserved"), flavor("spot")]}
 NODES = [pool_node("r", "reserved", cpu=2), pool_node("s", "spot", cpu=8)]
@@ -79,7 +81,10 @@ def test_patches_of_a_dead_extender_that_land_late_split_nothing(lab, plane, api
             api.create(pod("intruder", node="r", cpu=4))
             lab.extender(CONFIG)
             wait_for(lambda: len(choices(api)) == 4)
-        stays(lambda: set(choices(api).values()) == {"reserved" if landed else "spot"})
+    for call in late.hits:  # the proxy dropped them with the connection, so they are sent again here
+        with pytest.raises(ApiError, match="409"):
+            api.request("PATCH", call.path, call.json, content_type=call.request.content_type)
+    assert set(choices(api).values()) == {"reserved" if landed else "spot"}
 
 
 def test_room_by_preemption_is_made_by_the_scheduler(lab, api):
@@ -126,7 +131,8 @@ def test_a_patient_pod_is_seen_by_autoscalers_and_takes_their_node(lab, plane, a
     lab.start("full")
     api.create(pod("urgent", priorityClassName="patient", **spec))
     [said] = wait_for(lambda: told(api, "urgent", "PreemptionDelayed"))
-    stays(lambda: is_visible(api))
+    wait_for_rest(lab)
+    assert is_visible(api)
     prospect = answer("explain", "urgent", "--kubeconfig", plane.kubeconfig())["pods"][0]["preemption"]
     assert (prospect["victims"], prospect["waitsUntil"] in said) == (["default/low"], True)
     api.create(node("n2"))

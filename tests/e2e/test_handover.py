@@ -5,14 +5,16 @@ import urllib3
 from tests.lab import scheduler_config
 from tests.lab.fault_proxy import FaultProxy, is_watch, status
 from tests.lab.objects import node, pod
-from tests.lab.waiting import stays, wait_for
+from tests.lab.waiting import wait_for
 
 FOLLOW = "--leader-lease=kube-system/kube-scheduler"
+WATCH_ERRORS = "kube_extender_watch_errors_total"
 
 
 def test_a_stale_leader_has_its_scheduler_restarted_and_keeps_it_from_the_lease(lab, api, plane):
-    def holder():
-        return api.get("Lease", "kube-scheduler", "kube-system")["spec"].get("holderIdentity")
+    def holder(lease="kube-scheduler"):
+        found = api.find("Lease", lease, "kube-system")
+        return found and found["spec"].get("holderIdentity")
 
     api.create(node("n1"))
     with FaultProxy(plane) as proxy:
@@ -33,7 +35,14 @@ def test_a_stale_leader_has_its_scheduler_restarted_and_keeps_it_from_the_lease(
             scheduler.terminate()
             scheduler.start(wait=False)
             api.create(pod("web"))
-            stays(lambda: scheduler.running and not holder(), seconds=3)
+            # One that starts later, and has no pipe to wait at, gets as far as a Lease of its own.
+            later = scheduler_config.stock(scheduler_name="later")
+            lab.scheduler(later | {"leaderElection": {"resourceName": "later"}}, leader_elect=True)
+            wait_for(lambda: holder("later"))
+            failed = extender.metric(WATCH_ERRORS, kind="Pod")
+            wait_for(lambda: extender.metric(WATCH_ERRORS, kind="Pod") > failed)
+            assert scheduler.running
+            assert not holder()
 
         wait_for(lambda: api.node_of("web"))
         assert extender.status("/healthz?of=scheduler") == 200

@@ -12,7 +12,8 @@ from tests.lab.history import is_victim
 from tests.lab.loners import loner
 from tests.lab.modes import EVERY_MODE, STOCK, WITH_PLUGINS_OFF
 from tests.lab.objects import ZONE, node, pod, priority_class, spread, taint, term
-from tests.lab.waiting import stays, wait_for
+from tests.lab.rest import wait_for_rest
+from tests.lab.waiting import wait_for
 from tests.lab.webhooks import slow_webhook
 
 FULL_MODE = pytest.mark.parametrize("mode", [*STOCK, "full"])
@@ -77,7 +78,8 @@ def test_a_victims_mark_wakes_the_preemptor_and_costs_nobody_else(lab, api, mode
     for _ in range(4):
         api.create(urgent(labels=WEB, cpu=4, **rule))
         wait_for(lambda: victims(api))
-        stays(lambda: len(victims(api)) == 1, seconds=0.7)
+        wait_for_rest(lab)
+        assert len(victims(api)) == 1
         ((name, on),) = victims(api).items()
         assert wait_for(lambda: nomination(api)) == on
         api.delete("Pod", name, gracePeriodSeconds=0)
@@ -98,7 +100,8 @@ def test_a_restart_that_erases_the_nomination_costs_no_second_victim(lab, api, m
         wait_for(lambda: "connection refused" in api.why_pending("urgent") and not nomination(api))
         extender.start()
         wait_for(lambda: "nodes are available" in api.why_pending("urgent") and nomination(api))
-        stays(lambda: victims(api) == first, seconds=0.5)
+        wait_for_rest(lab)
+        assert victims(api) == first
     ((name, on),) = first.items()
     api.delete("Pod", name, gracePeriodSeconds=0)
     assert (wait_for(lambda: api.node_of("urgent")), victims(api)) == (on, {})
@@ -119,10 +122,6 @@ def test_replicas_that_repel_each_other_preempt_on_a_node_each(lab, api, mode):
 
 
 class TestOnASampledCluster:
-    @pytest.fixture
-    def plane(self, own_plane):
-        return own_plane
-
     @WITH_PLUGINS_OFF
     def test_a_free_place_goes_to_the_most_important_pod_that_waits(self, lab, api, mode):
         names = [f"n{index:03}" for index in range(400)]
@@ -176,7 +175,9 @@ def test_a_nominee_whose_only_node_is_cordoned_is_visible_to_autoscalers(lab, ap
     api.patch("Node", "n1", {"spec": {"unschedulable": True}})
     retry(api, scheduler, "n1")
     wait_for(lambda: not nomination(api))
-    stays(lambda: not nomination(api) and api.condition("urgent")["reason"] == "Unschedulable")
+    wait_for_rest(lab)
+    assert not nomination(api)
+    assert api.condition("urgent")["reason"] == "Unschedulable"
 
 
 @pytest.mark.parametrize("cpu", [1, 4], ids=["evicted by us", "evicted by the scheduler"])
@@ -188,7 +189,8 @@ def test_a_displaced_nominee_is_no_longer_nominated(lab, api, mode, cpu):
     wait_for(lambda: victims(api) and nomination(api))
     api.create(urgent("top", priority="top", cpu=3, apart=[term(NOISY)]))
     wait_for(lambda: nomination(api, "top") == "n1" and not nomination(api))
-    stays(lambda: not nomination(api))
+    wait_for_rest(lab)
+    assert not nomination(api)
     api.delete("Pod", "noisy", gracePeriodSeconds=0)
     assert wait_for(lambda: api.node_of("top")) == "n1"
 
@@ -203,7 +205,8 @@ def test_a_claims_selected_node_places_nobody_on_a_cordoned_node(lab, api, mode)
     start(lab, mode)
     api.create(pod("friend", near=[term({"app": "db"}, ZONE)]))
     wait_for(lambda: api.why_pending("db-0") and api.why_pending("friend"))
-    stays(lambda: not api.node_of("friend"), seconds=0.5)
+    wait_for_rest(lab)
+    assert not api.node_of("friend")
     api.create(loner("db-1", "db", topology=ZONE))
     assert wait_for(lambda: api.node_of("db-1"), timeout=15) == "open"
 
@@ -248,5 +251,7 @@ def test_our_annotations_give_nothing_to_a_pod_that_copies_them(lab, api):
     forged = {"annotations": {UNSCHEDULABLE_SINCE: "0"}, "nodeSelector": {"kubernetes.io/hostname": "n2"}}
     api.create(urgent("forger", priority="patient", cpu=4, **forged))
     wait_for(lambda: api.why_pending("copy") and api.why_pending("forger"))
-    stays(lambda: not nomination(api, "copy") and api.find("Pod", "filler"))
+    wait_for_rest(lab)
+    assert not nomination(api, "copy")
+    assert api.find("Pod", "filler")
     assert nomination(api) == "n1"

@@ -6,7 +6,8 @@ import pytest
 
 from tests.lab import scheduler_config
 from tests.lab.objects import disruption_budget, expression, node, node_affinity, pod, priority_class, term
-from tests.lab.waiting import stays, wait_for
+from tests.lab.rest import wait_for_rest
+from tests.lab.waiting import wait_for
 
 TOLERATION = "preemption-toleration.scheduling.x-k8s.io/"
 PROTECT_NEVER = {"preemption": {"protectNonPreempting": True}}
@@ -147,7 +148,8 @@ def test_five_preemptors_against_a_budget_of_one_evict_one_pod(lab, api):
     (winner,) = wait_for(lambda: api.placements().keys() & set(names))
     for name in set(names) - {winner}:
         event(api, name, "PreemptionVetoed")
-    stays(lambda: len(replicas & running(api)) == 4, seconds=2)
+    wait_for_rest(lab)
+    assert len(replicas & running(api)) == 4
 
 
 @BOTH_RELEASES
@@ -189,7 +191,8 @@ def test_futile_and_forbidden_evictions_are_not_made(lab, api):
     api.create(preemptor("polite", priority="polite", apart=[term({"app": "noisy"})]))
     wait_for(lambda: api.why_pending("by-zone") and api.why_pending("polite"))
     assert extender.metric("kube_extender_preemptions_total", outcome="futile") >= 1
-    stays(lambda: running(api) == {"filler", "noisy", "far", "by-zone", "polite"}, seconds=2)
+    wait_for_rest(lab)
+    assert running(api) == {"filler", "noisy", "far", "by-zone", "polite"}
 
 
 def test_evict_for_affinity_never_leaves_the_pod_waiting(lab, api):
@@ -197,7 +200,8 @@ def test_evict_for_affinity_never_leaves_the_pod_waiting(lab, api):
     lab.start("offload", {"preemption": {"evictForAffinity": "never"}})
     api.create(preemptor(apart=[term({"app": "noisy"})]))
     assert "1 node(s) didn't match pod anti-affinity rules" in wait_for(lambda: api.why_pending("urgent"))
-    stays(lambda: "noisy" in running(api))
+    wait_for_rest(lab)
+    assert "noisy" in running(api)
 
 
 @BOTH_RELEASES
@@ -220,7 +224,8 @@ def test_a_slow_victim_causes_no_second_eviction_even_across_a_restart(lab, api,
         api.create(pod(f"passer-by-{cycle}", node="n1"))  # its deletion makes the scheduler try again
         api.delete("Pod", f"passer-by-{cycle}")
         wait_for(lambda before=before: attempts() > before)
-        stays(lambda: len(running(api)) == 2, seconds=0.5)
+        wait_for_rest(lab)
+        assert len(running(api)) == 2
         if cycle == 0:
             extender.restart()
     api.delete("Pod", victim, gracePeriodSeconds=0)

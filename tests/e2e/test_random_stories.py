@@ -1,7 +1,5 @@
 """Whole random stories, played on stock and in each mode. STORY_SEEDS=0-99 plays more."""
 
-import contextlib
-
 import pytest
 
 from extender.config import MODES
@@ -9,18 +7,19 @@ from tests.lab import eviction_checks, report_checks, story_checks
 from tests.lab.burst_rig import placed_by_batches
 from tests.lab.history import History, is_victim, version_of
 from tests.lab.random_story import CROWD, Story
+from tests.lab.rest import wait_for_rest
 from tests.lab.seeds import seeds
 from tests.lab.story_checks import name, node_of
 from tests.lab.story_player import Player
 from tests.lab.volumes import provisioning
-from tests.lab.waiting import stays, wait_for
+from tests.lab.waiting import wait_for
 
 SCHEDULER = {"percentageOfNodesToScore": 1, "podMaxBackoffSeconds": 2}
 
 
 @pytest.mark.parametrize("mode", ["stock", *MODES])
 @pytest.mark.parametrize("seed", seeds("STORY_SEEDS", "3-4"))
-def test_no_pod_is_worse_off(lab, api, plane, seed, mode, record_property):
+def test_no_pod_is_worse_off(lab, api, seed, mode, record_property):
     """Stock plays too, to show that the checks ask nothing that it does not give but one set of victims."""
     story, judged = Story(seed), 0
     for batch in story.cluster:
@@ -29,7 +28,7 @@ def test_no_pod_is_worse_off(lab, api, plane, seed, mode, record_property):
     servers = [lab.scheduler(**SCHEDULER)] if mode == "stock" else lab.start(mode, **SCHEDULER)
     controllers.wait_ready()
     with History(api).recording(lab.path("history.log")) as history, provisioning(api):
-        player = Player(plane, history, servers, has_affinity_plugin=mode in ("stock", "alongside"))
+        player = Player(lab, history, servers, has_affinity_plugin=mode in ("stock", "alongside"))
         player.create_as_a_burst([story.opening])
         wait_for(lambda: len(api.placements(labelSelector="app=crowd")) == CROWD)
         if mode != "stock":
@@ -38,8 +37,7 @@ def test_no_pod_is_worse_off(lab, api, plane, seed, mode, record_property):
             since = version_of(history.events[-1][1])
             play(player)
             player.come_to_rest()
-            evictions, unexplained = eviction_checks.evictions(history, api, since)
-            assert unexplained == []
+            evictions = player.evictions_since(since)
             assert (
                 list(eviction_checks.faults(history, api, since, evictions, may_repeat=mode == "stock")) == []
             )
@@ -62,12 +60,9 @@ def assert_stock_finds_nothing_to_do(lab, api):
         return {name(pod): (node_of(pod), is_victim(pod)) for pod in api.list("Pod")}
 
     before = outcome()
-    if pending := [each for each, (node, _) in before.items() if not node]:
+    pending = [each for each, (node, _) in before.items() if not node]
+    if pending:
         stock = lab.scheduler()
-        with contextlib.suppress(AssertionError):  # a pod that it placed is reported below
-            wait_for(
-                lambda: stock.metric("scheduler_pending_pods", queue="unschedulable") == len(pending),
-                timeout=15,
-            )
-        assert stock.metric("scheduler_schedule_attempts_total") >= len(pending)
-        stays(lambda: outcome() == before, f"{pending} are left alone", seconds=0.5)
+        turns = wait_for_rest(lab)
+        assert stock.metric("scheduler_schedule_attempts_total") - turns >= len(pending)
+        assert outcome() == before, f"stock did not leave {pending} alone"

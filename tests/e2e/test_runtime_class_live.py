@@ -2,7 +2,8 @@
 
 from tests.lab.flavors import told
 from tests.lab.objects import node, pod, runtime_class, taint, toleration
-from tests.lab.waiting import stays, wait_for
+from tests.lab.rest import wait_for_rest
+from tests.lab.waiting import wait_for
 
 
 def edit(api, name, **scheduling):
@@ -78,11 +79,16 @@ def test_only_what_is_missing_is_added_and_only_to_our_pending_pods(lab, api):
     wait_for(lambda: {name: tolerations_of(api, name) for name in expected} == expected)
 
     # The same as a pod admitted from a stale copy of the class: it lacks what the class now has.
-    api.patch("Pod", "bare", [{"op": "replace", "path": "/spec/tolerations/2/tolerationSeconds", "value": 1}])
-    wait_for(lambda: tolerations_of(api, "bare") == [lasting(60)])
-    writes = "kube_extender_controller_writes_total"
-    wait_for(lambda: extender.metric(writes, controller="tolerations") == 4)
-    stays(lambda: extender.metric(writes, controller="tolerations") == 4, seconds=0.3)
+    shorten = [{"op": "replace", "path": "/spec/tolerations/2/tolerationSeconds", "value": 1}]
+    for _ in range(2):  # whatever the first repair sets off comes before the second
+        api.patch("Pod", "bare", shorten)
+        wait_for(lambda: tolerations_of(api, "bare") == [lasting(60)])
+
+    def writes():
+        return extender.metric("kube_extender_controller_writes_total", controller="tolerations")
+
+    wait_for(lambda: writes() >= 5)
+    assert (writes(), {name: tolerations_of(api, name) for name in expected}) == (5, expected)
 
 
 def test_bind_waits_until_the_pod_itself_carries_the_toleration(lab, api):
@@ -110,5 +116,6 @@ def test_with_live_off_pods_are_left_as_created(lab, api):
     api.create(runtime_class("box"))
     api.create(pod("boxed", runtimeClassName="box"))
     edit(api, "box", tolerations=[toleration("box")])
-    lab.extender({"runtimeClasses": {"live": False}})
-    stays(lambda: tolerations_of(api, "boxed") == [], seconds=0.5)
+    lab.start(config={"runtimeClasses": {"live": False}})
+    wait_for_rest(lab)
+    assert tolerations_of(api, "boxed") == []

@@ -5,22 +5,20 @@ import random
 import pytest
 
 from tests.lab import volumes
+from tests.lab.history import History
 from tests.lab.loners import loner
 from tests.lab.objects import HOSTNAME, ZONE, node, pod, priority_class, taint, term
 from tests.lab.preemptors import evictions_beside_free_nodes
-from tests.lab.waiting import stays, wait_for
+from tests.lab.rest import wait_for_rest
+from tests.lab.waiting import wait_for
 
 NODES = 2000
+LOG_REFUSALS = ["--vmodule=schedule_one=2"]
 BOTH_RELEASES = pytest.mark.parametrize("kubernetes_version", ["1.31", "1.34"])
 
 
-@pytest.fixture
-def plane(own_plane):
-    return own_plane
-
-
-def attempts(scheduler):
-    return scheduler.metric("scheduler_schedule_attempts_total")
+def refusals(scheduler, name):
+    return scheduler.log().count(f'"Unable to schedule pod; no fit; waiting" pod="default/{name}"')
 
 
 def placed(api, role):
@@ -42,7 +40,7 @@ def test_pods_reach_their_one_node_and_hopeless_ones_rest(lab, api):
     api.create_all(
         [pod(f"anchor-{r}", {"role": "anchor", "rack": r}, node=racks[r][1], cpu=4) for r in racks]
     )
-    extender, scheduler = lab.start()
+    extender, scheduler = lab.start(scheduler_flags=LOG_REFUSALS)
 
     needle = {"cpu": 1, "priorityClassName": "high"}
     api.create(priority_class("higher", 2000))
@@ -54,11 +52,13 @@ def test_pods_reach_their_one_node_and_hopeless_ones_rest(lab, api):
     assert placed(api, "needle") == {f"needle-{rack}": free for rack, (free, _) in racks.items()}
     assert len(placed(api, "anchor")) == len(racks)
 
-    before, writes = attempts(scheduler), extender.metric("kube_extender_controller_writes_total")
+    wait_for_rest(lab)
+    writes = extender.metric("kube_extender_controller_writes_total")
     api.create(pod("hopeless", near=[term({"app": "absent"})], **needle))
     wait_for(lambda: api.why_pending("hopeless"))
-    stays(lambda: attempts(scheduler) - before <= 12, seconds=4)
-    assert extender.metric("kube_extender_controller_writes_total") == writes
+    turns = wait_for_rest(lab)
+    assert 1 <= refusals(scheduler, "hopeless") <= 12
+    assert extender.metric("kube_extender_controller_writes_total") - turns == writes
 
     api.create(pod("absent", {"app": "absent"}, node=racks["7"][0]))
     assert wait_for(lambda: api.node_of("hopeless")) == racks["7"][0]
@@ -89,16 +89,17 @@ def test_a_pod_that_fits_nowhere_stays_visible_to_autoscalers_and_starts_on_the_
     tainted = set(random.Random(0).sample(names, 100))
     api.create_all([node(name, taints=[taint("busy")] if name in tainted else []) for name in names])
     api.create_all([loner(f"db-{name}", "db", node=name) for name in names if name not in tainted])
-    _, scheduler = lab.start(mode)
-    api.create(loner("one-more", "db"))
-    wait_for(lambda: api.why_pending("one-more"))
+    _, scheduler = lab.start(mode, scheduler_flags=LOG_REFUSALS)
+    with History(api).recording(lab.path("history.log")) as history:
+        api.create(loner("one-more", "db"))
+        wait_for(lambda: api.why_pending("one-more"))
+        wait_for_rest(lab)
+        history.catch_up()
 
-    def visible():
-        nominated = api.get("Pod", "one-more")["status"].get("nominatedNodeName")
-        return api.condition("one-more")["reason"] == "Unschedulable" and not nominated
-
-    stays(visible, seconds=10)
-    assert attempts(scheduler) <= 8
+    _, *statuses = (each["status"] for _, each in history.events if each["metadata"]["name"] == "one-more")
+    seen = {(each["conditions"][0]["reason"], each.get("nominatedNodeName")) for each in statuses}
+    assert seen == {("Unschedulable", None)}
+    assert 1 <= refusals(scheduler, "one-more") <= 8
     api.create(node("new"))
     assert wait_for(lambda: api.node_of("one-more")) == "new"
 

@@ -21,11 +21,6 @@ WEB = {"app": "web"}
 BINDINGS = 2000
 
 
-@pytest.fixture
-def plane(own_plane):
-    return own_plane
-
-
 def start(lab, kubeconfig, config=None):
     address = f"127.0.0.1:{free_port()}"
     command = [KUBE_EXTENDER, "shadow", "-o", "json", "--kubeconfig", kubeconfig, "--metrics-listen", address]
@@ -75,6 +70,7 @@ def test_a_pod_that_stock_fails_to_wake_is_a_true_finding(lab, plane, api):
     wait_for(lambda: api.why_pending("db"))
     api.delete("Pod", "web")
     wait_for(lambda: findings(shadow) or api.node_of("db"))
+    wait_for(lambda: decisions(shadow), "shadow to judge the refusal or the binding")
     shadow.terminate()
     assert [each["pod"] for each in findings(shadow)] == ([] if api.node_of("db") else ["default/db"])
     assert_stock_slept_through(findings(shadow), api, scheduler)

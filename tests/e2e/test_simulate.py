@@ -12,37 +12,50 @@ from tests.lab.command_line import answer
 from tests.lab.objects import taint
 from tests.lab.random_change import Change
 from tests.lab.records import record
+from tests.lab.rest import is_at_rest
 from tests.lab.seeds import seeds
 from tests.lab.waiting import wait_for
 
 CONTROLLERS = ("deployment", "replicaset", "statefulset", "daemonset", "disruption")
-QUIET_SECONDS = 1.5
-"""Longer than the scheduler's backoff here."""
+SURE = {
+    12: True,  # drain
+    52: False,  # drain: a pod has nowhere to go
+    60: False,  # drain: a budget blocks it
+    1: True,  # upgrade
+    5: False,  # upgrade: a budget blocks it, and a bare pod is lost
+    18: True,  # outage
+    42: False,  # outage: a pod has nowhere to go
+    3: True,  # apply
+}
+"""Whether the change goes through. For these seeds, that does not depend on where the pods start out."""
 
 
 class Cluster:
     """Plays the kubelets and kubectl."""
 
-    def __init__(self, api, unready_app):
-        self._api = api
+    def __init__(self, lab, unready_app):
+        self._lab, self._api = lab, lab.api
         self.unready_app = unready_app
 
     def pods(self):
         return [record(each) for each in self._api.list("Pod")]
 
     def come_to_rest(self, also=lambda: None):
-        last, since = None, 0
+        """`also` is done again each time that the controllers have caught up, until it changes nothing."""
+        tended = None
+
+        def state(pods):
+            return {(pod.uid, pod.node, pod.ready, pod.starting, pod.terminating) for pod in pods}
 
         def at_rest():
-            nonlocal last, since
-            also()
+            nonlocal tended
             pods = self.pods()
-            state = {(pod.uid, pod.node, pod.ready, pod.starting, pod.terminating) for pod in pods}
-            if state != last:
-                last, since = state, time.monotonic()
+            if state(pods) != tended:
+                tended = state(pods)
                 self._tend(pods)
-            assert all(pod.node or pod.scheduling_failure for pod in pods)
-            return time.monotonic() - since > QUIET_SECONDS and pods
+                return False
+            assert all(pod.node or (pod.scheduling_failure and not pod.nominated_node) for pod in pods)
+            return is_at_rest(self._lab, also) and state(pods := self.pods()) == tended and pods
 
         return wait_for(at_rest, timeout=60)
 
@@ -126,14 +139,14 @@ def app_of(key):
     return key.partition("/")[2].partition("-")[0]
 
 
-@pytest.mark.parametrize("seed", seeds("CHANGE_SEEDS", "0-3"))
-def test_the_foreseen_outcome_is_the_real_one(lab, api, seed, record_property):
+@pytest.mark.parametrize("seed", seeds("CHANGE_SEEDS") or SURE)
+def test_the_foreseen_outcome_is_the_real_one(lab, api, seed):
     change = Change(seed)
     for batch in (change.surroundings, change.workloads, change.budgets):
         api.create_all(batch)
     lab.scheduler(podMaxBackoffSeconds=1)
     lab.controller_manager(*CONTROLLERS)
-    cluster = Cluster(api, change.unready)
+    cluster = Cluster(lab, change.unready)
     wait_for(lambda: len({app_of(pod.key) for pod in cluster.pods()} - {"bare"}) >= len(change.workloads) - 1)
     before = cluster.come_to_rest()
     cluster.unready_app = None
@@ -162,8 +175,9 @@ def test_the_foreseen_outcome_is_the_real_one(lab, api, seed, record_property):
         "lost": Counter(map(app_of, foreseen["lost"])),
     }
     rests_on_ties = any("how ties break" in each for each in foreseen["warnings"])
-    record_property(
-        "call", ("close" if foreseen["close"] else "ties" if rests_on_ties else "sure", foreseen["succeeds"])
-    )
-    assert foreseen["close"] or foreseen["succeeds"] == (not any(real.values())), (told, real)
+    if seed in SURE:
+        assert (foreseen["succeeds"], foreseen["close"], rests_on_ties) == (SURE[seed], False, False)
+    elif foreseen["close"]:
+        pytest.skip("a close call, so either outcome would do")
+    assert foreseen["succeeds"] == (not any(real.values())), (told, real)
     assert rests_on_ties or told == real

@@ -19,7 +19,7 @@ from tests.lab.objects import (
 )
 from tests.lab.real_cluster import RealCluster
 from tests.lab.stage import Stage
-from tests.lab.waiting import stays, wait_for
+from tests.lab.waiting import wait_for
 
 LAB_NODES = 30
 POOL = "example.com/pool"
@@ -141,7 +141,9 @@ def test_a_never_pod_waits_where_a_preempting_one_evicts(stage):
 
     stage.create(pod("patient", priorityClassName="patient", **needs))
     assert stage.settle() == {"low": contested}
-    stays(lambda: stage.api.placements("default") == {"low": contested})
+    stage.give_a_turn()
+    assert stage.api.placements("default") == {"low": contested}
+    assert "deletionTimestamp" not in stage.api.get("Pod", "low")["metadata"]
 
     stage.create(pod("pushy", priorityClassName="pushy", **needs))
     wait_for(lambda: stage.api.placements("default") == {"pushy": contested}, timeout=60)

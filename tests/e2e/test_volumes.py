@@ -19,8 +19,9 @@ from tests.lab.objects import (
     taint,
     term,
 )
+from tests.lab.rest import wait_for_rest
 from tests.lab.volumes import claim, provision, provisioning, selected_node, storage_class
-from tests.lab.waiting import stays, wait_for
+from tests.lab.waiting import wait_for
 
 DB = {"app": "db"}
 NAMES = ["db-0", "db-1", "db-2"]
@@ -137,4 +138,5 @@ def test_nobody_is_evicted_for_a_pod_whose_claim_has_been_deleted(lab, api, mode
     api.create(pod("low", {"app": "noisy"}, node="a"))
     api.delete("Pod", "noisy-a")
     wait_for(lambda: "not found" in api.why_pending("db"))
-    stays(lambda: api.find("Pod", "low"), seconds=3)
+    wait_for_rest(lab)
+    assert api.find("Pod", "low")

@@ -17,7 +17,8 @@ from tests.lab.objects import (
     runtime_class,
     term,
 )
-from tests.lab.waiting import stays, wait_for
+from tests.lab.rest import wait_for_rest
+from tests.lab.waiting import wait_for
 
 pytestmark = pytest.mark.parametrize("kubernetes_version", ["1.31", "1.34"])
 
@@ -45,8 +46,9 @@ def test_a_waiting_pod_is_still_woken_after_a_restart(lab, api):
     api.patch("RuntimeClass", "kata", {"scheduling": {"nodeSelector": {"pool": "none"}}})
     extender, scheduler = lab.start()
     wait_for(lambda: "RuntimeClass kata" in api.why_pending("web"))
-    wait_for(lambda: scheduler.metric("scheduler_pending_pods", queue="unschedulable"))
-    stays(lambda: "RuntimeClass kata" in api.why_pending("web"))
+    wait_for_rest(lab)
+    assert scheduler.metric("scheduler_pending_pods", queue="unschedulable")
+    assert "RuntimeClass kata" in api.why_pending("web")
     extender.kill()
     api.patch("RuntimeClass", "kata", {"scheduling": None})
     extender.start()
@@ -72,7 +74,8 @@ def test_a_nomination_that_fails_for_a_reason_we_cannot_see_is_withdrawn(lab, ap
 
     wait_for(lambda: writes() >= 2 and unmarked())
     settled = writes()
-    stays(lambda: unmarked() and writes() == settled, seconds=2)
+    turns = wait_for_rest(lab)
+    assert (unmarked(), writes() - turns) == (True, settled)
     assert settled <= 4
 
 

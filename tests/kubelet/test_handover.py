@@ -7,7 +7,7 @@ import pytest
 from tests.lab.chart import NAME
 from tests.lab.objects import pod
 from tests.lab.real_cluster import container_status, is_ready
-from tests.lab.waiting import stays, wait_for
+from tests.lab.waiting import wait_for
 
 pytestmark = pytest.mark.usefixtures("restricted_namespace")
 
@@ -52,7 +52,9 @@ def test_a_restarted_scheduler_leaves_the_lease_alone_until_its_extender_works(c
     api.create(pod("web", namespace=shop, schedulerName=NAME))
 
     wait_for(lambda: status(api, only, "scheduler")["restartCount"] == 1)
-    stays(lambda: not cluster.leader(), seconds=8)
+    until = time.monotonic() + 8  # the kubelet restarts the extender soon after, so no later event will do
+    wait_for(lambda: cluster.leader() or time.monotonic() > until)
+    assert not cluster.leader()
     wait_for(lambda: is_ready(api.get("Pod", "web", shop)), timeout=60)
     assert [status(api, only, name)["restartCount"] for name in ("extender", "scheduler")] == [1, 1]
 

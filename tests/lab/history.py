@@ -2,12 +2,13 @@
 
 import contextlib
 import threading
-import time
 
 import urllib3
 
 from extender.model.claim import SELECTED_NODE
 from extender.model.kinds import CLAIMS, NODES, PODS, VOLUMES
+from tests.lab import objects
+from tests.lab.waiting import wait_for
 
 KINDS = {kind.name: kind for kind in (NODES, PODS, CLAIMS, VOLUMES)}
 TERMINATION_SECONDS = 0.8
@@ -27,7 +28,6 @@ class History:
     def __init__(self, api):
         self._api = api
         self._events = []
-        self.changed_at = time.monotonic()
         self.dead_nodes = set()
         """No pod there ever ends."""
         self._may_end = threading.Event()
@@ -63,6 +63,13 @@ class History:
             yield
         finally:
             self._may_end.set()
+
+    def catch_up(self):
+        """Wait until it has every change to pods so far."""
+        last = self._api.create(objects.pod("history-marker", schedulerName="nobody"))
+        self._api.delete("Pod", "history-marker")
+        uid = last["metadata"]["uid"]
+        wait_for(lambda: any(act == "DELETED" and obj["metadata"]["uid"] == uid for act, obj in self._events))
 
     def will_end(self, pod):
         stuck = STUCK.items() <= pod["metadata"].get("labels", {}).items() and not is_victim(pod)
@@ -100,7 +107,7 @@ class History:
     def _follow(self, events):
         with contextlib.suppress(urllib3.exceptions.HTTPError, ValueError):  # when the watch is shut down
             for action, obj in events:
-                self.changed_at, uid = time.monotonic(), obj["metadata"]["uid"]
+                uid = obj["metadata"]["uid"]
                 self._events.append((action, obj))
                 graceful = obj["kind"] == "Pod" and obj["metadata"].get("deletionGracePeriodSeconds")
                 if graceful and self.will_end(obj) and uid not in self._timers:

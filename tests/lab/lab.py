@@ -97,6 +97,10 @@ class Lab:
         self.processes.append(process)
         return process.start(wait=wait)
 
+    def running(self, role):
+        """The live processes of one role: "extender", "scheduler" or "controller-manager"."""
+        return [each for each in self.processes if each.running and each.log_path.stem.endswith(role)]
+
     def path(self, name):
         return self.directory / f"{next(self._serial)}-{name}"
 

@@ -19,7 +19,8 @@ def evictions_beside_free_nodes(lab, *, nodes, bursts, mode="offload"):
     anchors += [(name, dict.fromkeys(keys.values(), "yes")) for name in full]
     api.create_all([pod(f"anchor-{n}", labels, node=n, priorityClassName="higher") for n, labels in anchors])
     api.create_all([pod(f"filler-{name}", {"role": "filler"}, node=name, cpu=4) for name in full])
-    lab.start(mode)
+    # A batch would take most of a burst straight to the free nodes, past the cycles that might evict.
+    extender, _ = lab.start(mode, {"batching": False})
     for burst in range(bursts):
         spec = {"cpu": 1, "priorityClassName": "high"}
         pods = [
@@ -28,4 +29,5 @@ def evictions_beside_free_nodes(lab, *, nodes, bursts, mode="offload"):
         api.create_all(pods)
         wait_for(lambda: len(api.placements(labelSelector="role=urgent")) == BURST, timeout=90)
         concurrently(lambda each: api.delete("Pod", each["metadata"]["name"]), pods)
+    assert extender.metric("kube_extender_requests_total", verb="preempt"), "no victims were ever proposed"
     return FULL - len(api.placements(labelSelector="role=filler"))

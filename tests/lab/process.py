@@ -127,11 +127,17 @@ class Process:
 
     def metric(self, name, **labels):
         """The sum of the samples with this full name and at least these labels; 0 if there are none."""
+        return sum(each.value for each in self._samples(name) if labels.items() <= each.labels.items())
+
+    def metrics_by(self, name, label):
+        """The same for each value of one label, all read at one moment."""
+        sums = collections.Counter()
+        for each in self._samples(name):
+            sums[each.labels[label]] += each.value
+        return sums
+
+    def _samples(self, name):
         # Kubernetes components export thousands of lines, which take long to parse.
         text = "\n".join(line for line in self.metrics().splitlines() if line.startswith(name))
-        return sum(
-            sample.value
-            for family in text_string_to_metric_families(text)
-            for sample in family.samples
-            if sample.name == name and labels.items() <= sample.labels.items()
-        )
+        families = text_string_to_metric_families(text)
+        return [each for family in families for each in family.samples if each.name == name]

@@ -37,6 +37,7 @@ def wait_until_reported(api, may_lack_event=()):
         assert not (wrong := list(misreported(api, may_lack_event))), f"{len(wrong)} faults: {wrong[:5]}"
         return True
 
+    assert any(pod["metadata"]["uid"] not in may_lack_event for pod in _bound(api)), "no pod is left to judge"
     wait_for(reported, "every binding to be reported")
 
 

@@ -3,6 +3,7 @@
 import contextlib
 
 from tests.lab.api import ApiError
+from tests.lab.rest import give_a_turn
 from tests.lab.waiting import wait_for
 
 
@@ -53,6 +54,9 @@ class Stage:
 
         wait_for(lambda: all(map(judged, self.pods())), "the scheduler to judge every pod", timeout=60)
         return self.api.placements("default")
+
+    def give_a_turn(self):
+        give_a_turn(self.api, schedulerName=self._scheduler_name)
 
     def rolled_out(self, deployment):
         """Whether every replica is current and ready. Without kubelets, asking plays their part."""

@@ -2,15 +2,14 @@
 
 import contextlib
 import re
-import time
 
-from tests.lab import report_checks, story_checks
+from tests.lab import eviction_checks, report_checks, story_checks
 from tests.lab.history import is_victim
 from tests.lab.objects import pod, size_of, taint
+from tests.lab.rest import give_a_turn, is_at_rest, wait_for_rest
 from tests.lab.waiting import wait_for
 from tests.lab.webhooks import slow_webhook
 
-QUIET_SECONDS = 1.2
 WEBHOOK_SECONDS = 5
 
 
@@ -23,9 +22,9 @@ def make_pods_retry(api):
 class Player:
     """`servers` are the extender, if there is one, and then the scheduler."""
 
-    def __init__(self, plane, history, servers, *, has_affinity_plugin):
-        self.api = plane.api
-        self._plane = plane
+    def __init__(self, lab, history, servers, *, has_affinity_plugin):
+        self.api = lab.api
+        self._lab = lab
         self._history = history
         self._servers = servers
         self._has_affinity_plugin = has_affinity_plugin
@@ -41,55 +40,65 @@ class Player:
                 lambda: len(self.api.list("Pod", labelSelector=selector)) >= sum(map(size_of, workloads))
             )
 
-    def come_to_rest(self, quiet=QUIET_SECONDS):
+    def come_to_rest(self):
         """Until no pod is on its way out, none that waits could be placed, and autoscalers see the rest.
 
         Stock's plugin can sleep through the departure of a pod in the way, as in kubernetes#134393. No write
         of ours wakes such a pod, so a scheduler that has the plugin is restarted instead.
         """
         api, history = self.api, self._history
-        history.changed_at = time.monotonic()
 
         def at_rest():
-            assert self._is_quiet(quiet), "pods keep changing"
+            assert not any(map(history.will_end, api.list("Pod")))
+            assert not self._servers[-1].metric("scheduler_goroutines", operation="binding")
+            assert is_at_rest(self._lab)
             assert not any(map(history.will_end, api.list("Pod")))
             stranded = {each: api.why_pending(each) for each in story_checks.placeable(api)}
             forgotten = any(re.search("anti-affinity rules[,.]", why) for why in stranded.values())
             if forgotten and self._has_affinity_plugin:
                 self._kill(self._servers[-1])
                 self._servers[-1].start()
-                history.changed_at = time.monotonic()
             assert not stranded, str(stranded)
             assert not (hidden := list(story_checks.hidden(api))), str(hidden)
-            return self._is_quiet(quiet)
+            return True
 
-        wait_for(at_rest, timeout=40 + 5 * quiet)
+        wait_for(at_rest, timeout=90)
+
+    def evictions_since(self, version):
+        """Waits for the Events that name each victim's preemptor, which are written last."""
+
+        def explained():
+            self._history.catch_up()
+            found, unexplained = eviction_checks.evictions(self._history, self.api, version)
+            assert not unexplained, f"no Event gives a preemptor for {unexplained}"
+            return [found]
+
+        return wait_for(explained)[0]
 
     @contextlib.contextmanager
     def with_slow_bindings(self):
-        with slow_webhook(self._plane, WEBHOOK_SECONDS):
+        with slow_webhook(self._lab.plane, WEBHOOK_SECONDS):
             yield
-            self.come_to_rest(QUIET_SECONDS + WEBHOOK_SECONDS)
+            self.come_to_rest()
 
     @contextlib.contextmanager
     def with_a_restart(self):
         """While victims terminate. It is the extender's, or under stock the scheduler's."""
         with self._history.slow_terminations():
             yield
-            self._wait_for_quiet()
+            wait_for_rest(self._lab)
             self._kill(self._servers[0])
             make_pods_retry(self.api)
             self._servers[0].start()
-            self._wait_for_quiet()
             wait_for(lambda: all(map(story_checks.was_judged, self.api.list("Pod"))))
-            self._wait_for_quiet()
+            wait_for_rest(self._lab)
 
     @contextlib.contextmanager
     def with_a_dying_node(self):
         """One that a victim is leaving, which then never ends."""
         with self._history.slow_terminations():
             yield
-            self._wait_for_quiet()
+            wait_for_rest(self._lab)
             leaving = [
                 each for each in self.api.list("Pod") if is_victim(each) and self._history.will_end(each)
             ]
@@ -98,16 +107,10 @@ class Player:
                 taints = self.api.get("Node", name)["spec"].get("taints", [])
                 unreachable = taint("node.kubernetes.io/unreachable")
                 self.api.patch("Node", name, {"spec": {"taints": [*taints, unreachable]}})
-                self._wait_for_quiet(QUIET_SECONDS / 4)
+                give_a_turn(self.api, with_extender=bool(self._lab.running("extender")))
                 make_pods_retry(self.api)
 
     def _kill(self, server):
+        self.evictions_since(0)  # or their Events would die with it
         server.kill()
         self.lost_events |= report_checks.without_event(self.api)
-
-    def _wait_for_quiet(self, seconds=QUIET_SECONDS):
-        self._history.changed_at = time.monotonic()
-        wait_for(lambda: self._is_quiet(seconds))
-
-    def _is_quiet(self, seconds):
-        return time.monotonic() - self._history.changed_at > seconds

@@ -4,13 +4,15 @@ import asyncio
 import inspect
 import time
 
-POLL_SECONDS = 0.05
+POLL_SECONDS, SLOWEST_POLL_SECONDS = 0.05, 0.25
+"""A costly condition is polled less often, or it would take the CPU from what it waits for."""
 
 
 def wait_for(condition, what=None, *, timeout=30):
     """Poll until `condition()` is truthy and return that value. An assertion in it means "not yet"."""
     deadline = time.monotonic() + timeout
     while True:
+        asked_at = time.monotonic()
         try:
             if last := condition():
                 return last
@@ -18,15 +20,7 @@ def wait_for(condition, what=None, *, timeout=30):
             last = error
         if time.monotonic() > deadline:
             raise AssertionError(f"waited {timeout} s for {what or _source(condition)}; last saw {last!r}")
-        time.sleep(POLL_SECONDS)
-
-
-def stays(condition, what=None, *, seconds=1):
-    """Check that `condition()` remains truthy: for showing that something does *not* happen."""
-    deadline = time.monotonic() + seconds
-    while time.monotonic() < deadline:
-        assert condition(), f"no longer true: {what or _source(condition)}"
-        time.sleep(POLL_SECONDS)
+        time.sleep(min(max(POLL_SECONDS, 2 * (time.monotonic() - asked_at)), SLOWEST_POLL_SECONDS))
 
 
 def _source(condition):

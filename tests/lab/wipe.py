@@ -1,5 +1,7 @@
 """Returning a lab cluster to its first state, with no controller to help."""
 
+from base64 import b64encode
+
 from tests.lab.api import CLUSTER_SCOPED, NAMESPACED, concurrently, path_of
 from tests.lab.waiting import wait_for
 
@@ -8,16 +10,35 @@ _BUILT_IN = {
     "Namespace": {"default", "kube-system", "kube-public", "kube-node-lease"},
     "Service": {"kubernetes"},
 }
+_NUMEROUS = {
+    "Pod": "pods",
+    "Node": "minions",
+    "Event": "events",
+    "PersistentVolumeClaim": "persistentvolumeclaims",
+    "PersistentVolume": "persistentvolumes",
+}
+"""The kinds that a test makes thousands of, with their folders in etcd."""
 _SKIP_DEFAULT_ROLES = {"labelSelector": "!kubernetes.io/bootstrapping"}
 
 
-def wipe(api):
+def wipe(plane):
+    api = plane.api
+    for kind, folder in _NUMEROUS.items():
+        _delete_in_etcd(plane, f"/registry/{folder}/")
+        wait_for(lambda kind=kind: not api.list(kind, resourceVersion=0), f"every {kind} to go")
     # Custom resources go with their definition.
-    kinds = [kind for kind in [*NAMESPACED, *CLUSTER_SCOPED] if kind != "ResourceFlavor"]
+    kinds = [kind for kind in [*NAMESPACED, *CLUSTER_SCOPED] if kind not in {"ResourceFlavor", *_NUMEROUS}]
     found = concurrently(lambda kind: api.list(kind, **_SKIP_DEFAULT_ROLES), kinds)
     for of_one_kind in found:
         concurrently(lambda obj: _remove(api, obj), [obj for obj in of_one_kind if not _built_in(obj)])
     wait_for(lambda: not api.list("CustomResourceDefinition"))
+
+
+def _delete_in_etcd(plane, prefix):
+    """Far quicker than through the API. All go at one version, so a watch that breaks off may miss some."""
+    after_prefix = prefix[:-1] + chr(ord(prefix[-1]) + 1)
+    first, end = (b64encode(key.encode()).decode() for key in (prefix, after_prefix))
+    plane.etcd.post("/v3/kv/deleterange", {"key": first, "range_end": end})
 
 
 def _built_in(obj):
