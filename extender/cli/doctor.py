@@ -50,5 +50,5 @@ def command(configuration: RawConfiguration | None, output: str, source: Source,
     installations, now = find_installations(survey), time.time() if reading.live else None
     report = examine(reading.cluster, survey, installations, settings if given else None, configuration, now)
     installed = {each.title: each.scheduler_names for each in installations}
-    result = report.result(recommend(reading.cluster, settings), installed)
+    result = report.result(recommend(reading.cluster), installed)
     respond(result, reading, output, doctor_text, doctor_json)
