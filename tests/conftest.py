@@ -70,6 +70,7 @@ def kubeconfig(tmp_path):
 
 
 _hide_real_clusters()
+os.environ.setdefault("GOGC", "400")  # the control plane then spends memory, where CPU is what tests lack
 
 _patient = settings(deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow])
 settings.register_profile("quick", _patient, derandomize=True, max_examples=100)

@@ -7,7 +7,7 @@ import pytest
 from tests.lab import report_checks
 from tests.lab.burst_rig import GANG, NODES, SLOT, SLOTS, WEB, replicas, small_cluster
 from tests.lab.fault_proxy import hold, is_bind, lose_reply, lose_request, status
-from tests.lab.modes import EVERY_MODE, STOCK, WITH_PLUGINS_ON
+from tests.lab.modes import STOCK, WITH_BATCHES, WITH_PLUGINS_ON
 from tests.lab.objects import pod, term
 from tests.lab.story_checks import node_of
 from tests.lab.waiting import wait_for
@@ -39,7 +39,7 @@ def assert_every_node_fills(bursts):
     assert Counter(map(node_of, bursts.settle(ROOM))) == dict.fromkeys(NODES, SLOTS)
 
 
-@EVERY_MODE
+@WITH_BATCHES
 def test_a_scheduler_whose_watch_lags(bursts, mode):
     """It tries pods that are bound already, and finds room on full nodes for those that no batch takes."""
     proxy = bursts.proxy()

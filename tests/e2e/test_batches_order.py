@@ -8,7 +8,7 @@ from tests.lab import volumes
 from tests.lab.burst_rig import GANG, NODES, SLOT, SLOTS, WEB, placed_by_batches, replicas, small_cluster
 from tests.lab.fault_proxy import delay
 from tests.lab.history import is_victim
-from tests.lab.modes import EVERY_MODE, WITH_PLUGINS_ON
+from tests.lab.modes import WITH_BATCHES, WITH_PLUGINS_ON
 from tests.lab.objects import ZONE, manifest, pod, priority_class, term
 from tests.lab.story_checks import name, was_judged
 from tests.lab.story_player import make_pods_retry
@@ -35,7 +35,7 @@ def resource_claim(api):
     api.request("DELETE", path)
 
 
-@EVERY_MODE
+@WITH_BATCHES
 def test_no_pod_loses_its_place_to_one_behind_it(api, bursts, mode):
     dice = random.Random(1)
     sizes = {f"web-{index:03}": dice.choice([250, 250, 250, 500, 500, 2000]) for index in range(130)}
@@ -57,7 +57,7 @@ def test_no_pod_loses_its_place_to_one_behind_it(api, bursts, mode):
             assert sizes[each] > max(free.values()), f"{each} fitted at its turn"
 
 
-@EVERY_MODE
+@WITH_BATCHES
 def test_a_preemptor_in_the_middle_of_the_queue_needs_one_victim(api, bursts, mode):
     """At its turn each node has two CPUs free. Any pod that passed it would be one more to evict."""
     slow = {"terminationGracePeriodSeconds": 600}
@@ -74,7 +74,7 @@ def test_a_preemptor_in_the_middle_of_the_queue_needs_one_victim(api, bursts, mo
     bursts.assert_all_is_well()
 
 
-@EVERY_MODE
+@WITH_BATCHES
 def test_room_that_comes_free_goes_to_the_important_pods_that_waited(api, bursts, mode):
     freed, others = NODES[:3], NODES[3:]
     api.create_all(pod(f"filler-{each}", node=each, cpu=4 if each in freed else 1) for each in NODES)
@@ -96,7 +96,7 @@ def test_room_that_comes_free_goes_to_the_important_pods_that_waited(api, bursts
     bursts.assert_all_is_well()
 
 
-@EVERY_MODE
+@WITH_BATCHES
 def test_pods_that_stay_with_the_scheduler_keep_their_places(api, bursts, resource_claim, mode):
     api.create_all([volumes.storage_class("late"), volumes.claim("data", "late")])
     bursts.start(mode)

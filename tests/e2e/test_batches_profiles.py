@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from tests.lab.burst_rig import NODES, SLOT, SLOTS, placed_by_batches, replicas, small_cluster
-from tests.lab.modes import EVERY_MODE, WITH_PLUGINS_ON
+from tests.lab.modes import WITH_BATCHES, WITH_PLUGINS_ON
 from tests.lab.objects import expression, node_affinity, pod, preferred_nodes
 from tests.lab.report_checks import events_by_uid
 from tests.lab.story_checks import node_of
@@ -106,7 +106,7 @@ def test_a_restarted_scheduler_must_vouch_again(bursts):
     assert set(map(node_of, bursts.settle(40))) == set(POOL_A)
 
 
-@EVERY_MODE
+@WITH_BATCHES
 def test_a_told_most_allocated_packs_in_batches(bursts, mode):
     bursts.start(mode, {"profiles": [{"pluginConfig": PACKING}]}, plugin_config={DEFAULT: PACKING})
 

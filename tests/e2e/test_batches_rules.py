@@ -9,7 +9,7 @@ from extender.config import MODES
 from tests.lab import story_checks, volumes
 from tests.lab.burst_rig import NODES, SLOT, SLOTS, WEB, replicas, small_cluster
 from tests.lab.history import is_victim
-from tests.lab.modes import EVERY_MODE, STOCK, WITH_PLUGINS_ON
+from tests.lab.modes import STOCK, WITH_BATCHES, WITH_PLUGINS_ON
 from tests.lab.objects import (
     HOSTNAME,
     ZONE,
@@ -191,7 +191,7 @@ def test_a_read_write_once_pod_claim_has_one_user(api, bursts, mode):
     bursts.assert_all_is_well()
 
 
-@EVERY_MODE
+@WITH_BATCHES
 def test_a_nominated_pod_keeps_its_room(api, bursts, mode):
     kept, *others = NODES
     api.create_all([*small_cluster(), priority_class("high", 1000)])
@@ -213,7 +213,7 @@ def test_a_nominated_pod_keeps_its_room(api, bursts, mode):
 
 
 class TestOnASampledCluster:
-    @EVERY_MODE
+    @WITH_BATCHES
     def test_the_rules_hold_and_every_place_is_found(self, lab, api, bursts, mode):
         controllers = lab.controller_manager(*CONTROLLERS, wait=False)
         api.create_all(node(f"n{index:03}", zone="abc"[index % 3]) for index in range(300))

@@ -7,7 +7,7 @@ import pytest
 
 from tests.lab.burst_rig import placed_by_batches, replicas, small_cluster
 from tests.lab.fault_proxy import is_bind, status
-from tests.lab.modes import EVERY_MODE
+from tests.lab.modes import WITH_BATCHES
 from tests.lab.objects import pod
 from tests.lab.waiting import wait_for
 
@@ -23,7 +23,7 @@ def is_event(call):
     return call.method == "POST" and call.path.endswith("/events")
 
 
-@EVERY_MODE
+@WITH_BATCHES
 def test_a_first_burst_is_mostly_batched_and_each_pod_is_reported_once(bursts, mode):
     bursts.start(mode)
 
@@ -34,7 +34,9 @@ def test_a_first_burst_is_mostly_batched_and_each_pod_is_reported_once(bursts, m
     if bursts.extender:
         by_batch, by_scheduler = (bursts.count("placed_pods_total", by=by) for by in ("batch", "scheduler"))
         assert by_batch > by_scheduler
-        assert (by_batch, by_batch + by_scheduler) == (len(bursts.batched()), 150)
+        assert by_batch + by_scheduler == 150
+        # The scheduler logs a pod as its own if a batch got to it in the middle of its cycle.
+        assert 0 <= by_batch - len(bursts.batched()) <= bursts.count("batch_overtaken_total")
         assert bursts.count("batches_total") > 0
 
 
@@ -60,7 +62,7 @@ def test_the_write_rate_is_kept_to(bursts):
     bursts.assert_all_is_well()
 
     writes = proxy.seen(lambda call: is_bind(call) or is_event(call))
-    assert len(writes) > 100
+    assert len(writes) >= 100 + len(bursts.batched())
     for count, call in enumerate(writes):  # a second's worth may go at once
         assert count <= rate * (call.at - began + 1)
 

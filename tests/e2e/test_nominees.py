@@ -47,14 +47,14 @@ def nomination(api, name="urgent"):
     return api.get("Pod", name)["status"].get("nominatedNodeName")
 
 
-def retry(api, scheduler, on):
+def retry(api, scheduler, on, unless=lambda: False):
     """A pod's departure makes the scheduler try again."""
     before = scheduler.metric("scheduler_schedule_attempts_total")
 
     def retried():
         api.create(pod("passer-by", NOISY, node=on))
         api.delete("Pod", "passer-by")
-        return scheduler.metric("scheduler_schedule_attempts_total") > before
+        return scheduler.metric("scheduler_schedule_attempts_total") > before or unless()
 
     wait_for(retried)
 
@@ -135,8 +135,10 @@ class TestOnASampledCluster:
             api.create(loner(name, priorityClassName="polite" if turn % 2 else "high"))
             wait_for(lambda name=name: all(map(api.why_pending, [name, *low])))
             api.delete("Pod", f"web-{freed}")
-            assert wait_for(lambda name=name: api.node_of(name)) == freed
-            assert not any(map(api.node_of, low))
+            taken = wait_for(
+                lambda name=name: {each: on for each in (name, *low) if (on := api.node_of(each))}
+            )
+            assert taken == {name: freed}
 
     @FULL_MODE
     def test_a_preemptor_takes_room_that_comes_free_while_its_victim_terminates(self, lab, api, mode):
@@ -173,7 +175,7 @@ def test_a_nominee_whose_only_node_is_cordoned_is_visible_to_autoscalers(lab, ap
     api.create(urgent(apart=[term(NOISY)]))
     wait_for(lambda: victims(api) and nomination(api))
     api.patch("Node", "n1", {"spec": {"unschedulable": True}})
-    retry(api, scheduler, "n1")
+    retry(api, scheduler, "n1", unless=lambda: not nomination(api))
     wait_for(lambda: not nomination(api))
     wait_for_rest(lab)
     assert not nomination(api)

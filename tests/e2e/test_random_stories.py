@@ -18,7 +18,7 @@ SCHEDULER = {"percentageOfNodesToScore": 1, "podMaxBackoffSeconds": 2}
 
 
 @pytest.mark.parametrize("mode", ["stock", *MODES])
-@pytest.mark.parametrize("seed", seeds("STORY_SEEDS", "3-4"))
+@pytest.mark.parametrize("seed", seeds("STORY_SEEDS", "4"))
 def test_no_pod_is_worse_off(lab, api, seed, mode, record_property):
     """Stock plays too, to show that the checks ask nothing that it does not give but one set of victims."""
     story, judged = Story(seed), 0

@@ -113,7 +113,7 @@ def test_bind_waits_until_the_pod_itself_carries_the_toleration(lab, api):
 
 
 def test_with_live_off_pods_are_left_as_created(lab, api):
-    api.create(runtime_class("box"))
+    api.create_all([node("tainted", taints=[taint("box")]), runtime_class("box")])
     api.create(pod("boxed", runtimeClassName="box"))
     edit(api, "box", tolerations=[toleration("box")])
     lab.start(config={"runtimeClasses": {"live": False}})

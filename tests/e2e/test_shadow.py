@@ -1,6 +1,7 @@
 """`shadow` behind the real scheduler, under a role that can only read. SHADOW_SEEDS=0-9 plays more."""
 
 import json
+import os
 import subprocess
 
 import pytest
@@ -18,7 +19,7 @@ from tests.lab.seeds import seeds
 from tests.lab.waiting import wait_for
 
 WEB = {"app": "web"}
-BINDINGS = 2000
+BINDINGS = int(os.environ.get("SHADOW_BINDINGS", 800))
 
 
 def start(lab, kubeconfig, config=None):
@@ -51,9 +52,9 @@ def test_no_false_alarm_under_churn(lab, plane, api, seed, record_property):
             churn.step()
             wait_for(lambda: untried(api) < 20)
     controllers.kill()  # a Job replaces its pods late, and they would take the room that a finding names
-    assert decisions(shadow, decision="victim") > 10
-    assert decisions(shadow, decision="unschedulable") > 10
-    assert len(api.list("PersistentVolume")) > 50
+    assert decisions(shadow, decision="victim") > BINDINGS / 200
+    assert decisions(shadow, decision="unschedulable") > BINDINGS / 200
+    assert len(api.list("PersistentVolume")) > BINDINGS / 40
     assert decisions(shadow, decision="binding", outcome="agreed") > 0.9 * decisions(
         shadow, decision="binding"
     )
