@@ -135,10 +135,8 @@ class TestOnASampledCluster:
             api.create(loner(name, priorityClassName="polite" if turn % 2 else "high"))
             wait_for(lambda name=name: all(map(api.why_pending, [name, *low])))
             api.delete("Pod", f"web-{freed}")
-            taken = wait_for(
-                lambda name=name: {each: on for each in (name, *low) if (on := api.node_of(each))}
-            )
-            assert taken == {name: freed}
+            wait_for(lambda name=name: any(map(api.node_of, [name, *low])))
+            assert [api.node_of(each) for each in (name, *low)] == [freed, None, None, None]
 
     @FULL_MODE
     def test_a_preemptor_takes_room_that_comes_free_while_its_victim_terminates(self, lab, api, mode):

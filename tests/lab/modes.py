@@ -1,7 +1,7 @@
 """The modes that a story is played in.
 
-STOCK_TOO=1 plays it on stock as well, to show that it asks nothing that stock does not give. OFFLOAD_TOO=1 adds
-the mode between the two others to the stories about batches, which CI has no time for.
+STOCK_TOO=1 plays it on stock as well, to show that it asks nothing that stock does not give.
+OFFLOAD_TOO=1 adds the mode between the two others to the stories about batches, which CI has no time for.
 """
 
 import os

@@ -74,11 +74,16 @@ class Places:
 
     def serve_those_ahead_of(self, pod: Pod) -> Steps[None]:
         """Keep a place for each pod that comes before this one, and may have one since its last search."""
-        if not (self._unsearched and self._context.leads()):
-            return
-        ahead = [entry for entry, _ in self._unsearched.values() if entry.comes_before(pod)]
+        # Again and again, since a place can open in the middle of the searches.
+        while self._unsearched and self._context.leads() and self._searching.has_time():
+            ahead = [entry for entry, _ in self._unsearched.values() if entry.comes_before(pod)]
+            if not ahead:
+                return
+            yield from self._serve(ahead)
+
+    def _serve(self, entries: list[PendingPod]) -> Steps[None]:
         placeless = set[object]()
-        for entry in sorted(ahead, key=lambda each: (each.rank, each.pod.created_at)):
+        for entry in sorted(entries, key=lambda each: (each.rank, each.pod.created_at)):
             if not self._searching.has_time():
                 return
             started, revision = self._now(), self._store.revision

@@ -8,7 +8,7 @@ from extender.cluster.reservations import Event
 from extender.controllers.pending import places, victims
 from extender.model.kinds import PODS
 from tests.lab.objects import ZONE, node, pod, term
-from tests.lab.records import put
+from tests.lab.records import put, record
 from tests.lab.waiting import eventually
 
 WEB = {"app": "web"}
@@ -52,6 +52,15 @@ async def test_a_place_that_opens_before_the_important_pod_is_retried_is_kept_to
     assert await verbs.passing(pod("first", cpu=2), ["free"]) == ["free"]
     verbs.cluster.delete(PODS, "default/blocker")
     assert await verbs.passing(pod("second", cpu=2), ["free"]) == []
+
+
+async def test_a_place_that_opens_in_the_middle_of_the_searches_is_kept_too(lead):
+    verbs = await missed_by_the_sample(lead, pod("blocker", WEB, node="free", priority=500))
+    kept, late = verbs.service.pending.places, record(pod("late", cpu=2))
+    for _ in kept.serve_those_ahead_of(late):
+        if not kept._unsearched:
+            verbs.cluster.delete(PODS, "default/blocker")
+    assert kept.kept_from(late) == {"free"}
 
 
 @pytest.mark.parametrize("end", ["deleted", "passed", "overdue"])
