@@ -1,11 +1,11 @@
-"""Manifests put next to the cluster, for `explain -f` and `simulate apply`."""
+"""Reads the manifests of `-f`, and the cluster that they are put next to."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import click
-from msgspec import structs
 
 from extender.cli.options import Source
 from extender.cli.reading import Reading, read_cluster
@@ -15,22 +15,15 @@ from extender.explain import dependence
 from extender.files.documents import STANDARD_INPUT
 from extender.files.manifests import read_manifests
 from extender.model.kinds import WHAT_IF_KINDS
-from extender.simulate.claims import planned_claims
-from extender.simulate.release import Release, release_of, sized_for
-from extender.simulate.workloads import Workload
+from extender.simulate.applying import Bundle, apply_objects
+from extender.simulate.release import Inadmissible
 from extender.util.errors import BadInput
 
 
-@dataclass
-class Input:
+class Input(NamedTuple):
     reading: Reading
     """Its cluster includes the objects of the manifests, other than their pods."""
-    releases: list[Release]
-    skipped: Sequence[str] = ()
-
-    @property
-    def notes(self) -> list[str]:
-        return [f"{each} makes pods, and is not judged" for each in self.skipped]
+    bundle: Bundle
 
 
 def read_input(files: Sequence[Path], namespace: str | None, source: Source, settings: Settings) -> Input:
@@ -39,27 +32,12 @@ def read_input(files: Sequence[Path], namespace: str | None, source: Source, set
     # First, so that a mistake in a manifest is reported without waiting for a big cluster.
     manifests = read_manifests(files)
     reading = read_cluster(source, settings, also=WHAT_IF_KINDS)
-    cluster, namespace = Overlay(reading.cluster), namespace or reading.namespace
-    reading = replace(reading, cluster=cluster)
-    for kind, record in manifests.supporting:
-        if record.key not in cluster.table(kind):
-            cluster.put(record)
-            if kind.essential:  # one volume in a manifest says nothing of the cluster's others
-                cluster.set_read(kind, True)
-    for kind, raw in manifests.policies:
-        metadata = structs.replace(raw.metadata, namespace=raw.metadata.namespace or namespace)
-        cluster.put(kind.parse(structs.replace(raw, metadata=metadata)))
-    workloads = [sized_for(workload, namespace, cluster) for workload in manifests.workloads]
-    claims = planned_claims(manifests.claims, workloads, namespace, cluster)
-    for made in filter(None, [*claims, *(workload.controller() for workload in workloads)]):
-        cluster.put(made)
-    return Input(reading, [_release(workload, reading) for workload in workloads], manifests.skipped)
-
-
-def _release(workload: Workload, reading: Reading) -> Release:
+    if not files:
+        return Input(reading, Bundle())
+    reading = replace(reading, cluster=(cluster := Overlay(reading.cluster)))
     try:
-        return release_of(workload, reading.cluster)
-    except BadInput as error:
-        if gap := reading.gap(dependence.to_admit(workload.pods[0].spec)):
+        return Input(reading, apply_objects(manifests, namespace or reading.namespace, cluster))
+    except Inadmissible as error:
+        if gap := reading.gap(dependence.to_admit(error.workload.pods[0].spec)):
             raise BadInput(f"{error}. But {gap}") from error
         raise

@@ -51,4 +51,4 @@ def command(configuration: RawConfiguration | None, output: str, source: Source,
     report = examine(reading.cluster, survey, installations, settings if given else None, configuration, now)
     installed = {each.title: each.scheduler_names for each in installations}
     result = report.result(recommend(reading.cluster), installed)
-    respond(result, reading, output, doctor_text, doctor_json)
+    respond(result, reading, output, doctor_text, doctor_json, may_be_unknown=False)

@@ -20,6 +20,7 @@ _SUMMARIES = {
     "explain": "Show where a pod fits, and why not elsewhere.",
     "simulate": "Play applying manifests, draining nodes or losing them.",
     "audit": "List running pods whose required rules no longer hold.",
+    "snapshot": "Write what the other commands read to a file, with nothing secret.",
     "doctor": "Say whether it would help a cluster, and check an installation.",
     "shadow": "Follow another scheduler's decisions, and say where we would differ.",
     "serve": "Run the extender.",
@@ -70,5 +71,5 @@ class _Commands(click.Group):
 def main() -> None:
     """A kube-scheduler extender: indexed pod affinity, preemption with guarantees, and answers.
 
-    Exit status: 0 fine, 1 the answer is no, 2 bad input or no cluster.
+    Exit status: 0 yes, 1 no, 2 bad input or no cluster, 3 cannot tell.
     """

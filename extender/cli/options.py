@@ -47,7 +47,7 @@ def files_option(*, required: bool) -> Callable[[Command], Command]:
         metavar="FILE",
         multiple=True,
         required=required,
-        help="Manifests of pods and workloads; - is standard input. Repeatable.",
+        help="Manifests: a file, a folder, or - for standard input. Repeatable.",
     )
 
 

@@ -12,7 +12,7 @@ from extender.cluster.store import Store
 from extender.cluster.view import View
 from extender.config import Settings, kinds_needed
 from extender.files.documents import Entry
-from extender.files.snapshot import FULL_SNAPSHOT, OnProgress, load_snapshot
+from extender.files.snapshot import TAKE_ONE, Loaded, OnProgress, load_snapshot
 from extender.kube.errors import NotFound
 from extender.model.kinds import NODES, AnyKind, lacking_permission
 from extender.model.pod import RawPod
@@ -32,7 +32,7 @@ class PodName(NamedTuple):
 class Observer(Protocol):
     """Reads objects that the Store does not keep, such as the Leases and roles that `doctor` checks."""
 
-    def see(self, entry: Entry, metadata: RawMetadata | None) -> None: ...
+    def see(self, entry: Entry, metadata: RawMetadata | None) -> object: ...
 
     async def read(self, api: "Api") -> None: ...
 
@@ -45,8 +45,7 @@ class Reading:
     live: bool = False
     pod: RawPod | None = None
     """The pod that was asked for by name, if it exists."""
-    doubts: list[str] = field(default_factory=list)
-    """Warnings about the snapshot as a whole."""
+    loaded: Loaded = field(default_factory=Loaded)
 
     def gap(self, needed: set[AnyKind]) -> str | None:
         """What to tell the user if the answer depends on kinds that are unread."""
@@ -55,14 +54,16 @@ class Reading:
             return None
         if self.live:
             return lacking_permission(lacking, "list")
-        extra = "".join(f", and add `kubectl get {kind.plural} -o json`" for kind in lacking if kind.optional)
-        return (
-            f"the snapshot has no {' or '.join(kind.plural for kind in lacking)}, and the answer depends on "
-            f"them. Take a full one with `{FULL_SNAPSHOT}`{extra}"
-        )
+        names = " or ".join(kind.plural for kind in lacking)
+        return f"the snapshot has no {names}, and the answer depends on them. {TAKE_ONE}"
+
+    def doubts(self, needed: set[AnyKind]) -> list[str]:
+        """The warnings that no yes survives. A kubectl dump may lack a kind because there is none."""
+        gap = self.gap(needed) if self.live or self.loaded.names_every_gap else None
+        return [*self.loaded.doubts, *filter(None, [gap])]
 
     def warnings(self, needed: set[AnyKind]) -> list[str]:
-        return [*self.doubts, *filter(None, [self.gap(needed)])]
+        return [*self.loaded.warnings, *filter(None, [self.gap(needed)])]
 
 
 def read_cluster(
@@ -102,7 +103,7 @@ def _read_snapshot(
             reading.pod = raw
 
     on_pod, on_entry = keep if wanted else None, observer.see if observer else None
-    reading.doubts = load_snapshot(source.snapshots, store, on_progress, on_pod, on_entry)
+    reading.loaded = load_snapshot(source.snapshots, store, on_progress, on_pod, on_entry)
     store.unread.intersection_update(kinds)
     if gap := reading.gap({NODES}):
         raise BadInput(f"{', '.join(map(str, source.snapshots))}: {gap}")

@@ -100,7 +100,7 @@ def command(
     listeners = Listeners(listen, probe_listen, tls, config_pipe)
     if source.snapshots:
         cluster = Store()
-        for warning in load_snapshot(source.snapshots, cluster):
+        for warning in load_snapshot(source.snapshots, cluster).warnings:
             log.warning("%s", warning)
         uvloop.run(serve_snapshot(cluster, settings, listeners))
     else:

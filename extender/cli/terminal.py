@@ -2,30 +2,39 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import NoReturn, TypeVar
 
 import click
 
 from extender.cli.reading import Reading
 from extender.explain.answer import Answer, CommandResult
-from extender.render.text.lines import Line
+from extender.render.text.lines import Line, with_doubts
 from extender.util.codec import dump_for_terminal
 from extender.util.text import printable
 
 R = TypeVar("R", bound=CommandResult)
 
-EXIT_STATUS = {Answer.YES: 0, Answer.NO: 1}
+EXIT_STATUS = {Answer.YES: 0, Answer.NO: 1, Answer.UNKNOWN: 3}
 
 
 def respond(
-    result: R, reading: Reading, output: str, text: Callable[[R], Iterable[Line]], json: Callable[[R], object]
+    result: R,
+    reading: Reading,
+    output: str,
+    text: Callable[[R], Iterable[Line]],
+    json: Callable[[R], Mapping[str, object]],
+    *,
+    may_be_unknown: bool = True,
 ) -> NoReturn:
     result.notices += reading.warnings(result.depends_on)
+    if may_be_unknown:
+        result.doubt(reading.doubts(result.depends_on))
     if output == "json":
-        show_json(json(result))
+        show_json({"answer": result.answer.value, "unknown": result.doubts, **json(result)})
     else:
-        show(text(result))
+        show(with_doubts(result.doubts, text(result)))
+        result.notices = [each for each in result.notices if each not in result.doubts]
     finish(result)
 
 

@@ -27,6 +27,8 @@ class Standing(NamedTuple):
     desired: int
     unscalable: bool
     """It is relative to a number of replicas, and covers pods whose controller has no such number."""
+    culprit: Pod | None = None
+    """One of those pods, if we can tell."""
 
     @property
     def never_allows(self) -> bool:
@@ -107,12 +109,12 @@ class Ledger:
         ]
 
     def _charged_for(self, pod: Pod) -> list[Budget]:
-        budgets = self._covering(pod)
+        budgets = self.covering(pod)
         if len(budgets) == 1:
             return budgets if self.charges(budgets[0], pod) else []
         return [] if pod.starting or pod.terminating else budgets
 
-    def _covering(self, pod: Pod) -> list[Budget]:
+    def covering(self, pod: Pod) -> list[Budget]:
         replicas = (pod.namespace, id(pod.labels))
         if (budgets := self._by_replicas.get(replicas)) is None:
             budgets = self._by_replicas[replicas] = sorted(self._find(pod), key=lambda budget: budget.key)
@@ -136,7 +138,7 @@ class RecountingLedger(Ledger):
         self._healthy: Counter[str] = Counter()
         self._pending: dict[str, list[Pod]] = {}
         for pod in base.pending():
-            for budget in self._covering(pod):
+            for budget in self.covering(pod):
                 self._pending.setdefault(budget.key, []).append(pod)
         view.subscribe(PODS, self._pod_changed)
 
@@ -151,31 +153,33 @@ class RecountingLedger(Ledger):
         now = self.standing(budget)
         return max(now.healthy - now.desired, 0) if now.expected and not now.unscalable else 0
 
-    def _expectation(self, budget: Budget) -> tuple[int, int, bool]:
-        """The `expected`, `desired` and `unscalable` of its standing."""
+    def _expectation(self, budget: Budget) -> tuple[int, int, bool, Pod | None]:
+        """The `expected`, `desired`, `unscalable` and `culprit` of its standing."""
         pods = [*self._base.matches.matching((budget.selector,)), *self._pending.get(budget.key, ())]
         least, most = budget.min_available, budget.max_unavailable
         if least and not least.percent and not most:
-            return len(pods), least.number, False
+            return len(pods) or budget.expected, least.number, False, None
         # The status knows of replicas that have no pod just now.
         reported = 0 if budget.outdated else budget.expected
         expected = reported or sum(bool(pod.owner) and not pod.terminating for pod in pods)
-        if budget.sync_failed or any(pod.owner_kind in _WITHOUT_SCALE for pod in pods):
-            return expected, 0, True
+        culprits = [pod for pod in pods if pod.owner_kind in _WITHOUT_SCALE]
+        if culprits or budget.sync_failed:
+            custom = [pod for pod in pods if "." in pod.owner_kind]
+            return expected, 0, True, min(culprits or custom, key=lambda pod: pod.key, default=None)
         if most:
-            return expected, max(expected - most.rounded_up(expected), 0), False
-        return (expected, least.rounded_up(expected), False) if least else (0, 0, False)
+            return expected, max(expected - most.rounded_up(expected), 0), False, None
+        return (expected, least.rounded_up(expected), False, None) if least else (0, 0, False, None)
 
     def _was_granted(self, budget: Budget, pod: Pod) -> bool:
         listed = super()._was_granted(budget, pod) or pod.uid in self._view.debits.get(budget.key, ())
         return listed and self._base.current(pod.key, pod.uid) is pod  # its replacement has the same name
 
     def _is_healthy(self, budget: Budget, pod: Pod) -> bool:
-        return bool(pod.node) and pod.ready and not pod.terminating and not self._was_granted(budget, pod)
+        return bool(pod.node and pod.ready) and not pod.terminating and not self._was_granted(budget, pod)
 
     def _pod_changed(self, before: Pod | None, after: Pod | None) -> None:
         self._affordable = set()
         for pod, sign in ((before, -1), (after, 1)):
             if pod:
-                for budget in self._covering(pod):
+                for budget in self.covering(pod):
                     self._healthy[budget.key] += sign * self._is_healthy(budget, pod)

@@ -9,20 +9,19 @@ from extender.doctor import promises, stranded
 from extender.doctor.failed_calls import check_calls
 from extender.doctor.installation import (
     Installation,
-    MinorVersion,
     check_lease,
     check_version,
     is_held,
-    release_of,
     scheduler_release,
 )
 from extender.doctor.permissions import RBAC, check_permissions
 from extender.doctor.report import Problem, Report
 from extender.doctor.scheduler_file import RawConfiguration
 from extender.doctor.stopped_batches import check_batches
-from extender.doctor.survey import DEPLOYMENTS, EVENTS, LEASES, NODES, ROUTES, Survey
+from extender.doctor.survey import DEPLOYMENTS, EVENTS, LEASES, ROUTES, Survey
 from extender.doctor.wiring import check_wiring
 from extender.model.kinds import PODS
+from extender.model.node import MinorVersion, release_of
 from extender.model.shape import seconds
 
 NEWEST_TESTED = (1, 34)
@@ -43,6 +42,7 @@ def examine(
 ) -> Report:
     """`given` stands in for an installation's own settings. Without `now`, it is the newest time seen."""
     report, now = Report(), now or _newest_time(view, survey)
+    release = release_of(survey.server_version) or view.topology.release
     known = [given] if given else [each.settings for each in installations if each.settings]
     in_use = bool(given or installations or configuration)
     guessed = [Settings(each.scheduler_names) for each in installations if not (given or each.settings)]
@@ -52,7 +52,8 @@ def examine(
     if configuration:
         report.problems += check_wiring(configuration, known[0] if known else Settings())
     for installation in installations:
-        report.problems += _of_installation(installation, given or installation.settings, survey, now, report)
+        own = given or installation.settings
+        report.problems += _of_installation(installation, own, survey, release, now, report)
     for settings in (*known, *guessed):
         report.problems += [
             *promises.check_other_schedulers(view, settings, ours),
@@ -75,7 +76,7 @@ def examine(
     elif batching or (in_use and not ours):
         report.unchecked.append("whether batches have stopped: events are unread")
     report.warnings += stranded.others_gates(view, now)
-    if (release := _release(survey)) and release > NEWEST_TESTED:
+    if release > NEWEST_TESTED:
         theirs, newest = (f"{major}.{minor}" for major, minor in (release, NEWEST_TESTED))
         message = f"Kubernetes {theirs} is newer than any release that we are tested on ({newest})."
         fix = "Run `kube-extender shadow` for a while, and keep to alongside mode until it finds nothing."
@@ -88,7 +89,12 @@ def examine(
 
 
 def _of_installation(
-    installation: Installation, settings: Settings | None, survey: Survey, now: float, report: Report
+    installation: Installation,
+    settings: Settings | None,
+    survey: Survey,
+    release: MinorVersion,
+    now: float,
+    report: Report,
 ) -> Iterator[Problem]:
     title = installation.title
     yield from installation.faults
@@ -106,15 +112,10 @@ def _of_installation(
         yield from check_lease(installation, survey, now)
     else:
         report.unchecked.append(f"the Lease of {title}: leases are unread")
-    if (release := _release(survey)) and scheduler_release(installation):
+    if any(release) and scheduler_release(installation):
         yield from check_version(installation, release, exact=bool(survey.server_version))
     else:
         report.unchecked.append(f"the scheduler's version in {title}: it or the cluster's is unknown")
-
-
-def _release(survey: Survey) -> MinorVersion | None:
-    kubelets = (node.status.node_info.kubelet_version for node in survey.table(NODES).values() if node.status)
-    return release_of(survey.server_version) or max(filter(None, map(release_of, kubelets)), default=None)
 
 
 def _newest_time(view: View, survey: Survey) -> float:

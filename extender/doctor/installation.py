@@ -1,6 +1,5 @@
 """Finds installations, and checks their Lease and their scheduler's version."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -20,14 +19,13 @@ from extender.doctor.survey import (
     Survey,
 )
 from extender.files.settings import read_settings
+from extender.model.node import MinorVersion, release_of
 from extender.model.shape import seconds
 from extender.model.spec import DEFAULT_SCHEDULER
 from extender.util.errors import BadInput
 
 CLOCK_SLACK = 30.0
 """Our clock may differ from that of a Lease's holder."""
-
-MinorVersion = tuple[int, int]
 
 
 @dataclass
@@ -123,11 +121,6 @@ def check_lease(installation: Installation, survey: Survey, now: float) -> Itera
                 f"scheduler holds {theirs}, so the extender never wakes a pod or gives it a flavor.",
                 "Name the same Lease in --leader-lease and in the scheduler's leaderElection.",
             )
-
-
-def release_of(version: str) -> MinorVersion | None:
-    found = re.match(r"v?(\d{1,4})\.(\d{1,4})\b", version)
-    return (int(found[1]), int(found[2])) if found else None
 
 
 def scheduler_release(installation: Installation) -> MinorVersion | None:

@@ -1,6 +1,6 @@
 """The objects that an installation is made of. Only `doctor` reads these, and it can do without each."""
 
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
@@ -9,9 +9,10 @@ from typing import Any, TypeVar
 from msgspec import field
 
 from extender.files.documents import Entry
+from extender.files.snapshot_file import contents_in
 from extender.kube.client import Api
 from extender.kube.errors import Forbidden, NotFound
-from extender.kube.listing import pages, read_record
+from extender.kube.listing import Page, pages, read_record
 from extender.model.event_reasons import BATCHES_RESUMED, BATCHES_STOPPED
 from extender.model.kinds import AnyKind, Kind
 from extender.model.shape import RawMetadata, Shape
@@ -95,18 +96,6 @@ class RawBinding(Named):
     subjects: list[RawReference] | None = None
 
 
-class RawNodeInfo(Shape):
-    kubelet_version: str = ""
-
-
-class RawVersionStatus(Shape):
-    node_info: RawNodeInfo = field(default_factory=RawNodeInfo)
-
-
-class RawVersionedNode(Named):
-    status: RawVersionStatus | None = None
-
-
 class RawEventSource(Shape):
     component: str | None = None
 
@@ -143,7 +132,6 @@ ROUTES = _kind(
     Named,
     *(f"admissionregistration.k8s.io/{version}" for version in ("v1", "v1beta1", "v1alpha1")),
 )
-NODES = _kind("Node", RawVersionedNode, "v1")
 EVENTS = _kind("Event", RawEvent, "v1")
 
 _OURS = {"app.kubernetes.io/name": "kube-extender"}
@@ -152,7 +140,8 @@ _LABELS: dict[AnyKind, dict[str, str]] = {
     **{kind: {} for kind in (LEASES, EVENTS, ROLES, CLUSTER_ROLES, BINDINGS, CLUSTER_BINDINGS)},
     STATIC_PODS: {"component": "kube-scheduler"},
 }
-_BY_NAME = {kind.name: kind for kind in (*_LABELS, NODES)}
+KINDS = tuple(_LABELS)
+_BY_NAME = {kind.name: kind for kind in _LABELS}
 _FIELDS: dict[AnyKind, list[str]] = {
     LEASES: ["metadata.namespace!=kube-node-lease"],
     EVENTS: [f"source={_COMPONENT},reason={reason}" for reason in _REASONS],
@@ -164,7 +153,7 @@ class Survey:
     def __init__(self) -> None:
         self._found: dict[AnyKind, dict[str, Any]] = {}
         self.server_version = ""
-        """Unknown for a snapshot."""
+        """Unknown for a dump."""
 
     def has(self, *kinds: AnyKind) -> bool:
         return all(kind in self._found for kind in kinds)
@@ -172,30 +161,45 @@ class Survey:
     def table(self, kind: Kind[N]) -> Mapping[str, N]:
         return self._found.get(kind, {})
 
-    def see(self, entry: Entry, metadata: RawMetadata | None) -> None:
-        """Takes in an object of a snapshot. `metadata` is given if it has been read already."""
+    def see(self, entry: Entry, metadata: RawMetadata | None) -> AnyKind | None:
+        """Takes in an object of a dump. Returns its kind if it is kept. `metadata` may be read already."""
+        if contents := contents_in(entry):
+            self.server_version = contents.server_version
+            for listed in filter(None, map(_BY_NAME.get, contents.listed)):
+                self._found.setdefault(listed, {})
         kind = _BY_NAME.get(entry.kind)
-        if kind and entry.is_in_group_of(kind.api_versions[0]):
-            try:
-                metadata, found = metadata or entry.read(Named).metadata, self._found.setdefault(kind, {})
-                if _LABELS.get(kind, {}).items() <= (metadata.labels or {}).items():
-                    record = entry.read(kind.record)
-                    if not isinstance(record, RawEvent) or record.is_about_batches:
-                        found[record.key] = record
-            except BadInput as error:
-                raise entry.fault(error) from error
+        if not (kind and entry.is_in_group_of(kind.api_versions[0])):
+            return None
+        try:
+            metadata, found = metadata or entry.read(Named).metadata, self._found.setdefault(kind, {})
+            if _LABELS[kind].items() <= (metadata.labels or {}).items():
+                record = entry.read(kind.record)
+                if not isinstance(record, RawEvent) or record.is_about_batches:
+                    found[record.key] = record
+                    return kind
+        except BadInput as error:
+            raise entry.fault(error) from error
+        return None
 
     async def read(self, api: Api) -> None:
-        with suppress(Forbidden, NotFound):
-            self.server_version = str((await api.get("/version")).get("gitVersion") or "")
-        for kind, labels in _LABELS.items():
-            selectors = {"labelSelector": ",".join(map("=".join, labels.items()))}
-            lists = [selectors | {"fieldSelector": each} for each in _FIELDS.get(kind, ())] or [selectors]
+        self.server_version = await server_version(api)
+        for kind in KINDS:
             with suppress(Forbidden, NotFound):
                 records = [
-                    read_record(kind, item)
-                    for each in lists
-                    async for page in pages(api, kind, each)
-                    for item in page.items
+                    read_record(kind, item) async for page in pages_of(api, kind) for item in page.items
                 ]
                 self._found[kind] = {record.key: record for record in records if record}
+
+
+async def server_version(api: Api) -> str:
+    with suppress(Forbidden, NotFound):
+        return str((await api.get("/version")).get("gitVersion") or "")
+    return ""
+
+
+async def pages_of(api: Api, kind: AnyKind) -> AsyncIterator[Page]:
+    """Only the objects that may belong to an installation."""
+    selectors = {"labelSelector": ",".join(map("=".join, _LABELS[kind].items()))}
+    for each in [selectors | {"fieldSelector": fields} for fields in _FIELDS.get(kind, ())] or [selectors]:
+        async for page in pages(api, kind, each):
+            yield page

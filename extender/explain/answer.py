@@ -1,6 +1,7 @@
 """What the results of all commands have in common."""
 
 import enum
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from extender.model.kinds import AnyKind
@@ -9,6 +10,7 @@ from extender.model.kinds import AnyKind
 class Answer(enum.Enum):
     YES = "yes"
     NO = "no"
+    UNKNOWN = "unknown"
 
     @staticmethod
     def of(yes: bool) -> "Answer":
@@ -18,7 +20,19 @@ class Answer(enum.Enum):
 @dataclass
 class CommandResult:
     answer: Answer
+    doubts: list[str] = field(default_factory=list, kw_only=True)
+    """Why the answer is unknown. Each can follow "Cannot tell: "."""
     depends_on: set[AnyKind] = field(default_factory=set, kw_only=True)
-    """The user is warned if one of these kinds was not read. May be left empty if all kinds were."""
+    """The kinds that a yes rests on. May be left empty if all kinds were read."""
     notices: list[str] = field(default_factory=list, kw_only=True)
     """The warnings that go to standard error, whatever the format."""
+
+    def doubt(self, causes: Iterable[str]) -> None:
+        """Any cause turns a yes into unknown. A no stays a no."""
+        if self.answer is not Answer.NO and (new := [each for each in causes if each not in self.doubts]):
+            self.answer, self.doubts = Answer.UNKNOWN, [*self.doubts, *dict.fromkeys(new)]
+
+    def doubt_the_no(self, causes: Iterable[str]) -> None:
+        """For when every failure rests on one of these."""
+        self.answer = Answer.UNKNOWN
+        self.doubt(causes)

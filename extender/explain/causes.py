@@ -37,6 +37,8 @@ class Group:
     """The rest of a sentence that starts with a pod's name."""
     fits: bool
     attempts: list[Attempt] = field(default_factory=list)
+    is_sure: bool = True
+    """False if whether they fit rests on something that we do not check."""
 
     @property
     def keys(self) -> list[str]:
@@ -128,6 +130,8 @@ def obstacle(attempt: Attempt) -> str:
     if disk := attempt.disk_in_use:
         user = f"{disk.user.key} uses on {disk.user.node}"
         return f"can land away from the ReadWriteOnce claim {disk.claim}, which {user}, and then never starts"
+    if attempt.node_down:
+        return f"tolerates the unreachable node {attempt.node}, lands there, and never starts"
     if attempt.flavor and not attempt.flavor.flavor:
         whom = "its group" if attempt.pod.membership else "it"
         problem = attempt.flavor.problem

@@ -6,8 +6,9 @@ from dataclasses import replace
 from random import Random
 from typing import NamedTuple
 
+from extender.model.pod import Pod
 from extender.simulate.scenarios import Result
-from extender.simulate.world import FEWEST_TO_SCORE, StartingPoint
+from extender.simulate.world import FEWEST_TO_SCORE, StartingPoint, World
 
 Scenario = Callable[[StartingPoint], Result]
 
@@ -30,13 +31,24 @@ class Odds(NamedTuple):
     def close(self) -> bool:
         return 0 < self.successes < self.plays
 
+    @property
+    def doubt(self) -> str:
+        if self.close:
+            plays = f"{self.successes} of {self.plays} plays"
+            return f"it is a close call. It rests on how ties break, and went through in {plays}"
+        if self.untried and self.result.succeeds and (tight := _tight_pod(self.result.world)):
+            return f"others could take the place of {tight.key}, and it is too large to play in other orders"
+        return ""
 
-def weigh(scenario: Scenario, start: StartingPoint) -> Odds:
+
+def weigh(scenario: Scenario, start: StartingPoint, first: Result | None = None) -> Odds:
     """Plays the scenario, and again in random orders unless every pod had many nodes to choose from."""
-    first = scenario(start)
+    first = first or scenario(start)
     world = first.world
     if first.succeeds and all(attempt.choices >= FEWEST_TO_SCORE for attempt in world.outcomes.values()):
         return Odds(first, 1, 1)
+    if world.attempts <= 1 and not world.preempted and not first.blocked:
+        return Odds(first, 1, first.succeeds)
     nodes = min(world.sample, len(world.view.nodes))
     work = len(world.view.nodes) + world.attempts * (WORK_PER_POD + nodes)
     replays = min(MOST_REPLAYS, WORK // max(work, 1))
@@ -54,5 +66,23 @@ def weigh(scenario: Scenario, start: StartingPoint) -> Odds:
 def _ending(result: Result) -> object:
     world = result.world
     stuck = [attempt.pod for attempt in (*world.unplaced, *world.stalled)]
-    sides = (stuck, [each.pod for each in result.blocked], world.lost)
+    sides = (stuck, [each.pod for each in result.blocked], result.setbacks)
     return tuple(tuple(sorted(pod.workload for pod in pods)) for pods in sides)
+
+
+def _tight_pod(world: World) -> Pod | None:
+    """One with few nodes to choose from, that a single other pod's choice could have left without."""
+    attempts = world.outcomes.values()
+    free = [each.pod for each in attempts if each.choices > 1]
+    largest: Counter[str] = Counter()
+    for pod in {pod.spec: pod for pod in free}.values():
+        largest |= Counter(pod.requests)
+    for each in (each for each in attempts if free and each.node and each.choices < FEWEST_TO_SCORE):
+        spec, node = each.pod.spec, world.view.nodes[each.node or ""]
+        used, shared = world.view.used(node.key), largest.keys() & each.pod.requests.keys()
+        crowded = any(used.get(name, 0) + largest[name] > node.allocatable.get(name, 0) for name in shared)
+        if crowded or (
+            each.choices > 1 and (spec.affinity or spec.anti_affinity or spec.spread or spec.host_ports)
+        ):
+            return each.pod
+    return None

@@ -35,6 +35,12 @@ class SetMaxUnavailable(Struct, frozen=True):
     pods: int
 
 
+class DeletePods(Struct, frozen=True):
+    pods: list[str]
+    force: bool
+    """Their node is unreachable."""
+
+
 class NoStrategyHelps(Struct, frozen=True):
     replicas: int
     because_of_disk: bool
@@ -50,5 +56,5 @@ class SimpleFix(enum.Enum):
 
 
 ClusterChange = AddNodes | DeleteBudget | SetBudgetField
-Fix = RaiseQuota | SetMaxUnavailable | NoStrategyHelps | SimpleFix
+Fix = RaiseQuota | SetMaxUnavailable | DeletePods | NoStrategyHelps | SimpleFix
 """For one stuck workload: a change that lets it run, or the reason that an obvious change does not."""

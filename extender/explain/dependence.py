@@ -20,10 +20,10 @@ from extender.model.spec import RawSpec
 from extender.scheduling.preemption import plan
 from extender.scheduling.registry import RULES, SCORES
 from extender.scheduling.rule import Audited
-from extender.simulate.admission import BUILT_IN_PRIORITIES
+from extender.simulate.admission.defaults import BUILT_IN_PRIORITIES
 from extender.simulate.scenarios import Result
 from extender.simulate.scheduler import Attempt
-from extender.simulate.workloads import JOBS, Workload
+from extender.simulate.workloads.workload import JOB_KINDS, Workload
 
 
 def to_admit(spec: RawSpec) -> set[AnyKind]:
@@ -37,7 +37,7 @@ def to_create(workload: Workload) -> set[AnyKind]:
     if workload.stored:
         return set()
     unset = workload.source and workload.source.spec.replicas is None
-    keeps_count = unset and workload.kind not in ("DaemonSet", *JOBS)
+    keeps_count = unset and workload.kind not in ("DaemonSet", *JOB_KINDS)
     return {LIMIT_RANGES, QUOTAS, *((DEPLOYMENTS, AUTOSCALERS) if keeps_count else ())}
 
 

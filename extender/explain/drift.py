@@ -54,7 +54,8 @@ def _blocking_budgets(view: View) -> Iterator[Drift]:
 def demand(standing: Standing) -> str:
     """Why a budget allows no eviction. It follows the budget's name."""
     if standing.unscalable:
-        return "counts against a number of replicas, and covers pods whose controller has none"
+        whom = f"the pod {standing.culprit.key}" if standing.culprit else "pods"
+        return f"counts against a number of replicas, and covers {whom}, whose controller has none"
     if not standing.expected:
         return "expects no pods, and so lets none go"
     return f"needs {standing.desired} of {standing.expected} pods healthy, and {standing.healthy} are"

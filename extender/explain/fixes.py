@@ -7,31 +7,49 @@ from dataclasses import replace
 from msgspec import structs
 
 from extender.cluster.overlay import Overlay
-from extender.explain.changes import Fix, NoStrategyHelps, RaiseQuota, SetMaxUnavailable, SimpleFix
+from extender.explain.changes import (
+    DeletePods,
+    Fix,
+    NoStrategyHelps,
+    RaiseQuota,
+    SetMaxUnavailable,
+    SimpleFix,
+)
 from extender.explain.verdict import Verdict
-from extender.model.kinds import QUOTAS
+from extender.model.kinds import PODS, QUOTAS
 from extender.model.pod import TEMPLATE_HASH, Pod
 from extender.scheduling.rules import spread
 from extender.scheduling.rules.pod_affinity import ANTI_AFFINITY
-from extender.simulate.pace import Pace
+from extender.simulate.controllers.play import Play
 from extender.simulate.release import Release
-from extender.simulate.rollout import Play
+from extender.simulate.workloads.pace import Pace
 from extender.simulate.world import StartingPoint
 
 _UNLIMITED = 2**128
+MOST_DELETED = 10
 
 Replay = Callable[[Release, StartingPoint], Play]
 """Plays a changed workload in place of the stuck one."""
 
 
-def workload_fixes(played: Play, stuck: Verdict, start: StartingPoint, replay: Replay) -> Iterator[Fix]:
+def workload_fixes(
+    played: Play, stuck: Verdict | None, start: StartingPoint, replay: Replay
+) -> Iterator[Fix]:
     """Alternatives: any one of the changes is enough."""
     release, rejected = played.release, played.stuck is not None and played.stuck.rejection
 
     def finishes(pace: Pace) -> bool:
-        return not replay(replace(release, workload=replace(release.workload, pace=pace)), start).stuck
+        return replay(replace(release, workload=replace(release.workload, pace=pace)), start).finishes
 
-    if release.rejection:
+    if played.awaited:
+        yield from _deleting_awaited(played, start, replay)
+        if (
+            played.pace
+            and release.workload.kind == "DaemonSet"
+            and finishes(Pace(0, wider := len(played.awaited) + 1))
+        ):
+            yield SetMaxUnavailable(wider)
+    if release.rejection or stuck is None:
         return
     yield from (
         _larger_quotas(release, start, replay)
@@ -45,13 +63,26 @@ def workload_fixes(played: Play, stuck: Verdict, start: StartingPoint, replay: R
         yield from _strategies(played, played.pace, stuck, finishes)
 
 
+def _deleting_awaited(played: Play, start: StartingPoint, replay: Replay) -> Iterator[Fix]:
+    release, cluster, deleted = played.release, Overlay(start.view), list[Pod]()
+    force = any(map(played.world.cannot_end, played.awaited))
+    while played.awaited and len(deleted) < MOST_DELETED:
+        for pod in played.awaited:
+            deleted.append(pod)
+            cluster.delete(PODS, pod.key)
+        left = [pod for pod in release.running if pod not in deleted]
+        played = replay(replace(release, running=left), replace(start, view=cluster))
+    if played.finishes:
+        yield DeletePods([pod.key for pod in deleted], force)
+
+
 def _larger_quotas(release: Release, start: StartingPoint, replay: Replay) -> Iterator[Fix]:
     """Plays the workload without limits, and reads off how much it used."""
     unlimited = Overlay(start.view)
     for quota in start.view.table(QUOTAS).values():
         unlimited.put(structs.replace(quota, hard=dict.fromkeys(quota.hard, _UNLIMITED)))
     lifted = replay(release, replace(start, view=unlimited))
-    for key, peaks in () if lifted.stuck else lifted.world.quotas.peaks.items():
+    for key, peaks in () if not lifted.finishes else lifted.world.quotas.peaks.items():
         hard = start.view.table(QUOTAS)[key].hard
         if raised := {name: peak for name, peak in peaks.items() if peak > hard[name]}:
             yield RaiseQuota(key, raised)
@@ -66,7 +97,7 @@ def _honoring_taints(release: Release, stuck: Verdict, start: StartingPoint, rep
         spec, spread=tuple(structs.replace(c, honors_taints=True) for c in spec.spread)
     )
     pods = [structs.replace(pod, spec=honoring) for pod in release.pods]
-    if honoring.spread != spec.spread and not replay(replace(release, pods=pods), start).stuck:
+    if honoring.spread != spec.spread and replay(replace(release, pods=pods), start).finishes:
         yield SimpleFix.HONOR_TAINTS
 
 
@@ -83,6 +114,8 @@ def _strategies(played: Play, pace: Pace, stuck: Verdict, finishes: Callable[[Pa
     enough = 0 if wider and finishes(wider[0]) else bisect_left(wider, True, key=finishes)
     if enough < len(wider):
         yield SetMaxUnavailable(wider[enough].unavailable)
+    if played.release.workload.kind != "Deployment":
+        return
     yield SimpleFix.RECREATE
     yield from _label_key_advice(new[0], stuck, set(played.old_left))
 

@@ -2,34 +2,35 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Literal, NamedTuple
 
-from extender.explain import dependence
+from extender.cluster.ledger import Standing
+from extender.explain import dependence, doubts
 from extender.explain.answer import Answer, CommandResult
 from extender.explain.causes import Causes, Group
 from extender.explain.chance import Odds, Scenario, weigh
 from extender.explain.changes import Fix
-from extender.explain.explanation import warnings_about
+from extender.explain.doubts import MAX_NAMES, named
 from extender.explain.fixes import workload_fixes
+from extender.explain.release_notes import blocking_budgets, left_to_others, warnings_about
 from extender.explain.remedies import Remedy, remedy
-from extender.model.kinds import BUDGETS, PODS, QUOTAS
-from extender.model.labels import FLAVOR
+from extender.model.kinds import BUDGETS, QUOTAS
+from extender.model.node import NOT_READY
 from extender.model.pod import Pod
 from extender.model.shape import ObjectName
-from extender.scheduling.placement import unchecked
 from extender.simulate import scenarios
+from extender.simulate.admission.rejection import Refused
+from extender.simulate.applying import Bundle
+from extender.simulate.controllers.play import Play
 from extender.simulate.release import Release
-from extender.simulate.rollout import Play
 from extender.simulate.scenarios import Result
-from extender.simulate.workloads import Workload
+from extender.simulate.workloads.workload import Workload
 from extender.simulate.world import StartingPoint
 from extender.util.text import listed
 
 Subcommand = Literal["apply", "drain", "outage"]
-
-MAX_NAMES = 3
 MOST_FIXED = 5
 """Fixes are sought for only this many workloads, since each try plays the whole input again."""
 
@@ -41,6 +42,7 @@ class Damage(NamedTuple):
     """How many replicas were on the nodes that are lost."""
     stranded: int
     """How many of the replicas that are down do not come back."""
+    below_budget: Standing | None
 
 
 @dataclass
@@ -50,49 +52,36 @@ class Forecast(CommandResult):
     odds: Odds
     causes: Causes
     stuck: list[Group]
-    remedy: Remedy | None
-    warnings: list[str]
+    refused: list[Refused]
+    remedy: Remedy | None = None
+    warnings: list[str] = field(default_factory=list)
     batch: int | None = None
     fixes: list[tuple[Workload, Fix]] = field(default_factory=list)
     damage: list[Damage] = field(default_factory=list)
+    if_deleted: Result | None = None
+    """For an outage that fails with the Nodes still there: what deleting them would leave."""
 
     @property
     def result(self) -> Result:
         return self.odds.result
 
 
-def forecast_apply(given: Sequence[Release], warnings: Sequence[str], start: StartingPoint) -> Forecast:
-    """If a workload is given twice, the last one is applied. `warnings` are about the manifests."""
-    latest = {release.workload.title: release for release in given}
-    suspended = [title for title, each in latest.items() if _is_suspended(each.workload)]
-    releases = [each for title, each in latest.items() if title not in suspended]
-    forecast = _forecast("apply", (), partial(scenarios.apply, releases), start)
-
-    def replay(index: int, changed: Release, amended: StartingPoint) -> Play:
-        return scenarios.apply([*releases[:index], changed, *releases[index + 1 :]], amended).plays[index]
-
-    stuck = [
-        (index, played, played.stuck) for index, played in enumerate(forecast.result.plays) if played.stuck
-    ]
-    for index, played, attempt in stuck[:MOST_FIXED]:
-        fixes = workload_fixes(played, forecast.causes.full_verdict(attempt), start, partial(replay, index))
-        forecast.fixes += [(played.release.workload, fix) for fix in fixes]
-    for release in releases:
-        own = warnings_about(release, start.view, start.settings)
-        if gates := [gate for pod in release.pods[:1] for gate in pod.spec.gates if gate != FLAVOR]:
-            own.append(f"its pods are not scheduled while they have gates: {listed(gates, MAX_NAMES)}")
-        forecast.warnings += [f"{release.workload.title}: {warning}" for warning in own]
-        forecast.depends_on |= dependence.to_create(release.workload)
-    forecast.warnings += [*warnings, *(f"{title} is suspended, and is left out" for title in suspended)]
+def forecast_apply(given: Bundle, start: StartingPoint) -> Forecast:
+    bundle = _to_play(given)
+    forecast = _forecast("apply", (), bundle, partial(scenarios.apply, bundle), start)
+    if not forecast.result.obstacles:
+        standings = scenarios.budgets_after(bundle, forecast.result)
+        forecast.warnings += blocking_budgets(standings, forecast.result.world.view)
     return forecast
 
 
-def forecast_drain(names: Sequence[str], batch: int | None, start: StartingPoint) -> Forecast:
-    forecast = _forecast("drain", names, partial(scenarios.drain, names, batch), start)
+def forecast_drain(names: Sequence[str], batch: int | None, given: Bundle, start: StartingPoint) -> Forecast:
+    bundle = _to_play(given)
+    forecast = _forecast("drain", names, bundle, partial(scenarios.drain, names, batch, bundle), start)
     forecast.batch = batch
     forecast.depends_on |= {BUDGETS, QUOTAS}
-    result, drained = forecast.result, set(names)
-    back = [move.pod for move in result.world.moves if move.target in drained and not batch]
+    result, drained, view = forecast.result, set(names), start.view
+    back = [move.pod for move in result.world.moves if move.source and move.target in drained and not batch]
     stuck = {attempt.pod.uid for attempt in result.world.unplaced}
     forecast.warnings += [
         *_about(back, "tolerate the cordon, and come back to a drained node"),
@@ -100,55 +89,129 @@ def forecast_drain(names: Sequence[str], batch: int | None, start: StartingPoint
             [pod for pod in result.waited if pod.uid not in stuck], "are down until a drained node is back"
         ),
     ]
+    if unready := [n for n in names if view.nodes[n].has_taint(NOT_READY) and scenarios.movable([n], view)]:
+        forecast.doubt([f"pods may never end on a node that is not ready: {listed(unready, MAX_NAMES)}"])
     return forecast
 
 
-def forecast_outage(names: Sequence[str], start: StartingPoint) -> Forecast:
-    forecast, base = _forecast("outage", names, partial(scenarios.outage, names), start), start.view
+def forecast_outage(names: Sequence[str], deleted: bool, given: Bundle, start: StartingPoint) -> Forecast:
+    bundle = _to_play(given)
+    forecast = _forecast("outage", names, bundle, partial(scenarios.outage, names, deleted, bundle), start)
     forecast.depends_on.add(QUOTAS)
-    world, hit = forecast.result.world, [pod for pod in scenarios.movable(names, base) if not pod.terminating]
-    down = Counter(pod.workload for pod in hit)
-    stranded = Counter(pod.workload for pod in hit if not world.runs(pod))
-    replicas = Counter(pod.workload for pod in base.table(PODS).values() if pod.node and not pod.terminating)
     forecast.damage = sorted(
-        (Damage(name, replicas[name], count, stranded[name]) for name, count in down.items()),
-        key=lambda each: (not each.stranded, each.down < each.replicas, -each.down, each.workload),
+        _damage(forecast.result),
+        key=lambda each: (
+            each.down < each.replicas,
+            not each.below_budget,
+            not each.stranded,
+            -each.down,
+            each.workload,
+        ),
     )
+    if forecast.result.reached_nodes and not (deleted or forecast.result.succeeds):
+        forecast.if_deleted = scenarios.outage(names, True, bundle, start)
     return forecast
 
 
-def _is_suspended(workload: Workload) -> bool:
-    return bool(workload.source and workload.source.spec.suspend)
+def _damage(result: Result) -> Iterator[Damage]:
+    world, hit = result.world, {pod.uid for pod in result.hit}
+    down = Counter(pod.workload for pod in result.hit)
+    stranded = Counter(pod.workload for pod in result.hit if not world.runs(pod))
+    spared = {pod.uid: pod for name in world.view.nodes for pod in world.view.residents(name).values()}
+    spared |= {victim.uid: victim for victim, _ in world.preempted}
+    others = Counter(pod.workload for uid, pod in spared.items() if not (uid in hit or pod.terminating))
+    broken = {
+        pod.workload: result.broken_budgets[pod.uid] for pod in result.hit if pod.uid in result.broken_budgets
+    }
+    return (Damage(name, n + others[name], n, stranded[name], broken.get(name)) for name, n in down.items())
+
+
+def _to_play(given: Bundle) -> Bundle:
+    """If a workload is given twice, the last one is applied."""
+    latest = {(each.workload.title, each.workload.stage): each for each in given.releases}.values()
+    suspended = [each for each in latest if each.workload.source and each.workload.source.spec.suspend]
+    notes = [f"{each.workload.title} is suspended, and is left out" for each in suspended]
+    return replace(
+        given, releases=[each for each in latest if each not in suspended], notes=given.notes + notes
+    )
 
 
 def _forecast(
-    subcommand: Subcommand, nodes: Sequence[str], scenario: Scenario, start: StartingPoint
+    subcommand: Subcommand, nodes: Sequence[str], bundle: Bundle, scenario: Scenario, start: StartingPoint
 ) -> Forecast:
     odds = weigh(scenario, start)
     result, world = odds.result, odds.result.world
     stuck = [*world.unplaced, *world.stalled]
     causes = Causes(world.view, start.settings, len(stuck))
-    gone = set(nodes if subcommand == "outage" else ())
-    found = remedy(result, scenario, start, gone) if result.obstacles else None
-    answer, groups, warnings = Answer.of(result.succeeds), causes.of_stuck(stuck), [*_caveats(result, start)]
-    kinds = dependence.to_play(result, start.view) if start.view.unread else set()
-    return Forecast(answer, subcommand, nodes, odds, causes, groups, found, warnings, depends_on=kinds)
+    answer = Answer.of(result.succeeds and not bundle.refused)
+    forecast = Forecast(answer, subcommand, nodes, odds, causes, causes.of_stuck(stuck), bundle.refused)
+    if result.obstacles:
+        forecast.remedy = remedy(result, scenario, start, set(nodes if subcommand == "outage" else ()))
+    if start.view.unread:
+        forecast.depends_on = dependence.to_play(result, start.view)
+    forecast.warnings += _caveats(result)
+    for release in bundle.releases:
+        forecast.warnings += doubts.of_release(release, warnings_about(release, start.view, start.settings))
+        forecast.depends_on |= dependence.to_create(release.workload)
+    forecast.warnings += bundle.notes
+    if not result.reached_nodes:
+        forecast.fixes += _fixes(bundle, forecast, start)
+    _weigh_doubts(forecast, bundle, start)
+    return forecast
 
 
-def _caveats(result: Result, start: StartingPoint) -> Iterator[str]:
+def _fixes(bundle: Bundle, forecast: Forecast, start: StartingPoint) -> Iterator[tuple[Workload, Fix]]:
+    def replay(index: int, changed: Release, amended: StartingPoint) -> Play:
+        releases = [*bundle.releases[:index], changed, *bundle.releases[index + 1 :]]
+        return scenarios.apply(replace(bundle, releases=releases), amended).plays[index]
+
+    failing = [(index, played) for index, played in enumerate(forecast.result.plays) if not played.finishes]
+    for index, played in failing[:MOST_FIXED]:
+        verdict = forecast.causes.full_verdict(played.stuck) if played.stuck else None
+        for fix in workload_fixes(played, verdict, start, partial(replay, index)):
+            yield played.release.workload, fix
+
+
+def _weigh_doubts(forecast: Forecast, bundle: Bundle, start: StartingPoint) -> None:
+    result, world = forecast.result, forecast.result.world
+    if not bundle.refused and (chance := forecast.odds.doubt):
+        forecast.doubt_the_no([chance])
+    elif world.unplaced and not (bundle.refused or result.setbacks or world.stalled):
+        excuses = _excuses(result, bundle, start)
+        if all(excuses):
+            forecast.doubt_the_no(excuses)
+    causes = [*bundle.doubts, *doubts.about_placed(world.outcomes.values(), world.view)]
+    causes += [f"Job {key} loses a pod and may fail: {why}" for key, why in world.jobs.doubts.items()]
+    for played in result.plays:
+        pods = [each.pod for each in played.outcomes[:1]]
+        waits = (cause for pod in pods for cause in left_to_others(pod, start.view, start.settings))
+        causes += doubts.of_release(played.release, [*played.release.doubts, *waits])
+    if forecast.answer is Answer.NO:
+        forecast.warnings += [each for each in causes if each not in forecast.warnings]
+    forecast.doubt(causes)
+    forecast.warnings = [each for each in forecast.warnings if each not in forecast.doubts]
+
+
+def _excuses(result: Result, bundle: Bundle, start: StartingPoint) -> list[str]:
+    """For each sort of pod without a node, why it may yet get one. Ends at the first that surely does not."""
+    releases = {pod.uid: each for each in bundle.releases if each.doubts_if_stuck for pod in each.pods}
+    found = []
+    for attempt in {each.pod.likeness: each for each in result.world.unplaced}.values():
+        if release := releases.get(attempt.pod.uid):
+            found += doubts.of_release(release, release.doubts_if_stuck)
+        else:
+            found.append(doubts.about_stuck(attempt, result.world.view, start.settings, bundle.unjudged))
+        if not found[-1]:
+            break
+    return found
+
+
+def _caveats(result: Result) -> Iterator[str]:
     world = result.world
     yield from _about([victim for victim, _ in world.preempted], "are preempted to make room")
     restarted = [move.pod for move in world.moves if move.source and move.pod.owner_kind == "Job"]
-    yield from _about(restarted, "start their Job's work again, which counts towards its backoffLimit")
-    doubts: dict[str, list[Pod]] = {}
-    for attempt in world.outcomes.values():
-        if attempt.node:
-            for name in unchecked(attempt.pod, start.view):
-                doubts.setdefault(name, []).append(attempt.pod)
-    for name, pods in doubts.items():
-        yield from _about(pods, f"may not fit after all, as their {name} are not checked")
+    yield from _about(restarted, "start their Job's work again")
 
 
 def _about(pods: Sequence[Pod], what: str) -> list[str]:
-    keys = list(dict.fromkeys(pod.key for pod in pods))
-    return [f"These pods {what}: {listed(keys, MAX_NAMES)}"] if keys else []
+    return [f"These pods {what}: {named(pods)}"] if pods else []

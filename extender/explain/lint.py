@@ -8,7 +8,7 @@ from extender.model.labels import Labels
 from extender.model.pod import Pod, RawPod
 from extender.model.spec import DEFAULT_SCHEDULER, PREFERRED, REQUIRED
 from extender.model.term import RawSpread, RawTerm
-from extender.simulate.admission import selecting_terms
+from extender.simulate.admission.defaults import selecting_terms
 
 
 def idle_terms(raw: RawPod, view: View) -> Iterator[str]:

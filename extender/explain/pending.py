@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from extender.explain import dependence
+from extender.explain import dependence, doubts
 from extender.explain.answer import Answer, CommandResult
 from extender.explain.causes import Causes, Group
 from extender.model.kinds import PODS
@@ -25,5 +25,14 @@ def explain_pending(namespace: str | None, start: StartingPoint) -> PendingResul
     groups = causes.of_pending(pods, start.now, start.on_attempt)
     unlike = {pod.likeness: pod for pod in pods}.values()
     kinds = {PODS}.union(*(dependence.to_place(pod, (), start.view) for pod in unlike))
-    answer = Answer.of(all(group.fits for group in groups))
-    return PendingResult(answer, groups, causes, namespace, len(everyone) - len(pods), depends_on=kinds)
+    result = PendingResult(Answer.YES, groups, causes, namespace, len(everyone) - len(pods), depends_on=kinds)
+    stuck = [group.attempts[0] for group in groups if not group.fits]
+    excuses = [doubts.about_stuck(attempt, start.view, start.settings) for attempt in stuck]
+    if not all(excuses):
+        result.answer = Answer.NO
+    result.doubt(excuses)
+    for group in (each for each in groups if each.fits):
+        if unsure := doubts.about_pending([attempt.pod for attempt in group.attempts], start.view):
+            group.is_sure = False
+            result.doubt(unsure)
+    return result

@@ -16,7 +16,7 @@ from extender.explain.chance import Scenario
 from extender.explain.changes import AddNodes, ClusterChange, DeleteBudget, SetBudgetField
 from extender.model.budget import Budget
 from extender.model.kinds import BUDGETS
-from extender.model.node import HOSTNAME
+from extender.model.node import HOSTNAME, UNREACHABLE
 from extender.model.pod import Pod
 from extender.model.quantity import Amounts, Share
 from extender.scheduling.placement import fits
@@ -34,7 +34,7 @@ class Remedy(NamedTuple):
     changes: list[ClusterChange]
     """To be made together."""
     enough: bool
-    """They remove every obstacle, and not only some."""
+    """With them the change goes through."""
 
 
 def without_room(result: Result) -> list[Pod]:
@@ -71,7 +71,7 @@ def remedy(
     if amended.obstacles >= result.obstacles:
         return None
     changes = [AddNodes(name, count) for name, count in added.items()]
-    return Remedy([*changes, *advice.values()], enough=not amended.obstacles)
+    return Remedy([*changes, *advice.values()], enough=amended.succeeds)
 
 
 def _one_of_each_sort(view: View, gone: Collection[str]) -> list[str]:
@@ -79,6 +79,8 @@ def _one_of_each_sort(view: View, gone: Collection[str]) -> list[str]:
     sorts: dict[object, list[str]] = {}
     for name in sorted(view.nodes.keys() - gone):
         node = view.nodes[name]
+        if node.has_taint(UNREACHABLE):
+            continue
         labels = frozenset(pair for pair in node.labels.items() if pair[0] != HOSTNAME and pair[1] != name)
         sorts.setdefault((labels, node.taints, frozenset(node.allocatable.items())), []).append(name)
     return [names[0] for names in sorted(sorts.values(), key=len, reverse=True)[:MOST_TEMPLATES]]
@@ -124,9 +126,14 @@ def _looser_budgets(result: Result, advice: dict[str, ClusterChange]) -> dict[st
 def _loosened(blocked: list[Blocked], advice: dict[str, ClusterChange]) -> Mapping[str, Budget | None]:
     first = blocked[0].standings[0]
     budget = first.budget
-    if others := {other.budget.key for each in blocked for other in each.standings[1:]}:
-        advice.update({key: DeleteBudget(key, overlaps=budget.key) for key in others})
-        return dict.fromkeys(others)
+    overlapping = {other.budget.key: other.budget for each in blocked for other in each.standings}
+    if len(overlapping) > 1:
+        staying, *others = sorted(overlapping.values(), key=lambda each: (not each.owner, each.key))
+        deleted = [each.key for each in others if not each.owner]
+        advice.update({key: DeleteBudget(key, overlaps=staying.key) for key in deleted})
+        return dict.fromkeys(deleted)
+    if budget.owner:  # its operator would undo the edit
+        return {}
     if not any(each.pod.ready for each in blocked):
         advice[budget.key] = SetBudgetField(budget.key, "unhealthyPodEvictionPolicy", "AlwaysAllow")
         return {budget.key: structs.replace(budget, lets_unhealthy_go=True)}

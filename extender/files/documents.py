@@ -8,13 +8,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from extender.files.unquoted import Unquoted, as_shape_wants
 from extender.files.yaml_reader import YamlValue, read_yaml
 from extender.model.kinds import ALL_KINDS
 from extender.model.shape import Shape
-from extender.simulate.workloads import API_VERSIONS
+from extender.simulate.workloads.built_in import API_VERSIONS
 from extender.util import codec
 from extender.util.codec import NotJson, Raw, read_shape
 from extender.util.errors import BadInput
@@ -24,6 +24,7 @@ T = TypeVar("T")
 
 MIB = 1 << 20
 STANDARD_INPUT = "-"
+DATA_SUFFIXES = (".json", ".yaml", ".yml")
 
 _EMPTY_OBJECT = re.compile(rb"\{\s*\}")
 _TABLE_HEADING = re.compile(rb"\s*(NAMESPACE +)?NAME {2,}[A-Z]")
@@ -68,6 +69,10 @@ class Entry(NamedTuple):
             return self
         return self._replace(body=codec.loads_with_numbers_as(Unquoted, self.body))
 
+    def plain(self, shape: type) -> Any:
+        """As JSON values. An unquoted value of a field that the shape lacks stays text."""
+        return codec.loads(self.body) if isinstance(self.body, Raw) else as_shape_wants(self.body, shape)
+
     def fault(self, error: BadInput) -> BadInput:
         return BadInput(f"{self.place}: {self.kind}: {error}")
 
@@ -84,6 +89,8 @@ def naming(path: Path | str) -> Iterator[None]:
         raise BadInput(f"{name}: {error.strerror or error}") from error
     except RecursionError as error:
         raise BadInput(f"{name}: nests deeper than the limit") from error
+    except MemoryError:
+        raise BadInput(f"{name}: is too large for the memory that we may use") from None
 
 
 def read_text(path: Path | str, max_bytes: int) -> bytes:

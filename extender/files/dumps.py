@@ -5,7 +5,16 @@ from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 
 from extender.files.archives import Member, TooLarge, gunzipped, is_bundle, members, unpacking
-from extender.files.documents import MIB, STANDARD_INPUT, Entry, naming, read_entries, read_text, text_of
+from extender.files.documents import (
+    DATA_SUFFIXES,
+    MIB,
+    STANDARD_INPUT,
+    Entry,
+    naming,
+    read_entries,
+    read_text,
+    text_of,
+)
 from extender.model.kinds import ALL_KINDS, CLAIMS, VOLUMES, AnyKind
 from extender.util.errors import BadInput
 
@@ -14,7 +23,6 @@ MAX_SNAPSHOT_BYTES = 4096 * MIB
 
 _LOGS_START = re.compile(rb"^==== START logs for (.*) ====[ \r]*$", re.MULTILINE)
 _LAST_WORDS = re.compile(rb"^Cluster info dumped to .*\s*\Z", re.MULTILINE)
-_DATA_SUFFIXES = (".json", ".yaml", ".yml")
 _STARTS_LIKE_AN_OBJECT = re.compile(rb'\W{0,16}(apiVersion|kind)"?:')
 _KNOWN_KIND = re.compile(rb'kind"?:\s*["\']?(%b)(List)?\b' % "|".join(k.name for k in ALL_KINDS).encode())
 _METADATA = re.compile(rb'metadata"?:')
@@ -58,7 +66,7 @@ def _read_member(member: Member, consume: Consume, on_skipped: Callable[[str], N
     name = member.name
     if _is_beside_the_point(name):
         return
-    is_data = name.suffix.lower() in _DATA_SUFFIXES
+    is_data = name.suffix.lower() in DATA_SUFFIXES
     kind, began = _named_kind(name) if is_data else None, False
 
     def entries(data: bytes) -> Iterator[Entry]:

@@ -9,6 +9,11 @@ from extender.files.yaml_reader import read_yaml
 from extender.util.errors import BadInput
 
 MAX_SETTINGS_BYTES = MIB
+_SCHEDULERS_FILE = (
+    "is a KubeSchedulerConfiguration, which is the scheduler's file, and --config takes the extender's. "
+    "Copy its profiles' pluginConfig to `profiles` there (docs/configuration.md#profiles). To check it, use "
+    "`doctor --scheduler-config`"
+)
 
 
 def load_settings(path: Path | str | None) -> Settings:
@@ -27,6 +32,8 @@ def read_settings(text: bytes) -> Settings:
             continue
         if not isinstance(document, dict):
             raise BadInput(f"line {line}: expected settings such as `schedulerNames: [...]`")
+        if document.get("kind") == "KubeSchedulerConfiguration":
+            raise BadInput(_SCHEDULERS_FILE)
         if repeated := sorted(merged.keys() & document.keys()):
             raise BadInput(f"line {line}: an earlier document already sets {', '.join(repeated)}")
         merged |= document

@@ -62,6 +62,10 @@ class Page:
     items: list[Raw]
     """Still JSON, so that the reader decides how much to decode at a time."""
 
+    @property
+    def api_version(self) -> str:
+        return "/".join(self.path.split("/")[2:-1])
+
 
 def selection(kind: AnyKind) -> dict[str, str | int]:
     phases = _PHASES_LEFT_OUT.get(kind)

@@ -53,6 +53,8 @@ class Budget(Struct, frozen=True, gc=False):
     desired: int
     sync_failed: bool
     """Its controller could not tell how many pods there should be."""
+    owner: str = ""
+    """`Kind name` of the object that it was made for. Its operator would undo an edit."""
 
 
 def parse_budget(document: object) -> Budget:
@@ -73,4 +75,5 @@ def parse_budget(document: object) -> Budget:
         expected=status.expected_pods or 0,
         desired=status.desired_healthy or 0,
         sync_failed=any(each.reason == "SyncFailed" for each in status.conditions or ()),
+        owner=next((f"{each.kind} {each.name}" for each in metadata.owner_references or ()), ""),
     )

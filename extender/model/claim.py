@@ -12,7 +12,7 @@ from extender.util.codec import read_shape
 
 BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
-_CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class"
+CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class"
 
 
 class RawStorageSpec(Shape):
@@ -24,7 +24,7 @@ class RawStorageSpec(Shape):
     volume_attributes_class_name: str | None = None
 
     def class_name(self, metadata: RawMetadata) -> str | None:
-        name = (metadata.annotations or {}).get(_CLASS_ANNOTATION, self.storage_class_name)
+        name = (metadata.annotations or {}).get(CLASS_ANNOTATION, self.storage_class_name)
         return name and shared_text(name)
 
     def variant(self) -> str:
@@ -72,6 +72,10 @@ class Claim(Struct, frozen=True, gc=False, kw_only=True):
     """Completes "the claim is", if no pod can use it."""
     planned: bool = False
     """It is only in a manifest, so no controller has bound or provisioned it yet."""
+    with_pod: bool = False
+    """It is planned, and is created from a template along with its pod."""
+    zoneless: bool = False
+    """It is planned, and every node can reach the volumes that its class has made so far."""
 
 
 def parse_claim(document: object) -> Claim:

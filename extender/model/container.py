@@ -31,6 +31,7 @@ class RawResources(Shape):
 
 
 class RawPort(Shape):
+    name: str | None = None
     container_port: int | None = None
     host_port: int | None = None
     host_ip: str | None = field(default=None, name="hostIP")

@@ -14,7 +14,7 @@ from extender.model.flavor import Flavor, RawFlavor, parse_flavor
 from extender.model.limit_range import LimitRange, RawLimitRange, parse_limit_range
 from extender.model.membership import FinishedPod, parse_finished_pod
 from extender.model.node import Namespace, Node, RawNode, parse_namespace, parse_node
-from extender.model.owner import G
+from extender.model.owner import C, G
 from extender.model.pod import Pod, RawPod, parse_pod
 from extender.model.priority_class import PriorityClass, RawPriorityClass, parse_priority_class
 from extender.model.quota import Quota, RawQuota, parse_quota
@@ -30,6 +30,13 @@ class Record(Protocol):
 
 
 R = TypeVar("R", bound=Record)
+
+
+def plural_of(kind: str) -> str:
+    name = kind.lower()
+    if name.endswith("y") and not name.endswith(("ay", "ey", "oy")):
+        return f"{name[:-1]}ies"
+    return f"{name}es" if name.endswith("s") else f"{name}s"
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +55,7 @@ class Kind(Generic[R]):
     @property
     def plural(self) -> str:
         """The name of its resource in the API. Finished pods are listed as pods."""
-        name = self.name.removeprefix("Finished").lower()
-        return {"s": f"{name}es", "y": f"{name[:-1]}ies"}.get(name[-1], f"{name}s")
+        return plural_of(self.name.removeprefix("Finished"))
 
     @property
     def dispensable(self) -> bool:
@@ -121,14 +127,19 @@ def _of_core_sets(record: type[G]) -> Kind[G]:
     return Kind(record.__name__, _CORE, owner.RawPlain, record, parse, "default spread")
 
 
-def _of_apps(record: type[G], serves: str = "default spread") -> Kind[G]:
-    return Kind(record.__name__, ("apps/v1",), owner.RawSet, record, partial(owner.parse_set, record), serves)
+def _of_controllers(record: type[C], serves: str, version: str = "apps/v1") -> Kind[C]:
+    parse = partial(owner.parse_controller, record)
+    return Kind(record.__name__, (version,), owner.RawController, record, parse, serves)
 
 
 SERVICES = _of_core_sets(owner.Service)
+REPLICA_SETS = Kind(
+    "ReplicaSet", ("apps/v1",), owner.RawSet, owner.ReplicaSet, owner.parse_replica_set, "default spread"
+)
+STATEFUL_SETS = _of_controllers(owner.StatefulSet, "default spread")
 OWNERS: dict[str, AnyKind] = {
-    "ReplicaSet": _of_apps(owner.ReplicaSet),
-    "StatefulSet": _of_apps(owner.StatefulSet),
+    "ReplicaSet": REPLICA_SETS,
+    "StatefulSet": STATEFUL_SETS,
     "ReplicationController": _of_core_sets(owner.ReplicationController),
 }
 
@@ -145,7 +156,14 @@ MUST_BE_FRESH = frozenset({*(kind for kind in KINDS if kind.essential), CLAIMS, 
 
 LIMIT_RANGES = Kind("LimitRange", _CORE, RawLimitRange, LimitRange, parse_limit_range, "limit ranges")
 QUOTAS = Kind("ResourceQuota", _CORE, RawQuota, Quota, parse_quota, "quotas")
-DEPLOYMENTS = _of_apps(owner.Deployment, "replica counts")
+DEPLOYMENTS = _of_controllers(owner.Deployment, "replica counts")
+DAEMON_SETS = _of_controllers(owner.DaemonSet, "DaemonSets' templates")
+JOBS = _of_controllers(owner.Job, "Jobs' limits", "batch/v1")
+CRON_JOBS = _of_controllers(owner.CronJob, "CronJobs' templates", "batch/v1")
+CONTROLLERS: dict[str, Kind[Any]] = {
+    kind.name: kind for kind in (DEPLOYMENTS, STATEFUL_SETS, DAEMON_SETS, JOBS, CRON_JOBS)
+}
+"""The kinds whose records are a `Controller`."""
 AUTOSCALERS = Kind(
     "HorizontalPodAutoscaler",
     ("autoscaling/v2",),
@@ -154,7 +172,15 @@ AUTOSCALERS = Kind(
     parse_autoscaler,
     "replica counts",
 )
-WHAT_IF_KINDS: tuple[AnyKind, ...] = (LIMIT_RANGES, QUOTAS, DEPLOYMENTS, AUTOSCALERS)
+WHAT_IF_KINDS: tuple[AnyKind, ...] = (
+    LIMIT_RANGES,
+    QUOTAS,
+    DEPLOYMENTS,
+    DAEMON_SETS,
+    JOBS,
+    CRON_JOBS,
+    AUTOSCALERS,
+)
 """They only decide which pods get created, so the server never watches them."""
 ALL_KINDS = (*KINDS, *WHAT_IF_KINDS)
 

@@ -1,5 +1,6 @@
 """Label sets, shared between the objects that carry equal ones."""
 
+import re
 from collections.abc import Mapping
 from functools import lru_cache
 from weakref import WeakValueDictionary
@@ -12,6 +13,13 @@ FLAVOR = ANNOTATION_PREFIX + "flavor"
 
 LONGEST_SHARED = 317
 """No longer text is shared than a label key can be. A shared string outlives its users, and could be huge."""
+
+
+_VALUE = re.compile(r"(?:[A-Za-z0-9](?:[-\w.]{0,61}[A-Za-z0-9])?)?", re.ASCII)
+
+
+def is_label_value(text: str) -> bool:
+    return _VALUE.fullmatch(text) is not None
 
 
 class _SharedLabels(dict[str, str]):

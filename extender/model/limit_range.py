@@ -8,7 +8,7 @@ from extender.model.quantity import Amounts, RawQuantities, parse_amounts
 from extender.model.shape import RawMetadata, Shape
 from extender.util.codec import read_shape
 
-CONTAINER, POD = "Container", "Pod"
+CONTAINER, POD, CLAIM = "Container", "Pod", "PersistentVolumeClaim"
 
 
 class RawLimit(Shape):
@@ -31,7 +31,7 @@ class RawLimitRange(Shape):
 
 class Bounds(Struct, frozen=True, gc=False):
     of: str
-    """Container or Pod."""
+    """Container, Pod or PersistentVolumeClaim."""
     least: Amounts
     most: Amounts
     ratio: Amounts
@@ -55,7 +55,7 @@ def parse_limit_range(document: object) -> LimitRange:
         path = f"spec.limits[{index}]"
         least, most = _amounts(item.min, f"{path}.min"), _amounts(item.max, f"{path}.max")
         ratio = _amounts(item.max_limit_request_ratio, f"{path}.maxLimitRequestRatio")
-        if item.type in (CONTAINER, POD):
+        if item.type in (CONTAINER, POD, CLAIM):
             bounds.append(Bounds(item.type, least, most, ratio))
         if item.type == CONTAINER:  # the API server fills these in as it stores the object
             default = most | _amounts(item.default, f"{path}.default")

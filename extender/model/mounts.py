@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from sys import intern
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from extender.model.claim import RawClaim
 from extender.model.shape import Shape
@@ -59,6 +60,11 @@ class Mounts(Struct, frozen=True, gc=False):
     def count(self) -> int:
         """An upper bound on the volumes that the pod attaches to its node."""
         return len(self.claims) + len(self.attachments)
+
+    def without_ephemeral(self) -> "Mounts":
+        return replace(
+            self, claims=tuple(key for key in self.claims if key not in self.ephemeral), ephemeral=()
+        )
 
 
 def ephemeral_claim(pod_key: str, mount: RawMount) -> str:

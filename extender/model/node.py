@@ -1,8 +1,9 @@
 """Nodes and namespaces."""
 
+import re
 from sys import intern
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from extender.model.image import Image, RawImage, parse_images
@@ -14,6 +15,10 @@ from extender.util.codec import read_shape
 
 HOSTNAME = "kubernetes.io/hostname"
 NAMESPACE_NAME_LABEL = "kubernetes.io/metadata.name"
+NAMESPACE_NODE_SELECTOR = "scheduler.alpha.kubernetes.io/node-selector"
+UNREACHABLE, NOT_READY = "node.kubernetes.io/unreachable", "node.kubernetes.io/not-ready"
+
+MinorVersion = tuple[int, int]
 
 
 class RawNodeSpec(Shape):
@@ -21,7 +26,12 @@ class RawNodeSpec(Shape):
     unschedulable: bool | None = None
 
 
+class RawNodeInfo(Shape):
+    kubelet_version: str | None = None
+
+
 class RawNodeStatus(Shape):
+    node_info: RawNodeInfo | None = None
     allocatable: RawQuantities | None = None
     capacity: RawQuantities | None = None
     images: list[RawImage] | None = None
@@ -42,6 +52,11 @@ class Node(Struct, frozen=True, gc=False):
     cordoned: bool
     allocatable: Amounts
     images: tuple[Image, ...] = ()
+    release: MinorVersion | None = None
+    """Its kubelet's."""
+
+    def has_taint(self, key: str) -> bool:
+        return any(taint.key == key for taint in self.taints)
 
     def fits_same_pods_as(self, other: "Node | None") -> bool:
         """Whether the two are equal but for their images, which no rule reads."""
@@ -51,6 +66,8 @@ class Node(Struct, frozen=True, gc=False):
 class Namespace(Struct, frozen=True, gc=False):
     key: str
     labels: Labels
+    node_selector: Labels = field(default_factory=dict)
+    """What the PodNodeSelector admission plugin adds to its pods, if that is on."""
 
     @classmethod
     def bare(cls, name: str) -> "Namespace":
@@ -79,10 +96,21 @@ def parse_node(document: object) -> Node:
         bool(spec.unschedulable),
         without_overflows(as_scheduled(parse_amounts(allocatable, "status.allocatable"))),
         parse_images(status.images),
+        release_of((status.node_info and status.node_info.kubelet_version) or ""),
     )
+
+
+def release_of(version: str) -> MinorVersion | None:
+    found = re.match(r"v?(\d{1,4})\.(\d{1,4})\b", version)
+    return (int(found[1]), int(found[2])) if found else None
 
 
 def parse_namespace(document: object) -> Namespace:
     metadata = read_shape(document, RawObject).metadata
     name = metadata.required_name()
-    return Namespace(name, {**(metadata.labels or {}), NAMESPACE_NAME_LABEL: name})
+    pairs = (
+        each.partition("=")
+        for each in (metadata.annotations or {}).get(NAMESPACE_NODE_SELECTOR, "").split(",")
+    )
+    selector = {key.strip(): value.strip() for key, equals, value in pairs if equals}
+    return Namespace(name, {**(metadata.labels or {}), NAMESPACE_NAME_LABEL: name}, selector)

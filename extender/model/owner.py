@@ -1,15 +1,18 @@
-"""Services and the controllers of pods, whose selectors the default spread constraints use."""
+"""Services and the controllers of pods. The default spread constraints use their selectors."""
 
 from sys import intern
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from msgspec import Struct, field
 
 from extender.model.selector import RawSelector, Selector, parse_selector
 from extender.model.shape import RawMetadata, Shape
-from extender.util.codec import read_shape
+from extender.util.codec import dumps, loads, read_shape
+from extender.util.errors import BadInput
 
 MIRROR = "kubernetes.io/config.mirror"
+
+S = TypeVar("S")
 
 _BUILT_IN_VERSIONS = ("v1", "apps/v1", "batch/v1")
 
@@ -23,6 +26,20 @@ class RawSetSpec(Shape):
 class RawSet(Shape):
     metadata: RawMetadata
     spec: RawSetSpec = field(default_factory=RawSetSpec)
+
+
+class RawControllerStatus(Shape):
+    observed_generation: int | None = None
+    updated_replicas: int | None = None
+    updated_number_scheduled: int | None = None
+    update_revision: str | None = None
+    failed: int | None = None
+
+
+class RawController(Shape):
+    metadata: RawMetadata
+    spec: dict[str, Any] = field(default_factory=dict)
+    status: RawControllerStatus = field(default_factory=RawControllerStatus)
 
 
 class RawPlainSpec(Shape):
@@ -55,7 +72,26 @@ class ReplicaSet(PodSet, frozen=True):
     pass
 
 
-class StatefulSet(PodSet, frozen=True):
+class Controller(PodSet, frozen=True):
+    """A workload that people write. What-ifs compare manifests with it, and make pods from its template."""
+
+    written: bytes = b"{}"
+    """Its spec as JSON, which is small and seldom needed."""
+    has_current_pods: bool = True
+    """Its newest pods were made from the template that it has now."""
+    revision: str = ""
+    """The `controller-revision-hash` of a StatefulSet's next pods."""
+    failed: int = 0
+    """How many of a Job's pods have failed."""
+
+    def spec(self, shape: type[S]) -> S:
+        try:
+            return read_shape(loads(self.written), shape, "spec", strict=False)
+        except BadInput as error:
+            raise BadInput(f"{type(self).__name__} {self.key}: {error}") from error
+
+
+class StatefulSet(Controller, frozen=True):
     pass
 
 
@@ -63,18 +99,52 @@ class ReplicationController(PodSet, frozen=True):
     pass
 
 
-class Deployment(PodSet, frozen=True):
+class Deployment(Controller, frozen=True):
+    pass
+
+
+class DaemonSet(Controller, frozen=True):
+    pass
+
+
+class Job(Controller, frozen=True):
+    pass
+
+
+class CronJob(Controller, frozen=True):
     pass
 
 
 G = TypeVar("G", bound=PodSet)
+C = TypeVar("C", bound=Controller)
 
 
-def parse_set(record: type[G], document: object) -> G:
+def parse_replica_set(document: object) -> ReplicaSet:
     raw = read_shape(document, RawSet)
-    ordered = record is StatefulSet and raw.spec.pod_management_policy != "Parallel"
     selector = parse_selector(raw.spec.selector, "spec.selector")
-    return record(raw.metadata.namespaced_key(), selector, raw.spec.replicas, ordered)
+    return ReplicaSet(raw.metadata.namespaced_key(), selector, raw.spec.replicas)
+
+
+def parse_controller(record: type[C], document: object) -> C:
+    raw = read_shape(document, RawController)
+    # A YAML file has not said which of its unquoted values are numbers.
+    spec, status = read_shape(raw.spec, RawSetSpec, "spec", strict=False), raw.status
+    try:
+        written = dumps(raw.spec)
+    except TypeError as error:
+        raise BadInput(f"spec: cannot be written as JSON: {error}") from error
+    caught_up = (status.observed_generation or 0) >= (raw.metadata.generation or 0)
+    updated = status.updated_replicas or status.updated_number_scheduled
+    return record(
+        raw.metadata.namespaced_key(),
+        parse_selector(spec.selector, "spec.selector"),
+        spec.replicas,
+        record is StatefulSet and spec.pod_management_policy != "Parallel",
+        written,
+        status.observed_generation is None or bool(caught_up and updated),
+        status.update_revision or "",
+        status.failed or 0,
+    )
 
 
 def parse_plain(record: type[G], document: object) -> G:

@@ -21,7 +21,8 @@ NOMINATION = ANNOTATION_PREFIX + "nomination"
 UNSCHEDULABLE_SINCE = ANNOTATION_PREFIX + "unschedulable-since"
 """Unix time, on a pod that waits before it preempts."""
 
-TEMPLATE_HASH = "pod-template-hash"
+TEMPLATE_HASH, ROLLOUT_HASH = "pod-template-hash", "rollouts-pod-template-hash"
+REVISION_HASH = "controller-revision-hash"
 PREEMPTED = "PreemptionByScheduler"
 
 
@@ -86,7 +87,8 @@ class Pod(Struct, frozen=True, eq=False, gc=False, kw_only=True):
     """The last attempt failed because no node fitted, and not on an error or a gate."""
     starting: bool
     """Its phase is Pending."""
-    ready: bool
+    ready: bool | None
+    """None if its status does not say, as in a dump that was written by hand."""
     terminating: bool
     victim: bool
     """A scheduler has marked it for preemption."""
@@ -110,9 +112,9 @@ class Pod(Struct, frozen=True, eq=False, gc=False, kw_only=True):
     def workload(self) -> ObjectName:
         """The object that people manage it by: its Deployment, its other controller, or the pod itself."""
         kind, _, name = (self.owner or f"Pod/{self.name}").partition("/")
-        deployment = name.removesuffix(f"-{self.labels.get(TEMPLATE_HASH)}")
-        if kind == "ReplicaSet" and deployment != name:
-            kind, name = "Deployment", deployment
+        for parent, label in (("Deployment", TEMPLATE_HASH), ("Rollout", ROLLOUT_HASH)):
+            if kind == "ReplicaSet" and name.endswith(suffix := f"-{self.labels.get(label)}"):
+                kind, name = parent, name.removesuffix(suffix)
         return ObjectName(kind, f"{self.namespace}/{name}")
 
     @property
@@ -185,7 +187,9 @@ def pod_from(raw: RawPod) -> Pod:
         scheduling_failure=(scheduled.message or "") if scheduled.status == "False" else "",
         unschedulable=scheduled.status == "False" and scheduled.reason == "Unschedulable",
         starting=status.phase == "Pending",
-        ready=conditions.get("Ready", _NO_CONDITION).status == "True",
+        ready=conditions.get("Ready", _NO_CONDITION).status == "True"
+        if conditions or status.phase == "Pending"
+        else None,
         terminating=terminating,
         victim=disruption.status == "True" and disruption.reason == PREEMPTED,
         disrupted_at=seconds(disruption.last_transition_time),

@@ -9,9 +9,9 @@ from extender.model.spec import PreemptionPolicy
 from extender.util.codec import read_shape
 from extender.util.text import quoted
 
-_PREFIX = "preemption-toleration.scheduling.x-k8s.io/"
-MINIMUM_PRIORITY = _PREFIX + "minimum-preemptable-priority"
-TOLERATION_SECONDS = _PREFIX + "toleration-seconds"
+TOLERATION_PREFIX = "preemption-toleration.scheduling.x-k8s.io/"
+MINIMUM_PRIORITY = TOLERATION_PREFIX + "minimum-preemptable-priority"
+TOLERATION_SECONDS = TOLERATION_PREFIX + "toleration-seconds"
 PREEMPT_AFTER = ANNOTATION_PREFIX + "preempt-after-seconds"
 
 

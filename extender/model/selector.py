@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
-from extender.model.labels import Labels, shared_text
+from extender.model.labels import Labels, is_label_value, shared_text
 from extender.model.quantity import parse_integer
 from extender.model.shape import Shape
 from extender.util.errors import BadInput
@@ -97,9 +97,16 @@ class NodeTerm(Struct, frozen=True, gc=False):
 
     expressions: tuple[Requirement, ...]
     fields: tuple[Requirement, ...]
+    invalid: bool = False
+    """One of its values is not a label value. The scheduler then skips the whole term."""
+
+    @property
+    def can_match(self) -> bool:
+        return bool(self.expressions or self.fields) and not self.invalid
 
     def __str__(self) -> str:
-        return ", ".join(map(str, (*self.expressions, *self.fields)))
+        text = ", ".join(map(str, (*self.expressions, *self.fields)))
+        return f"{text} (which has an invalid label value, and so matches no node)" if self.invalid else text
 
 
 class NodeSelector(Struct, frozen=True, gc=False, cache_hash=True):
@@ -135,9 +142,11 @@ def parse_selector(raw: RawSelector | None, path: str) -> Selector | None:
 
 
 def parse_node_term(raw: RawNodeTerm, path: str) -> NodeTerm:
+    expressions = _requirements(raw.match_expressions, f"{path}.matchExpressions", tuple(Operator))
     return NodeTerm(
-        _requirements(raw.match_expressions, f"{path}.matchExpressions", tuple(Operator)),
+        expressions,
         _requirements(raw.match_fields, f"{path}.matchFields", (IN, NOT_IN)),
+        invalid=not all(is_label_value(value) for each in expressions for value in each.values),
     )
 
 

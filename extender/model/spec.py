@@ -100,6 +100,7 @@ class RawSpec(RawContainers):
     resource_claims: list[dict[str, Any]] | None = None
     host_users: bool | None = None
     active_deadline_seconds: int | None = None
+    termination_grace_period_seconds: int | None = None
     scheduling_group: RawGroup | None = None
     workload_ref: RawGroup | None = None
     """The name of `scheduling_group` in Kubernetes 1.35."""
@@ -126,6 +127,10 @@ class Spec(Struct, frozen=True, eq=False, weakref=True, kw_only=True):
     unspecified: frozenset[str]
     """The requests and limits that a quota could demand of every container, and that one lacks."""
     has_deadline: bool
+    names_namespaces: bool
+    """Some affinity term lists or selects namespaces, which a quota's scope may forbid."""
+    ends_at_once: bool
+    """Its deletion waits for no kubelet."""
     host_ports: tuple[HostPort, ...]
     images: tuple[str, ...]
     """One for each container, init container and image volume."""
@@ -170,14 +175,18 @@ def _mounted_images(raw: RawSpec) -> list[str | None]:
     return [mount.image.reference for mount in raw.volumes or () if mount.image]
 
 
+def _pod_terms(raw: RawSpec) -> Iterator[RawTerm]:
+    for side in (raw.affinity.pod_affinity, raw.affinity.pod_anti_affinity) if raw.affinity else ():
+        if side is not None:
+            yield from side.required or ()
+            yield from (item.pod_affinity_term for item in side.preferred or ())
+
+
 def _label_keys(raw: RawSpec, *, stored: bool) -> Iterator[str]:
     """The matchLabelKeys and mismatchLabelKeys that have yet to be merged into their selectors."""
-    affinity = None if stored else raw.affinity
-    for side in (affinity.pod_affinity, affinity.pod_anti_affinity) if affinity else ():
-        if side is not None:
-            for term in (*(side.required or ()), *(item.pod_affinity_term for item in side.preferred or ())):
-                yield from term.match_label_keys or ()
-                yield from term.mismatch_label_keys or ()
+    for term in () if stored else _pod_terms(raw):
+        yield from term.match_label_keys or ()
+        yield from term.mismatch_label_keys or ()
     for spread in raw.topology_spread_constraints or ():
         yield from spread.match_label_keys or ()
 
@@ -232,6 +241,8 @@ def _parse(raw: RawSpec, namespace: str, labels: Labels, *, stored: bool, outsiz
         limits=pod_limits(raw),
         unspecified=unspecified(raw),
         has_deadline=raw.active_deadline_seconds is not None,
+        names_namespaces=any(t.namespaces or t.namespace_selector is not None for t in _pod_terms(raw)),
+        ends_at_once=raw.termination_grace_period_seconds == 0,
         host_ports=host_ports(raw),
         images=tuple(with_tag(each or "") for each in images),
         runtime_class=raw.runtime_class_name or "",

@@ -7,13 +7,14 @@ from typing import Literal
 from msgspec import Struct, field
 
 from extender.model.claim import storage_of
-from extender.model.labels import shared_text
+from extender.model.labels import shared_set, shared_text
 from extender.model.selector import IN, NodeSelector, NodeTerm, RawSelector, Requirement, parse_selector
 from extender.model.shape import RawMetadata, Shape, seconds
 from extender.util.codec import read_shape
 
 NO_PROVISIONER = "kubernetes.io/no-provisioner"
-_IS_DEFAULT = (
+MIGRATED_PLUGINS = "storage.alpha.kubernetes.io/migrated-plugins"
+IS_DEFAULT = (
     "storageclass.kubernetes.io/is-default-class",
     "storageclass.beta.kubernetes.io/is-default-class",
 )
@@ -58,7 +59,7 @@ def parse_storage_class(document: object) -> StorageClass:
         "" if raw.provisioner == NO_PROVISIONER else raw.provisioner or "",
         raw.volume_binding_mode == "WaitForFirstConsumer",
         NodeSelector(terms) if terms else None,
-        "true" in map((raw.metadata.annotations or {}).get, _IS_DEFAULT),
+        "true" in map((raw.metadata.annotations or {}).get, IS_DEFAULT),
         seconds(raw.metadata.creation_timestamp) or 0,
     )
 
@@ -85,16 +86,25 @@ class CsiNode(Struct, frozen=True, gc=False):
     key: str
     limits: Mapping[str, int]
     """By driver, how many volumes the node can attach."""
+    drivers: frozenset[str] = frozenset()
+    migrated: frozenset[str] = frozenset()
+    """The in-tree plugins whose volumes a CSI driver serves there."""
 
 
 def parse_csi_node(document: object) -> CsiNode:
     raw = read_shape(document, RawCsiNode)
     counts = ((each.name, each.allocatable.count) for each in raw.spec.drivers or () if each.allocatable)
-    return CsiNode(raw.metadata.required_name(), {shared_text(d): n for d, n in counts if n is not None})
+    return CsiNode(
+        raw.metadata.required_name(),
+        {shared_text(driver): count for driver, count in counts if count is not None},
+        shared_set(frozenset(each.name for each in raw.spec.drivers or ())),
+        shared_set(frozenset((raw.metadata.annotations or {}).get(MIGRATED_PLUGINS, "").split(","))),
+    )
 
 
 class RawCsiDriverSpec(Shape):
     storage_capacity: bool | None = None
+    prevent_pod_scheduling_if_missing: bool | None = None
 
 
 class RawCsiDriver(Shape):
@@ -105,11 +115,14 @@ class RawCsiDriver(Shape):
 class CsiDriver(Struct, frozen=True, gc=False):
     key: str
     reports_capacity: bool
+    required_on_node: bool = False
+    """The scheduler keeps its volumes' pods off the nodes that lack it."""
 
 
 def parse_csi_driver(document: object) -> CsiDriver:
     raw = read_shape(document, RawCsiDriver)
-    return CsiDriver(raw.metadata.required_name(), bool(raw.spec.storage_capacity))
+    name, spec = raw.metadata.required_name(), raw.spec
+    return CsiDriver(name, bool(spec.storage_capacity), bool(spec.prevent_pod_scheduling_if_missing))
 
 
 class RawCapacity(Shape):
@@ -127,6 +140,7 @@ class Capacity(Struct, frozen=True, gc=False):
     """None means every node."""
     largest: int
     """The size of the largest volume that could be provisioned."""
+    total: int
 
 
 def parse_capacity(document: object) -> Capacity:
@@ -139,6 +153,7 @@ def parse_capacity(document: object) -> Capacity:
         shared_text(raw.storage_class_name),
         None if selector and not selector.requirements else nodes,
         storage_of({"storage": largest or 0}, "capacity"),
+        storage_of({"storage": raw.capacity or 0}, "capacity"),
     )
 
 

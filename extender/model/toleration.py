@@ -53,7 +53,8 @@ class Toleration(Struct, frozen=True, weakref=True):
             return False
         if self.operator in ("Gt", "Lt"):
             number, bound = parse_integer(taint.value), parse_integer(self.value)
-            if number is None or bound is None:
+            # Only plain decimals count, so not 0950 or +1.
+            if (str(number), str(bound)) != (taint.value, self.value) or number is None or bound is None:
                 return False
             return number > bound if self.operator == "Gt" else number < bound
         return self.operator == "Exists" or self.value == taint.value

@@ -8,28 +8,15 @@ from msgspec import Struct, field
 
 from extender.model.claim import RawPhase, RawStorageSpec, storage_of
 from extender.model.labels import Labels, shared_labels, shared_set, shared_text
+from extender.model.migration import BETA_REGION, BETA_ZONE, MIGRATED_DRIVERS, REGION, ZONE, migrated_affinity
 from extender.model.node import HOSTNAME
 from extender.model.quantity import RawQuantities
 from extender.model.selector import IN, NodeSelector, NodeTerm, RawNodeSelector, parse_node_selector
 from extender.model.shape import RawMetadata, Shape
 from extender.util.codec import read_shape
 
-ZONE_KEYS = {
-    "topology.kubernetes.io/zone": "topology.kubernetes.io/zone",
-    "topology.kubernetes.io/region": "topology.kubernetes.io/region",
-    "failure-domain.beta.kubernetes.io/zone": "topology.kubernetes.io/zone",
-    "failure-domain.beta.kubernetes.io/region": "topology.kubernetes.io/region",
-}
+ZONE_KEYS = {ZONE: ZONE, REGION: REGION, BETA_ZONE: ZONE, BETA_REGION: REGION}
 """A volume's zone labels, each with the label that is read instead on a node that lacks it."""
-
-MIGRATED_DRIVERS = {
-    "kubernetes.io/aws-ebs": "ebs.csi.aws.com",
-    "kubernetes.io/gce-pd": "pd.csi.storage.gke.io",
-    "kubernetes.io/azure-disk": "disk.csi.azure.com",
-    "kubernetes.io/cinder": "cinder.csi.openstack.org",
-    "kubernetes.io/vsphere-volume": "csi.vsphere.vmware.com",
-}
-"""The CSI driver that has taken each in-tree plugin's place."""
 
 
 class Attachment(NamedTuple):
@@ -44,7 +31,6 @@ class RawDisk(Shape):
     volume_id: str | None = field(default=None, name="volumeID")
     pd_name: str | None = None
     disk_uri: str | None = field(default=None, name="diskURI")
-    volume_path: str | None = None
     read_only: bool | None = None
 
 
@@ -55,15 +41,19 @@ class RawDisks(Shape):
     gce_persistent_disk: RawDisk | None = None
     azure_disk: RawDisk | None = None
     cinder: RawDisk | None = None
-    vsphere_volume: RawDisk | None = None
+    portworx_volume: RawDisk | None = None
+
+    def in_tree(self) -> tuple[str, RawDisk] | None:
+        """The plugin and its disk."""
+        disks = self.aws_elastic_block_store, self.gce_persistent_disk, self.azure_disk, self.cinder
+        pairs = zip(MIGRATED_DRIVERS, (*disks, self.portworx_volume), strict=True)
+        return next(((plugin, disk) for plugin, disk in pairs if disk), None)
 
     def attachment(self) -> Attachment | None:
-        disks = self.aws_elastic_block_store, self.gce_persistent_disk, self.azure_disk, self.cinder
-        for driver, disk in zip(MIGRATED_DRIVERS.values(), (*disks, self.vsphere_volume), strict=True):
-            if disk:
-                handle = disk.volume_id or disk.pd_name or disk.disk_uri or disk.volume_path
-                return Attachment(driver, hash(handle))
-        return None
+        if (found := self.in_tree()) is None:
+            return None
+        plugin, disk = found
+        return Attachment(MIGRATED_DRIVERS[plugin], hash(disk.volume_id or disk.pd_name or disk.disk_uri))
 
 
 class RawCsi(Shape):
@@ -105,6 +95,13 @@ class Reach(Struct, frozen=True, eq=False, weakref=True):
     zones: tuple[tuple[str, tuple[str, ...]], ...]
     """The volume's zone labels with their values. They count only once the volume is bound."""
     names_one_host: bool
+    plugin: str = ""
+    migrated: NodeSelector | None = None
+    """It takes the place of `affinity` on a node where that in-tree plugin is migrated."""
+
+    @property
+    def is_everywhere(self) -> bool:
+        return self.affinity is None and not self.zones
 
 
 class Volume(Struct, frozen=True, gc=False, kw_only=True):
@@ -164,11 +161,16 @@ def _reach(raw: RawVolume) -> Reach:
     if affinity and any(term.fields for term in affinity.terms):
         # The scheduler compares a volume with a node's labels alone, and takes fields to match.
         everywhere = any(term.fields and not term.expressions for term in affinity.terms)
-        by_labels = NodeSelector(tuple(NodeTerm(term.expressions, ()) for term in affinity.terms))
+        by_labels = NodeSelector(
+            tuple(NodeTerm(term.expressions, (), term.invalid) for term in affinity.terms)
+        )
         affinity = None if everywhere else by_labels
     split = ((key, tuple(labels[key].split("__"))) for key in ZONE_KEYS if key in labels)
     zones = tuple((key, values) for key, values in split if all(values))
-    return _reaches.setdefault((affinity, zones), Reach(affinity, zones, _names_one_host(affinity)))
+    plugin = found[0] if (found := raw.spec.in_tree()) else ""
+    migrated = migrated_affinity(plugin, affinity, labels)
+    reach = Reach(affinity, zones, _names_one_host(affinity), plugin if migrated else "", migrated)
+    return _reaches.setdefault((affinity, zones, reach.plugin, migrated), reach)
 
 
 def _names_one_host(affinity: NodeSelector | None) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from extender.doctor.report import DoctorResult
+from extender.explain.answer import Answer
 from extender.explain.audit_result import AuditResult
 from extender.explain.causes import Causes, Group, obstacle
 from extender.explain.explanation import ExplainResult, Explanation
@@ -12,11 +13,13 @@ from extender.explain.remedies import missing_room
 from extender.explain.verdict import Prospect, Verdict
 from extender.model.pod import Pod
 from extender.model.quantity import format_amount
-from extender.render.phrases import chance, suggestion, why_blocked, workload_fixes
+from extender.render.phrases import chance, suggestion, why_blocked, why_unreplaced, workload_fixes
 from extender.scheduling.flavors.choice import FlavorChoice
 from extender.scheduling.rule import Reason
 from extender.shadow.case import FINDINGS, Finding
-from extender.simulate.rollout import Play
+from extender.simulate.admission.rejection import Refused
+from extender.simulate.controllers.play import Play
+from extender.simulate.release import Idle
 from extender.simulate.scheduler import Attempt
 from extender.util.text import timestamp
 
@@ -25,6 +28,8 @@ Json = dict[str, object]
 
 def explain_json(result: ExplainResult) -> Json:
     return {
+        "fits": result.answer is Answer.YES,
+        "refused": list(map(_refused, result.refused)),
         "pods": [_pod(attempt, each) for each in result.explanations for attempt in each.attempts],
         "workloads": [_workload(each) for each in result.explanations if each.workload.kind != "Pod"],
         "warnings": [*result.notices, *result.warnings],
@@ -33,7 +38,10 @@ def explain_json(result: ExplainResult) -> Json:
 
 def pending_json(result: PendingResult) -> Json:
     return {
-        "groups": [{"cause": each.cause, "fits": each.fits, "pods": each.keys} for each in result.groups],
+        "groups": [
+            {"cause": each.cause, "fits": each.fits and each.is_sure, "pods": each.keys}
+            for each in result.groups
+        ],
         "pods": _grouped_pods(result.groups, result.causes),
         "listsEveryNode": result.causes.lists_every_node,
         "warnings": result.notices,
@@ -43,7 +51,7 @@ def pending_json(result: PendingResult) -> Json:
 def simulate_json(forecast: Forecast) -> Json:
     result, world, remedy = forecast.result, forecast.result.world, forecast.remedy
     return {
-        "succeeds": result.succeeds,
+        "succeeds": forecast.answer is Answer.YES,
         "close": forecast.odds.close,
         "moves": [{"pod": pod.key, "from": source, "to": target} for pod, source, target in world.moves],
         "pending": _grouped_pods(forecast.stuck, forecast.causes),
@@ -58,6 +66,17 @@ def simulate_json(forecast: Forecast) -> Json:
             for each in result.blocked
         ],
         "lost": _keys(world.lost),
+        "unending": _keys(result.unending),
+        "unreplaced": [
+            {"pod": each.pod.key, "node": each.pod.node, "cause": why_unreplaced(each)}
+            for each in world.unreplaced
+        ],
+        "failedJobs": [
+            {"job": job, "pod": pod.key, "cause": cause} for job, pod, cause in world.jobs.failed.values()
+        ],
+        "refused": list(map(_refused, forecast.refused)),
+        "ifDeleted": (gone := forecast.if_deleted)
+        and {"succeeds": gone.succeeds, "pending": _keys([each.pod for each in gone.world.unplaced])},
         "preempted": [{"pod": victim.key, "by": pod.key} for victim, pod in world.preempted],
         "unreached": result.unreached,
         "workloads": [*map(_played, result.plays), *map(_damaged, forecast.damage)],
@@ -165,16 +184,13 @@ def _prospect(prospect: Prospect) -> Json:
 def _workload(explanation: Explanation) -> Json:
     rollout, fixes = explanation.rollout, list(map(suggestion, explanation.fixes))
     return {
-        "kind": explanation.workload.kind,
-        "name": explanation.workload.key,
-        "replicas": len(explanation.attempts),
-        "placed": sum(attempt.runs for attempt in explanation.attempts),
+        **_state(explanation.played),
         "fixes": fixes,
         "warnings": explanation.warnings,
         "rollout": rollout
         and rollout.pace
         and {
-            "finishes": explanation.stuck is None,
+            "finishes": rollout.finishes,
             "steps": rollout.steps,
             "maxSurge": rollout.pace.surge,
             "maxUnavailable": rollout.pace.unavailable,
@@ -185,16 +201,33 @@ def _workload(explanation: Explanation) -> Json:
 
 
 def _played(played: Play) -> Json:
-    workload = played.release.workload
+    return {**_state(played), "oldPodsLeft": sorted(_keys(played.old_left))}
+
+
+def _state(played: Play) -> Json:
+    release, workload = played.release, played.release.workload
     return {
         "kind": workload.kind,
         "name": workload.key,
-        "replicas": len(workload.pods),
+        **({"part": workload.part} if workload.part else {}),
+        "replicas": len(release.pods),
         "placed": played.running,
-        "oldPodsLeft": sorted(_keys(played.old_left)),
+        "unchanged": release.idle is Idle.UNCHANGED,
+        "waitsFor": _keys(played.awaited),
     }
 
 
+def _refused(refused: Refused) -> Json:
+    return {"kind": refused.subject.kind, "name": refused.subject.key, "cause": str(refused.rejection)}
+
+
 def _damaged(damage: Damage) -> Json:
-    (kind, name), replicas, down, stranded = damage
-    return {"kind": kind, "name": name, "replicas": replicas, "down": down, "stranded": stranded}
+    (kind, name), replicas, down, stranded, below = damage
+    return {
+        "kind": kind,
+        "name": name,
+        "replicas": replicas,
+        "down": down,
+        "stranded": stranded,
+        "belowBudget": below and below.budget.key,
+    }

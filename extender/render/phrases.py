@@ -6,8 +6,11 @@ from extender.explain.changes import ClusterChange, Fix, SimpleFix
 from extender.explain.drift import demand
 from extender.explain.forecast import Forecast
 from extender.model.pod import TEMPLATE_HASH
-from extender.simulate.quotas import format_quota
+from extender.simulate.admission.quotas import format_quota
+from extender.simulate.controllers.play import Play
+from extender.simulate.release import Idle
 from extender.simulate.scenarios import Blocked
+from extender.simulate.world import Unreplaced, Wait
 from extender.util.text import counted
 
 
@@ -24,6 +27,10 @@ def suggestion(change: ClusterChange | Fix) -> str:
             return f"In ResourceQuota {quota}, raise {' and '.join(raised)}."
         case changes.SetMaxUnavailable(pods):
             return f"Set maxUnavailable: {pods}, so that old pods make way first."
+        case changes.DeletePods(pods, force=True):
+            return f"If the node is really down, force-delete {', '.join(pods)}, or delete the Node."
+        case changes.DeletePods(pods, _):
+            return f"After applying it, delete {', '.join(pods)} by hand."
         case changes.NoStrategyHelps(replicas, because_of_disk):
             trouble = "cannot all share the disk" if because_of_disk else "do not fit"
             return f"No strategy helps: {replicas} replicas {trouble} even without the old pods."
@@ -52,12 +59,43 @@ def why_blocked(blocked: Blocked) -> str:
     if others:
         keys = ", ".join(each.budget.key for each in blocked.standings)
         return f"a pod under more than one budget cannot be evicted: {keys}"
-    return f"the budget {first.budget.key} {demand(first)}"
+    owned = f". It belongs to {first.budget.owner}, so change that and not the budget" * bool(
+        first.budget.owner
+    )
+    return f"the budget {first.budget.key} {demand(first)}{owned}"
+
+
+def why_waiting(played: Play) -> str:
+    """For a workload whose controller waits for pods that were there before."""
+    first, *others = played.awaited
+    more = f" and {counted(len(others), 'other pod')}" * bool(others)
+    if played.world.cannot_end(first):
+        return f"it waits for {first.key}{more}, which cannot end while the node {first.node} is unreachable"
+    return f"it waits for {first.key}{more} to be ready, and never replaces a pod that is not"
+
+
+def why_idle(played: Play) -> str:
+    """For a workload that replaces no pod."""
+    release = played.release
+    if release.idle is Idle.ONLY_NEW_PODS:
+        return "running pods keep their old template until they are deleted"
+    return f"{'unchanged' if release.idle is Idle.UNCHANGED else 'paused'}, so nothing is rolled out"
+
+
+def why_unreplaced(unreplaced: Unreplaced) -> str:
+    return {
+        Wait.STATEFUL_SET: "a StatefulSet replaces only a pod that has ended, and only its node can say so",
+        Wait.JOB: "the Job replaces only a pod that has ended, and only its node can say so",
+        Wait.TOLERATES: "it tolerates an unreachable node for ever, and so is never evicted",
+        Wait.ZONE_HALTED: "Kubernetes evicts nothing while 55% or more, but not all, of a small zone is down",
+    }[unreplaced.why]
 
 
 def chance(odds: Odds) -> list[str]:
     if odds.close:
-        return [f"This rests on how ties break: it went through in {odds.successes} of {odds.plays} plays."]
+        return []  # it is the cause of the unknown answer
     if odds.details_vary:
         return ["Which pods are left over rests on how ties break. The answer was the same in every play."]
-    return ["This may rest on how ties break. It is too large to play in other orders."] * odds.untried
+    return ["This may rest on how ties break. It is too large to play in other orders."] * (
+        odds.untried and not odds.result.succeeds
+    )

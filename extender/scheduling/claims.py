@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from extender.cluster.view import View
 from extender.model.claim import Claim
-from extender.model.kinds import CLAIMS, STORAGE_CLASSES, VOLUMES, AnyKind
+from extender.model.kinds import CAPACITIES, CLAIMS, CSI_DRIVERS, STORAGE_CLASSES, VOLUMES, AnyKind
+from extender.model.migration import MIGRATED_DRIVERS
 from extender.model.pod import Pod
-from extender.model.storage import StorageClass
-from extender.model.volume import MIGRATED_DRIVERS, Attachment, Reach, Volume
+from extender.model.storage import Capacity, StorageClass
+from extender.model.volume import Attachment, Reach, Volume
 
 
 class Unbound(NamedTuple):
@@ -88,6 +89,17 @@ def attachments_of(pod: Pod, view: View) -> set[Attachment]:
         elif (own := view.table(STORAGE_CLASSES).get(claim.storage_class or "")) and own.provisioner:
             found.add(Attachment(MIGRATED_DRIVERS.get(own.provisioner, own.provisioner), hash(claim.key)))
     return found
+
+
+def reports_capacity(provisioner: str, view: View) -> bool:
+    driver = view.table(CSI_DRIVERS).get(provisioner)
+    return driver is not None and driver.reports_capacity
+
+
+def capacities_for(claim: Claim, view: View) -> Iterator[Capacity]:
+    """Those of its class that are large enough."""
+    keys = sorted(view.storage.capacities.get(claim.storage_class or "", ()))
+    return (each for each in map(view.table(CAPACITIES).__getitem__, keys) if each.largest >= claim.size)
 
 
 class ExistingVolumes:

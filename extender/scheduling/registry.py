@@ -23,6 +23,7 @@ from extender.scheduling.scores import (
     pod_preferences,
     soft_spread,
     soft_taints,
+    storage_capacity,
 )
 
 RULES: tuple[type[Rule], ...] = (
@@ -47,6 +48,7 @@ SCORES: tuple[Score, ...] = (
     allocation.ALLOCATION,
     balanced_allocation.BALANCED_ALLOCATION,
     image_locality.IMAGE_LOCALITY,
+    storage_capacity.STORAGE_CAPACITY,
 )
 
 

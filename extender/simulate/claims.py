@@ -1,36 +1,71 @@
-"""The claims that applying manifests would create: written out, from templates, and ephemeral."""
+"""The claims that a what-if creates: written out, from templates, and ephemeral."""
 
 from collections.abc import Iterable, Iterator
+from functools import cache
 
 from msgspec.structs import replace
 
+from extender.cluster.overlay import Overlay
 from extender.cluster.view import View
 from extender.model.claim import Claim, RawClaim, parse_claim
-from extender.model.kinds import CLAIMS, STORAGE_CLASSES
+from extender.model.kinds import CLAIMS, STORAGE_CLASSES, VOLUMES
 from extender.model.mounts import ephemeral_claim
-from extender.model.shape import RawMetadata
-from extender.simulate.workloads import Workload
+from extender.model.pod import Pod
+from extender.model.shape import ObjectName, RawMetadata
+from extender.simulate.admission.limit_ranges import claim_rejection
+from extender.simulate.admission.quotas import Quotas
+from extender.simulate.admission.rejection import Refused
+from extender.simulate.workloads.workload import Workload
 
 
-def planned_claims(
-    written: Iterable[RawClaim], workloads: Iterable[Workload], namespace: str, view: View
-) -> Iterable[Claim]:
-    """The claims to create. One that already exists is reused, and so left out."""
+def add_claims(
+    written: Iterable[RawClaim], workloads: Iterable[Workload], namespace: str, view: Overlay
+) -> list[Refused]:
+    """One that already exists is reused. Those that are written out count against quotas at once."""
     defaults = (each for each in view.table(STORAGE_CLASSES).values() if each.default)
     default = min(defaults, key=lambda each: (-each.created_at, each.key), default=None)
-    wanted = [(raw, f"{raw.metadata.namespace or namespace}/{raw.metadata.name}", None) for raw in written]
-    planned: dict[str, Claim] = {}
-    for raw, key, owner in [*wanted, *(each for workload in workloads for each in _made_for(workload))]:
+    is_zoneless = cache(lambda name: _is_zoneless(name, view))
+
+    def planned(raw: RawClaim, key: str, uid: str = "") -> Claim:
+        claim = parse_claim(replace(raw, metadata=replace(raw.metadata, name=key)))
+        own = default.key if default and claim.storage_class is None else claim.storage_class
+        return replace(
+            claim, key=key, owner=hash(uid), storage_class=own, planned=True, zoneless=is_zoneless(own)
+        )
+
+    quotas, refused = Quotas(view, view), []
+    for raw in written:
+        claim = planned(raw, f"{raw.metadata.namespace or namespace}/{raw.metadata.name}")
+        existing = view.table(CLAIMS).get(claim.key)
+        if existing and claim.size <= existing.size:
+            continue
+        if rejection := claim_rejection(claim, view) or quotas.admit_claim(claim, existing):
+            refused.append(Refused(ObjectName(CLAIMS.name, claim.key), rejection))
+        elif existing is None:
+            view.put(claim)
+    for quota in quotas.charged():
+        view.put(quota)
+    for raw, key, owner in (each for workload in workloads for each in _made_for(workload)):
         existing = view.table(CLAIMS).get(key)
         # An ephemeral claim goes with the pod that the new one replaces.
-        if key not in planned and (
-            existing is None or (owner and _is_predecessors(existing, owner.namespaced_key(), view))
-        ):
-            claim = parse_claim(replace(raw, metadata=replace(raw.metadata, name=key)))
-            own_class = default.key if default and claim.storage_class is None else claim.storage_class
+        if existing is None or (owner and _is_predecessors(existing, owner.namespaced_key(), view)):
             uid = (owner.uid or owner.namespaced_key()) if owner else ""
-            planned[key] = replace(claim, key=key, owner=hash(uid), storage_class=own_class, planned=True)
-    return planned.values()
+            view.put(replace(planned(raw, key, uid), with_pod=True))
+    return refused
+
+
+def renew_ephemeral_claims(pod: Pod, view: Overlay) -> None:
+    """For a pod that takes the place, and the name, of one that is gone. Its claims are made anew."""
+    for claim in filter(None, map(view.table(CLAIMS).get, pod.mounts.ephemeral if pod.mounts else ())):
+        volume = view.table(VOLUMES).get(claim.volume)
+        zoneless = volume.reach.is_everywhere if volume else claim.zoneless
+        unbound = replace(claim, volume="", bound=False, selected_node="", defect="", owner=hash(pod.uid))
+        view.put(replace(unbound, uid="new", planned=True, with_pod=True, zoneless=zoneless))
+
+
+def _is_zoneless(storage_class: str | None, view: View) -> bool:
+    reaches = {each.reach for each in view.table(VOLUMES).values() if each.storage_class == storage_class}
+    return bool(reaches) and all(each.is_everywhere for each in reaches)
 
 
 def _is_predecessors(claim: Claim, pod_key: str, view: View) -> bool:
@@ -46,8 +81,4 @@ def _made_for(workload: Workload) -> Iterator[tuple[RawClaim, str, RawMetadata |
             if template and source:
                 yield template, f"{workload.namespace}/{source.claim_name}", None
             elif mount.ephemeral and mount.ephemeral.volume_claim_template:
-                yield (
-                    mount.ephemeral.volume_claim_template,
-                    ephemeral_claim(key, mount),
-                    pod.metadata,
-                )
+                yield mount.ephemeral.volume_claim_template, ephemeral_claim(key, mount), pod.metadata

@@ -35,7 +35,7 @@ def template_of(name: str, view: View, unplaced: Iterable[Attempt] = ()) -> Node
     wanting = [
         pod
         for pod, among in pending
-        if pod.owner_kind == "DaemonSet" and (among == (name,) or pod.spec.node_affinity == _only_on(name))
+        if pod.owner_kind == "DaemonSet" and (among == (name,) or node_of_daemon(pod) == name)
     ]
     residents = [pod for pod in view.residents(name).values() if pod.owner_kind in TIED_TO_THEIR_NODE]
     # In a rollout a DaemonSet may have two pods for a node. A new node gets only the newer.
@@ -65,6 +65,14 @@ def with_cordon(node: Node, *, cordoned: bool) -> Node:
     """Also sets or clears the taint, as the node controller does. A spread constraint may honor it."""
     taints = tuple(taint for taint in node.taints if taint != CORDON_TAINT)
     return replace(node, cordoned=cordoned, taints=taints + (CORDON_TAINT,) * cordoned)
+
+
+def node_of_daemon(pod: Pod) -> str:
+    """Where a DaemonSet's pod runs, or is meant to."""
+    terms = pod.spec.node_affinity.terms if pod.spec.node_affinity else ()
+    return pod.node or next(
+        (each.values[0] for term in terms for each in term.fields if each.operator is IN), ""
+    )
 
 
 def _only_on(name: str) -> NodeSelector:

@@ -1,18 +1,49 @@
-"""A workload put next to the cluster: how many pods it has there, and which running ones it replaces."""
+"""A workload put next to the cluster: how many pods it has there, and what becomes of the running ones."""
 
-from dataclasses import dataclass, replace
+import enum
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache
+
+from msgspec import structs
 
 from extender.cluster.view import View
-from extender.model.kinds import AUTOSCALERS, DEPLOYMENTS, OWNERS, PODS
-from extender.model.pod import Pod, pod_from
-from extender.simulate.admission import Rejection, admit
-from extender.simulate.daemons import daemon_nodes
-from extender.simulate.limit_ranges import limit_range_rejection
-from extender.simulate.workloads import JOBS, Workload, workload_from
+from extender.model.kinds import AUTOSCALERS, CONTROLLERS, LIMIT_RANGES, OWNERS, PODS
+from extender.model.pod import REVISION_HASH, Pod, pod_from
+from extender.model.quantity import parse_integer
+from extender.model.spec import Spec
+from extender.simulate.admission.defaults import admit, in_namespace
+from extender.simulate.admission.limit_ranges import limit_range_rejection
+from extender.simulate.admission.names import LONGEST_STATEFUL_SET
+from extender.simulate.admission.namespace_selector import namespace_selector
+from extender.simulate.admission.observed import Additions
+from extender.simulate.admission.rejection import Rejection
+from extender.simulate.workloads.built_in import API_VERSIONS, resized
+from extender.simulate.workloads.daemons import daemon_nodes
+from extender.simulate.workloads.live import live_record, live_sample
+from extender.simulate.workloads.pace import stateful_pace
+from extender.simulate.workloads.workload import JOB_KINDS, Workload
 from extender.util.errors import BadInput
 
 
-@dataclass(frozen=True, eq=False)
+class Idle(enum.Enum):
+    """Why no running pod is replaced. The number of pods may still change."""
+
+    UNCHANGED = enum.auto()
+    PAUSED = enum.auto()
+    ONLY_NEW_PODS = enum.auto()
+    """As for a ReplicaSet, or with the OnDelete strategy."""
+
+
+class Inadmissible(BadInput):
+    def __init__(self, workload: Workload, error: BadInput) -> None:
+        whom = "Pod" if workload.kind == "Pod" else f"the pods of {workload.kind}"
+        super().__init__(f"the API server would reject {whom} {workload.key}: {error}")
+        self.workload = workload
+
+
+@dataclass(eq=False)
 class Release:
     workload: Workload
     pods: list[Pod]
@@ -21,38 +52,160 @@ class Release:
     """The workload's pods that the cluster already has."""
     rejection: Rejection | None = None
     """Set if the API server would refuse every one of the new pods."""
+    idle: Idle | None = None
+    replicas_before: int | None = None
+    assumed: list[str] = field(default_factory=list)
+    """What we take admission to add to its pods."""
+    doubts: list[str] = field(default_factory=list)
+    doubts_if_stuck: list[str] = field(default_factory=list)
+
+    def change_specs(self, change: Callable[[Spec], Spec]) -> None:
+        changed = cache(change)  # so that replicas go on sharing one
+        self.pods = [
+            structs.replace(pod, spec=changed(pod.spec), requests=changed(pod.spec).requests)
+            for pod in self.pods
+        ]
 
 
 def sized_for(workload: Workload, namespace: str, view: View) -> Workload:
     """The workload with as many pods as it would have here. `namespace` is for a manifest that names none."""
     workload = workload.placed_in(namespace)
     source = workload.source
-    if source is None or workload.kind in JOBS:
+    if source is None or workload.kind in JOB_KINDS:
         return workload
     try:
         if workload.kind == "DaemonSet":
-            sized = workload_from(workload.kind, source, nodes=daemon_nodes(source.spec.template.spec, view))
+            workload = resized(workload, nodes=daemon_nodes(source.spec.template.spec, view))
         elif source.spec.replicas is None:
-            sized = workload_from(workload.kind, source, _implied_replicas(workload, view))
-        else:
-            return workload
+            workload = resized(workload, _implied_replicas(workload, view))
     except BadInput as error:
         raise BadInput(f"{workload.title}: {error}") from error
-    return replace(sized.placed_in(namespace), warnings=workload.warnings)
+    return workload.placed_in(namespace)
 
 
-def release_of(workload: Workload, view: View) -> Release:
+def release_of(
+    workload: Workload, view: View, live: Workload | None = None, *, again: bool = False
+) -> Release:
+    """`live` is a sample of the workload as the cluster has it. `again` replaces its pods in any case."""
     try:
         pods = [pod_from(raw) if workload.stored else admit(raw, view) for raw in workload.pods]
     except BadInput as error:
-        whom = "Pod" if workload.kind == "Pod" else f"the pods of {workload.kind}"
-        raise BadInput(f"the API server would reject {whom} {workload.key}: {error}") from error
-    rejection = limit_range_rejection(workload.pods[0], view) if pods and not workload.stored else None
-    return Release(workload, pods, _running(workload, view), rejection)
+        raise Inadmissible(workload, error) from error
+    release = Release(workload, pods, _running(workload, view))
+    release.doubts, release.doubts_if_stuck = [*workload.doubts], [*workload.doubts_if_stuck]
+    if workload.stored:
+        return release
+    record = live_record(workload.subject, view)
+    release.replicas_before = record.replicas if record else None
+    if pods:
+        release.rejection = limit_range_rejection(workload.pods[0], view) or _too_long(workload)
+        _add_namespace_selector(release, view)
+        if live:
+            _add_what_running_pods_got(release, live, view)
+    if not (again or workload.stage.is_hook):
+        _compare(release, live)
+    return release
+
+
+def successor_of(pod: Pod, view: View) -> Pod | None:
+    """The pod that a StatefulSet makes in place of one from an earlier template. None if it is alike."""
+    record = live_record(pod.workload, view)
+    if record is None or record.revision in ("", pod.labels.get(REVISION_HASH)):
+        return None
+    ordinal = parse_integer(pod.name.rpartition("-")[2]) or 0
+    live = live_sample(pod.workload, view, ordinal)
+    if live is None or live.source is None:
+        return None
+    first = live.source.spec.ordinals.start if live.source.spec.ordinals else 0
+    if ordinal - first < stateful_pace(live.source, 0, view.topology.release)[0]:
+        return None
+    with suppress(BadInput):
+        return admit(live.pods[0], view)
+    return None
+
+
+def _compare(release: Release, live: Workload | None) -> None:
+    workload, running = release.workload, release.running
+    spec, old = (each.source.spec if each and each.source else None for each in (workload, live))
+    same = live is not None and live.fingerprint == workload.fingerprint
+    if workload.kind in JOB_KINDS and spec and old:
+        if same and (spec.parallelism or 1, bool(spec.suspend)) == (old.parallelism or 1, bool(old.suspend)):
+            release.idle = Idle.UNCHANGED
+        elif not same and workload.kind == "Job":
+            release.doubts.append(
+                "a Job's template cannot be changed, so this works only if the Job is deleted first"
+            )
+    elif same:
+        release.idle = Idle.UNCHANGED
+    elif spec and spec.paused:
+        release.idle = Idle.PAUSED
+        release.pods = release.pods if running else []  # it has no ReplicaSet to scale, and makes none
+    elif spec and old and old.paused and spec.paused is None:
+        doubt = "it is paused, and stays so if that was done with `kubectl rollout pause`"
+        release.doubts.append(doubt)
+        release.doubts_if_stuck.append(doubt)
+    elif (
+        running
+        and spec
+        and (workload.kind in ("ReplicaSet", "ReplicationController") or spec.waits_for_deletions)
+    ):
+        release.idle = Idle.ONLY_NEW_PODS
+    elif (
+        workload.kind not in API_VERSIONS
+        and running
+        and release.pods
+        and _look_alike(running, release.pods[0])
+    ):
+        release.doubts_if_stuck.append(
+            "we do not read the live object, so it may be unchanged and not roll out"
+        )
+
+
+def _look_alike(running: list[Pod], new: Pod) -> bool:
+    return all(
+        (pod.spec.images, pod.spec.requests) == (new.spec.images, new.spec.requests) for pod in running
+    )
+
+
+def _too_long(workload: Workload) -> Rejection | None:
+    if workload.kind == "StatefulSet" and len(workload.name) > LONGEST_STATEFUL_SET:
+        problem = f"a name of over {LONGEST_STATEFUL_SET} characters makes the label {REVISION_HASH} too long"
+        return Rejection("the API server", problem)
+    return None
+
+
+def _add_namespace_selector(release: Release, view: View) -> None:
+    if (selector := namespace_selector(release.workload.namespace, view)) is None:
+        return
+    release.rejection = release.rejection or selector.rejection(release.pods[0].spec)
+    release.change_specs(selector.added_to)
+    release.assumed.append(str(selector))
+    if not selector.seen:
+        release.doubts_if_stuck.append(f"its pods get {selector} only if the PodNodeSelector plugin is on")
+
+
+def _add_what_running_pods_got(release: Release, live: Workload, view: View) -> None:
+    record = live_record(live.subject, view)
+    if not (record and record.has_current_pods and live.pods):
+        return
+    current = [pod for pod in release.running if record.revision in ("", pod.labels.get(REVISION_HASH))]
+    try:
+        expected = admit(live.pods[0], view)
+    except BadInput:
+        return  # the cluster would make no pod from it today
+    if selector := namespace_selector(live.namespace, view):
+        expected = structs.replace(expected, spec=selector.added_to(expected.spec))
+    if current:
+        ranges = in_namespace(view, LIMIT_RANGES, live.namespace)
+        defaulted = {name for each in ranges for name in (*each.default_requests, *each.default_limits)}
+        additions = Additions(expected, max(current, key=lambda pod: (pod.created_at, pod.key)), defaulted)
+        release.change_specs(additions.added_to)
+        release.assumed += additions.described()
 
 
 def _implied_replicas(workload: Workload, view: View) -> int:
-    live = view.table(OWNERS.get(workload.kind, DEPLOYMENTS)).get(workload.key)
+    kind = OWNERS.get(workload.kind) or CONTROLLERS.get(workload.kind)
+    live = view.table(kind).get(workload.key) if kind else None
     count = live.replicas if live else None
     if count == 0:
         return 0  # an autoscaler leaves it so

@@ -4,13 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from extender.cluster.ledger import RecountingLedger, Standing
 from extender.cluster.view import View
-from extender.model.kinds import NODES
+from extender.model.kinds import BUDGETS, NODES
 from extender.model.pod import Pod
+from extender.simulate.applying import Bundle
+from extender.simulate.controllers.node_lifecycle import lose_contact
+from extender.simulate.controllers.play import Play
 from extender.simulate.nodes import TIED_TO_THEIR_NODE, with_cordon
-from extender.simulate.release import Release
-from extender.simulate.rollout import Play, play
+from extender.simulate.rollout import end_hooks, play
 from extender.simulate.world import StartingPoint, World
 
 
@@ -23,11 +27,19 @@ class Blocked(NamedTuple):
 class Result:
     world: World
     plays: list[Play] = field(default_factory=list)
+    reached_nodes: bool = False
+    """The manifests, if any, went through, and so the drain or the outage was played."""
     blocked: list[Blocked] = field(default_factory=list)
+    unending: list[Pod] = field(default_factory=list)
+    """Evicted from a node that is unreachable. A drain waits for them for ever."""
     unreached: list[str] = field(default_factory=list)
     """The nodes of the batches after the one that hangs."""
     waited: list[Pod] = field(default_factory=list)
     """The pods that had no node until the nodes of a batch came back."""
+    hit: list[Pod] = field(default_factory=list)
+    """The replicas that went down in an outage."""
+    broken_budgets: dict[str, Standing] = field(default_factory=dict)
+    """By the UID of such a replica, its budget's numbers before any replacement is ready, if too low."""
 
     @property
     def obstacles(self) -> int:
@@ -35,37 +47,60 @@ class Result:
         return len(self.blocked) + len(self.world.unplaced) + len(self.world.stalled)
 
     @property
+    def setbacks(self) -> list[Pod]:
+        """The pods that fail the change, and that no more room would help."""
+        world, awaited = self.world, (pod for each in self.plays for pod in each.awaited)
+        failed = (each.pod for each in world.jobs.failed.values())
+        return [*world.lost, *awaited, *self.unending, *failed, *(each.pod for each in world.unreplaced)]
+
+    @property
     def succeeds(self) -> bool:
-        return not (self.obstacles or self.world.lost)
+        return not (self.obstacles or self.setbacks)
 
 
-def apply(releases: Sequence[Release], start: StartingPoint) -> Result:
-    world = World(start, pods=sum(len(release.pods) for release in releases), others_react=True)
-    return Result(world, play(releases, world))
+def apply(bundle: Bundle, start: StartingPoint, *, also_placing: int = 0) -> Result:
+    pods = also_placing + sum(len(release.pods) for release in bundle.releases)
+    world = World(start, pods=pods, others_react=True)
+    return Result(world, play(bundle.releases, world))
 
 
-def outage(names: Sequence[str], start: StartingPoint) -> Result:
-    base = start.view
-    world = World(start, pods=len(movable(names, base)), others_react=True)
-    for name in names:
-        world.view.delete(NODES, name)
-    for pod in world.in_any_order(_residents(names, base)):
-        (world.delete if pod.owner_kind in TIED_TO_THEIR_NODE else world.evict)(pod)
+def outage(names: Sequence[str], deleted: bool, bundle: Bundle, start: StartingPoint) -> Result:
+    """Unless `deleted`, the nodes stop answering and their objects stay."""
+    result = _applied_first(bundle, names, start)
+    if not result.reached_nodes:
+        return result
+    world, pods = result.world, _residents(names, result.world.view)
+    result.hit = [pod for pod in movable(names, world.view) if not pod.terminating]
+    ledger = RecountingLedger(start.view, world.view)
+    if deleted:
+        for name in names:
+            world.view.delete(NODES, name)
+        for pod in world.in_any_order(pods):
+            (world.delete if pod.owner_kind in TIED_TO_THEIR_NODE else world.evict)(pod)
+    else:
+        lose_contact(names, world.in_any_order(pods), world)
+    for pod in (each for each in result.hit if each.ready):
+        for standing in map(ledger.standing, ledger.covering(pod)):
+            if standing.healthy < standing.desired:
+                result.broken_budgets[pod.uid] = standing
     world.settle()
-    return Result(world)
+    return result
 
 
-def drain(names: Sequence[str], batch: int | None, start: StartingPoint) -> Result:
+def drain(names: Sequence[str], batch: int | None, bundle: Bundle, start: StartingPoint) -> Result:
     """With `batch`, that many nodes go at a time, and they come back before the next ones go."""
-    world = World(start, pods=len(movable(names, start.view)), others_react=True)
-    ledger, result = RecountingLedger(start.view, world.view), Result(world)
-    size = batch or len(names)
-    for first in range(0, len(names), size):
+    result = _applied_first(bundle, names, start)
+    world, size = result.world, batch or len(names)
+    ledger = RecountingLedger(start.view, world.view)
+    for first in range(0, len(names), size) if result.reached_nodes else ():
         nodes = [world.view.nodes[name] for name in names[first : first + size]]
         for node in nodes:
             world.view.put(with_cordon(node, cordoned=True))
-        result.blocked = _evict_all(movable([node.key for node in nodes], world.view), ledger, world)
-        if result.blocked:
+        pods = movable([node.key for node in nodes], world.view)
+        result.blocked = _evict_all(pods, ledger, world)
+        refused = {each.pod.uid for each in result.blocked}
+        result.unending = [pod for pod in pods if world.cannot_end(pod) and pod.uid not in refused]
+        if result.blocked or result.unending:
             result.unreached = list(names[first + size :])
             break
         if batch:
@@ -78,6 +113,30 @@ def drain(names: Sequence[str], batch: int | None, start: StartingPoint) -> Resu
 
 def movable(names: Sequence[str], view: View) -> list[Pod]:
     return [pod for pod in _residents(names, view) if pod.owner_kind not in TIED_TO_THEIR_NODE]
+
+
+def budgets_after(bundle: Bundle, result: Result) -> list[Standing]:
+    """The budgets that the bundle brings, or whose pods it changes, as they stand once it is applied."""
+    view = result.world.view
+    changed = [
+        each.release for each in result.plays if each.outcomes or each.release.replicas_before != each.kept
+    ]
+    pods = (pod for each in changed for pod in (*each.pods[:1], *each.running[:1]))
+    keys = {*bundle.budgets, *(budget.key for pod in pods for budget in view.budgets_of(pod))}
+    ledger = RecountingLedger(view, view) if keys else None
+    budgets = (replace(view.table(BUDGETS)[key], expected=0) for key in sorted(keys))
+    return list(map(ledger.standing, budgets)) if ledger else []
+
+
+def _applied_first(bundle: Bundle, names: Sequence[str], start: StartingPoint) -> Result:
+    result = apply(bundle, start, also_placing=len(movable(names, start.view)))
+    result.reached_nodes = result.succeeds and not bundle.refused
+    if result.reached_nodes:
+        end_hooks(result.plays, result.world)
+        for standing in budgets_after(bundle, result):
+            status = {"expected": standing.expected, "sync_failed": standing.unscalable, "outdated": False}
+            result.world.view.put(replace(standing.budget, **status))
+    return result
 
 
 def _residents(names: Sequence[str], view: View) -> list[Pod]:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from extender.cluster.overlay import Overlay
 from extender.cluster.view import View
 from extender.config import Settings
+from extender.model.node import UNREACHABLE
 from extender.model.pod import Pod
 from extender.scheduling.choice import NodeChooser
 from extender.scheduling.flavors.choice import FlavorChoice, awaits_flavor
@@ -17,7 +18,7 @@ from extender.scheduling.flavors.planner import FlavorPlanner
 from extender.scheduling.flavors.releases import FlavorDecision
 from extender.scheduling.placement import Placement
 from extender.scheduling.preemption.plan import Plan, can_preempt, plan_preemption
-from extender.simulate.admission import Rejection
+from extender.simulate.admission.rejection import Rejection
 from extender.simulate.disks import DiskInUse, used_away_from
 from extender.util.steps import result_of
 
@@ -39,6 +40,8 @@ class Attempt:
     rejection: Rejection | None = None
     disk_in_use: DiskInUse | None = None
     """Set for as long as a disk that another node has keeps the placed pod from starting."""
+    node_down: bool = False
+    """It tolerates an unreachable node, and was placed there."""
 
     @property
     def evicted(self) -> tuple[Pod, ...]:
@@ -46,7 +49,7 @@ class Attempt:
 
     @property
     def runs(self) -> bool:
-        return bool(self.node) and self.disk_in_use is None
+        return bool(self.node) and self.disk_in_use is None and not self.node_down
 
 
 AttemptListener = Callable[[Attempt, View], None]
@@ -108,6 +111,7 @@ class Simulation:
             self._schedule(attempt, {disk.user.node for disk in disks}, preempting=preempting)
         if attempt.node:
             attempt.disk_in_use = used_away_from(attempt.node, disks)
+            attempt.node_down = self.view.nodes[attempt.node].has_taint(UNREACHABLE)
         self.announce(attempt)
         for victim in attempt.evicted:
             self.view.remove(victim)

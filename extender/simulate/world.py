@@ -1,5 +1,6 @@
 """Pods that are created and deleted in a what-if: admitted by quota, queued, placed, and tried again."""
 
+import enum
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from random import Random
@@ -10,17 +11,21 @@ from msgspec.structs import replace
 from extender.cluster.view import View
 from extender.config import Settings
 from extender.model.kinds import NODES, PODS
-from extender.model.node import Node
-from extender.model.pod import Pod
+from extender.model.node import UNREACHABLE, Node
+from extender.model.pod import REVISION_HASH, Pod
 from extender.model.quantity import parse_integer
+from extender.model.term import PodSelector
 from extender.scheduling.choice import sample_size
 from extender.scheduling.flavors.choice import awaits_flavor
 from extender.scheduling.wake_index import WaitingPods
-from extender.simulate.admission import Rejection
+from extender.simulate.admission.quotas import Quotas
+from extender.simulate.admission.rejection import Rejection
+from extender.simulate.claims import renew_ephemeral_claims
+from extender.simulate.controllers.jobs import Jobs
 from extender.simulate.disks import disks_in_use, used_away_from
-from extender.simulate.quotas import Quotas
+from extender.simulate.release import successor_of
 from extender.simulate.scheduler import Attempt, AttemptListener, Simulation
-from extender.simulate.workloads import MAX_REPLICAS
+from extender.simulate.workloads.workload import MAX_REPLICAS
 
 T = TypeVar("T")
 
@@ -48,6 +53,20 @@ class Move(NamedTuple):
     target: str
 
 
+class Wait(enum.Enum):
+    """Why a pod on an unreachable node gets no replacement."""
+
+    STATEFUL_SET = enum.auto()
+    JOB = enum.auto()
+    TOLERATES = enum.auto()
+    ZONE_HALTED = enum.auto()
+
+
+class Unreplaced(NamedTuple):
+    pod: Pod
+    why: Wait
+
+
 @dataclass(eq=False)
 class _Queued:
     pod: Pod
@@ -57,6 +76,8 @@ class _Queued:
     admitted: bool = False
     bystander: bool = False
     """It was pending before the what-if. It competes for room, but its failure is not the what-if's."""
+    temporary: bool = False
+    """A rollout creates it only to delete it again, so it is not a move."""
     tried_at: int = -1
 
 
@@ -80,7 +101,7 @@ class World:
         )
         self.view = self._simulation.view
         self.view.subscribe(NODES, self._node_changed)
-        self.quotas = Quotas(base)
+        self.quotas, self.jobs = Quotas(base, self.view), Jobs(self.view)
         self._others_react = others_react
         self._mixes_queue = bool(self._rng and self._rng.getrandbits(1))
         self._chance_to_get_ahead = self._rng.choice((0, 0.5, 1)) if self._rng else 0
@@ -99,6 +120,11 @@ class World:
         self.preempted: list[tuple[Pod, Pod]] = []
         """Victims, each with its preemptor."""
         self.lost: list[Pod] = []
+        self.unreplaced: list[Unreplaced] = []
+        self.successors: dict[str, Pod] = {}
+        """By key, the pod that a StatefulSet would now make in place of its present one."""
+        self._created: dict[str, Pod] = {}
+        """By key."""
         self.attempts = 0
 
     @property
@@ -107,7 +133,7 @@ class World:
 
     @property
     def stalled(self) -> list[Attempt]:
-        """The pods that have a node, and cannot start because another node has their disk."""
+        """The pods that have a node, and cannot start: another node has their disk, or theirs is down."""
         return list(self._stalled.values())
 
     @property
@@ -127,9 +153,22 @@ class World:
     def exists(self, pod: Pod) -> bool:
         return pod.uid in self._queue or self.view.current(pod.key, pod.uid) is not None
 
-    def create(self, pod: Pod, among: tuple[str, ...] | None, rejection: Rejection | None) -> None:
+    def is_ready(self, pod: Pod) -> bool:
+        now = self.view.current(pod.key, pod.uid)
+        return bool(
+            now and now.node and now.ready is not False and not (now.terminating or self._is_down(now))
+        )
+
+    def cannot_end(self, pod: Pod) -> bool:
+        """Once deleted, it would wait for a kubelet that does not answer."""
+        return self._is_down(pod) and not pod.spec.ends_at_once
+
+    def create(
+        self, pod: Pod, among: tuple[str, ...] | None, rejection: Rejection | None, *, temporary: bool = False
+    ) -> None:
         """Queue a new pod for `settle` to place."""
-        self._queue[pod.uid] = _Queued(pod, among, rejection=rejection)
+        self._queue[pod.uid] = _Queued(pod, among, rejection=rejection, temporary=temporary)
+        self._created[pod.key] = pod
 
     def try_once(self, pod: Pod, among: tuple[str, ...] | None, rejection: Rejection | None) -> None:
         """Try to place a new pod now, without queueing it."""
@@ -143,8 +182,14 @@ class World:
         queued, current = self._queue.pop(pod.uid, None), self.view.current(pod.key, pod.uid)
         if current:
             self._simulation.remove(current)
+        if stays := current and self.cannot_end(current) and current:
+            # Under another UID, since the replacement takes this one. It keeps its room and its disks.
+            mounts = stays.mounts and stays.mounts.without_ephemeral()
+            self.view.add(
+                replace(stays, uid=f"{pod.uid} (ending)", terminating=True, ready=False, mounts=mounts)
+            )
         if current or (queued and queued.admitted):
-            self._gone(pod)
+            self._gone(current or pod, with_claims=not stays)
 
     def evict(self, pod: Pod) -> None:
         """Delete the pod. Its controller, if it has one, makes another like it."""
@@ -166,8 +211,13 @@ class World:
                     if not self._admit(member):
                         self._simulation.gate(member.pod)
                         self._changes += 1  # it may complete a group whose other members were tried
-                entry.tried_at = self._changes
-                self._attempt(entry)
+                if self._queue.get(entry.pod.uid) is entry:  # if not, its Job has just failed
+                    entry.tried_at = self._changes
+                    self._attempt(entry)
+
+    def _is_down(self, pod: Pod) -> bool:
+        node = self.view.nodes.get(pod.node)
+        return node is not None and node.has_taint(UNREACHABLE)
 
     def _node_changed(self, _before: Node | None, _after: Node | None) -> None:
         self._changes += 1
@@ -190,14 +240,14 @@ class World:
             return
         self._queue.pop(pod.uid, None)
         self._changes += 1
-        if attempt.disk_in_use:
+        if not (attempt.runs or entry.bystander):
             self._stalled[pod.uid] = attempt
         for victim in attempt.evicted:
             self._gone(victim)
             self.preempted.append((victim, pod))
             if self._others_react:
                 self._replace(victim)
-        if not entry.bystander:
+        if not (entry.bystander or entry.temporary):
             self.moves.append(Move(pod, entry.source, attempt.node))
 
     def _admit(self, entry: _Queued) -> Rejection | None:
@@ -212,42 +262,59 @@ class World:
         if entry.source and owner and owner.ordered:
             ordinal = parse_integer(pod.name.rpartition("-")[2]) or 0
             for earlier in range(max(ordinal - MAX_REPLICAS, 0), ordinal):
-                if known := self.view.table(PODS).get(f"{owner.key}-{earlier}"):
-                    current = self.view.current(known.key, known.uid)
-                    if not (current and current.ready):
-                        return Rejection(f"its StatefulSet, which first waits for {known.key} to be ready")
+                key = f"{owner.key}-{earlier}"
+                if (known := self._created.get(key) or self.view.table(PODS).get(key)) and not self.is_ready(
+                    known
+                ):
+                    return Rejection(f"its StatefulSet, which first waits for {key} to be ready")
         return None
 
-    def _gone(self, pod: Pod) -> None:
+    def _gone(self, pod: Pod, *, with_claims: bool = True) -> None:
         self._changes += 1
-        self.quotas.release(pod)
+        self.quotas.release(pod, with_claims=with_claims)
         self._stalled.pop(pod.uid, None)
         for attempt in self.stalled if pod.claims else ():
             attempt.disk_in_use = used_away_from(attempt.node or "", disks_in_use(attempt.pod, self.view))
-            if attempt.disk_in_use is None:
+            if attempt.runs:
                 del self._stalled[attempt.pod.uid]
                 self._simulation.show(attempt)
 
     def _replace(self, pod: Pod) -> None:
         """The replacement keeps the pod's name and UID, so that a move can be followed."""
-        if pod.terminating and pod.owner_kind != "StatefulSet":
+        is_stateful, is_job = pod.owner_kind == "StatefulSet", pod.owner_kind == "Job"
+        waits = is_stateful or (is_job and self.jobs.waits_for_the_end_of(pod))
+        if pod.terminating and not waits:
             return  # it has been replaced already
         if not pod.owner:
             self.lost.append(pod)
-            return
-        mounts = pod.mounts
-        if mounts and mounts.ephemeral:  # these go with the pod, and so tie it to no node
-            mounts = replace(
-                mounts, claims=tuple(c for c in mounts.claims if c not in mounts.ephemeral), ephemeral=()
-            )
-        fresh = replace(
-            pod,
-            node="",
-            nominated_node="",
-            terminating=False,
-            ready=False,
-            mounts=mounts,
-            requests=pod.spec.requests,
+        elif waits and self.cannot_end(pod):
+            self.unreplaced.append(Unreplaced(pod, Wait.JOB if is_job else Wait.STATEFUL_SET))
+        elif is_job and not self.jobs.survives_loss_of(pod):
+            self._end_job_of(pod)
+        else:
+            self._queue_replacement(pod)
+
+    def _queue_replacement(self, pod: Pod) -> None:
+        model = (
+            (self.successors.get(pod.key) or successor_of(pod, self.view))
+            if pod.owner_kind == "StatefulSet"
+            else None
         )
+        spec = (
+            model.spec
+            if model and model.labels.get(REVISION_HASH) != pod.labels.get(REVISION_HASH)
+            else pod.spec
+        )
+        fresh = replace(
+            pod, node="", nominated_node="", terminating=False, ready=False, spec=spec, requests=spec.requests
+        )
+        renew_ephemeral_claims(fresh, self.view)
         earlier = self.outcomes.get(pod.uid)
         self._queue[pod.uid] = _Queued(fresh, earlier.among if earlier else None, source=pod.node)
+
+    def _end_job_of(self, pod: Pod) -> None:
+        job = self.jobs.record_of(pod)
+        placed = self.view.matches.matching((PodSelector(job.selector, (pod.namespace,)),)) if job else ()
+        for other in [*placed, *(entry.pod for entry in self._queue.values())]:
+            if other.workload == pod.workload and not other.terminating:
+                self.delete(other)

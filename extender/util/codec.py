@@ -148,12 +148,12 @@ def split_documents(data: bytes) -> list[Raw]:
     return documents
 
 
-def read_shape(value: object, shape: type[T], path: str = "") -> T:
-    """Like `decode`, for a value that may be decoded already."""
+def read_shape(value: object, shape: type[T], path: str = "", *, strict: bool = True) -> T:
+    """Like `decode`, for a value that may be decoded already. Unless `strict`, "2" may stand for 2."""
     if isinstance(value, Raw):
         return decode(value, shape, path)
     try:
-        return msgspec.convert(value, shape)
+        return msgspec.convert(value, shape, strict=strict)
     except msgspec.ValidationError as error:
         raise _mismatch(error, path) from error
     except UnicodeError as error:

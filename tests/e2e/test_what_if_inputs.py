@@ -3,7 +3,12 @@
 import subprocess
 
 from extender.files.fields import stray_fields
-from extender.simulate.shapes import RawCronJob, RawPodManifest, RawReplicationController, RawWorkload
+from extender.simulate.workloads.shapes import (
+    RawCronJob,
+    RawPodManifest,
+    RawReplicationController,
+    RawWorkload,
+)
 from tests.lab.api import ApiError
 from tests.lab.binaries import binary
 from tests.lab.command_line import answer, run

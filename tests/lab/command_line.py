@@ -18,7 +18,7 @@ def run(*arguments, manifests=None):
 def answer(*arguments, manifests=None):
     """The JSON, with the exit status under `exit`."""
     result = run(*arguments, "-o", "json", manifests=manifests)
-    assert result.exit_code in (0, 1), result.stderr
+    assert result.exit_code in (0, 1, 3), result.stderr
     return json.loads(result.stdout) | {"exit": result.exit_code}
 
 

@@ -5,7 +5,7 @@ from extender.config import Settings
 from extender.model.kinds import ALL_KINDS, KINDS
 from extender.model.pod import RawPod
 from extender.scheduling.placement import Placement
-from extender.simulate.admission import admit
+from extender.simulate.admission.defaults import admit
 from extender.util.codec import read_shape
 
 _BY_NAME = {kind.name: kind for kind in ALL_KINDS}

@@ -6,7 +6,7 @@ from itertools import chain, compress, repeat
 
 from extender.cluster.index.counts import bump, file_under
 from extender.cluster.index.images import ImageIndex
-from extender.model.node import Node
+from extender.model.node import MinorVersion, Node
 from extender.model.selector import (
     DOES_NOT_EXIST,
     EXISTS,
@@ -33,6 +33,7 @@ class Topology:
         """The other way round, for the keys that `within` was asked about."""
         self._self_named: dict[str, int] = {}
         """By key, how many nodes have their own name as its value."""
+        self._releases: dict[MinorVersion, int] = {}
         self._shared_keys: set[str] = set()
         self._shares_images = False
 
@@ -41,10 +42,15 @@ class Topology:
         other = Topology()
         other.nodes, other.names, other.images = dict(self.nodes), set(self.names), self.images
         other._domains, other._members = dict(self._domains), dict(self._members)
-        other._self_named = dict(self._self_named)
+        other._self_named, other._releases = dict(self._self_named), dict(self._releases)
         for each in (self, other):
             each._shared_keys, each._shares_images = set(self._domains), True
         return other
+
+    @property
+    def release(self) -> MinorVersion:
+        """The newest kubelet's. The control plane is no older. It is (0, 0) if no node says."""
+        return max(self._releases, default=(0, 0))
 
     def label_keys(self) -> Collection[str]:
         """The label keys that some node has."""
@@ -113,8 +119,8 @@ class Topology:
         return members
 
     def matching(self, term: NodeTerm, names: AbstractSet[str]) -> AbstractSet[str]:
-        """Those of the nodes that the term matches. An empty term matches none."""
-        if not (term.expressions or term.fields):
+        """Those of the nodes that the term matches. An empty or invalid term matches none."""
+        if not term.can_match:
             return frozenset()
         tests = [(r, r.key) for r in term.expressions] + [(r, "") for r in term.fields]
         # The positive ones first: they are cheap, and usually leave few nodes.
@@ -151,6 +157,9 @@ class Topology:
             if self._shares_images:
                 self.images, self._shares_images = self.images.copy(), False
             self.images.node_changed(*images)
+        for each, sign in ((old, -1), (node, 1)):
+            if each and each.release:
+                bump(self._releases, each.release, sign)
         before, after = (each.labels if each else {} for each in (old, node))
         for labels, others, sign in ((before, after, -1), (after, before, 1)):
             for key, value in labels.items():

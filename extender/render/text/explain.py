@@ -5,19 +5,22 @@ from collections.abc import Iterator
 
 from extender.explain.causes import obstacle
 from extender.explain.explanation import ExplainResult, Explanation
-from extender.render.phrases import suggestion
+from extender.render.phrases import suggestion, why_idle, why_waiting
 from extender.render.text.lines import BAD, CAUTION, GOOD, MAX_NAMES, Line
 from extender.render.text.verdict import verdict_lines
 from extender.scheduling.flavors.choice import FlavorChoice
 from extender.scheduling.scheduler_message import found_no_node, unmodelled_reasons
-from extender.simulate.pace import Pace
 from extender.simulate.scheduler import Attempt
+from extender.simulate.workloads.pace import Pace
 from extender.util.text import counted, listed
 
 
 def explain_text(result: ExplainResult) -> Iterator[Line]:
+    yield from (Line(f"{each}.", BAD, bold=True) for each in result.refused)
+    if not (result.explanations or result.refused):
+        yield Line("There is no pod to place.", GOOD, bold=True)
     for index, explanation in enumerate(result.explanations):
-        if index:
+        if index or result.refused:
             yield Line()
         yield from _lines(explanation)
     if result.warnings:
@@ -66,6 +69,13 @@ def _of_workload(explanation: Explanation) -> str:
         because = f", because of {stuck.rejection.by}"
     elif stuck and stuck.disk_in_use:
         because = f", because of the ReadWriteOnce claim {stuck.disk_in_use.claim}"
+    played = explanation.played
+    if played.awaited:
+        return f"{title} stalls, as {why_waiting(played)}."
+    if played.release.idle:
+        more = f"{sum(each.runs for each in attempts):,} of {counted(len(attempts), 'more replica')}"
+        added = f" {more} can be placed{price}{because}."
+        return f"{title}: {why_idle(played)}.{added * bool(attempts)}"
     if rollout := explanation.rollout:
         if stuck:
             fate = "stalls" if stuck.disk_in_use else "deadlocks"
@@ -88,7 +98,7 @@ def _fit(explanation: Explanation, attempt: Attempt) -> str:
 def _progress(explanation: Explanation, shown: Attempt) -> Iterator[Line]:
     nodes = Counter(attempt.node for attempt in explanation.attempts if attempt.node and attempt.runs)
     if (rollout := explanation.rollout) and rollout.pace:
-        new = f"{nodes.total():,} of {counted(len(explanation.attempts), 'new pod')} placed"
+        new = f"{nodes.total():,} of {counted(len(explanation.played.release.pods), 'new pod')} placed"
         old = f"{counted(len(rollout.old_left), 'old pod')} left"
         yield Line(f"With {_strategy(rollout.pace)}: {new}, {old}.")
     if nodes:

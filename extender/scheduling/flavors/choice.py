@@ -11,7 +11,7 @@ from extender.model.flavor import Flavor, flavor_from
 from extender.model.kinds import FLAVORS
 from extender.model.labels import FLAVOR, Labels
 from extender.model.pod import Pod
-from extender.model.selector import NodeTerm
+from extender.model.selector import NodeSelector, NodeTerm
 from extender.model.toleration import untolerated
 from extender.scheduling.claims import PodClaims
 from extender.scheduling.flavors.groups import GroupProblem
@@ -120,16 +120,20 @@ def _new_node_could_help(pod: Pod, view: View, flavor: Flavor) -> bool:
     """Not while a claim is unusable, nor if a volume is out of the flavor's reach."""
     claims, labels = PodClaims(pod, view), flavor.node_labels
     return not claims.problems and all(
-        (reach.affinity is None or any(_agrees(term, labels) for term in reach.affinity.terms))
+        any(_may_reach(each, labels) for each in (reach.affinity, reach.migrated or reach.affinity))
         and all(labels[key] in values for key, values in reach.zones if key in labels)
         for reach in {volume.reach for _, volume in claims.bound}
     )
 
 
+def _may_reach(affinity: NodeSelector | None, labels: Labels) -> bool:
+    return affinity is None or any(_agrees(term, labels) for term in affinity.terms)
+
+
 def _agrees(term: NodeTerm, labels: Labels) -> bool:
     """On the flavor's own keys only: its nodes may carry any others. An empty term matches no node."""
     relevant = (requirement for requirement in term.expressions if requirement.key in labels)
-    return bool(term.expressions or term.fields) and all(each.matches(labels) for each in relevant)
+    return term.can_match and all(each.matches(labels) for each in relevant)
 
 
 def _released(pod: Pod, flavor: Flavor) -> Pod:

@@ -55,5 +55,6 @@ def _affinity_problems(before: tuple[NodeTerm, ...], after: tuple[NodeTerm, ...]
     for index, (old, new) in enumerate(zip(before, after, strict=True)):
         if not (old.expressions or old.fields) and new != old:
             yield f"node affinity term {index} is empty, so matches no node, and must stay empty"
-        if NodeTerm(new.expressions[: len(old.expressions)], new.fields[: len(old.fields)]) != old:
+        kept = new.expressions[: len(old.expressions)], new.fields[: len(old.fields)]
+        if kept != (old.expressions, old.fields):
             yield f"node affinity term {index} may only have requirements appended"

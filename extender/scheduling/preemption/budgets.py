@@ -27,7 +27,7 @@ class StockLedger(Ledger):
         return [each for each in budgets if each.selector.labels and each.selector.labels.requirements]
 
     def _charged_for(self, pod: Pod) -> list[Budget]:
-        budgets = self._covering(pod)
+        budgets = self.covering(pod)
         for budget in budgets:
             if budget.disrupted:
                 return [each for each in budgets if pod.name not in each.disrupted]
@@ -53,4 +53,6 @@ def _is_settled(debit: Debit, budget: Budget, view: View, now: float) -> bool:
         return False
     # A newer status may still predate this eviction. It does not if it claims no more health than we see.
     covered = view.matches.matching((budget.selector,))
-    return budget.allowed == 0 or budget.healthy <= sum(pod.ready and not pod.terminating for pod in covered)
+    return budget.allowed == 0 or budget.healthy <= sum(
+        1 for pod in covered if pod.ready and not pod.terminating
+    )

@@ -22,7 +22,14 @@ from extender.model.node import Node
 from extender.model.pod import Pod
 from extender.model.quantity import format_amount
 from extender.model.volume import ZONE_KEYS, Attachment, Reach, Volume
-from extender.scheduling.claims import ExistingVolumes, PodClaims, Unbound, attachments_of
+from extender.scheduling.claims import (
+    ExistingVolumes,
+    PodClaims,
+    Unbound,
+    attachments_of,
+    capacities_for,
+    reports_capacity,
+)
 from extender.scheduling.neighbours import MAX_NAMED
 from extender.scheduling.rule import Audited, Cycle, Reason, Refusal, Refused, Rule, Shortfall
 from extender.scheduling.triggers import Edit, Trigger, VolumeUserDeparture
@@ -31,6 +38,7 @@ NAME = "volumes"
 UNUSABLE = Refusal(NAME, "the pod's claim is missing or unbound")
 OUT_OF_REACH = Refusal(NAME, "node(s) didn't match PersistentVolume's node affinity")
 NO_VOLUME = Refusal(NAME, "node(s) didn't find available persistent volumes to bind")
+NO_DRIVER = Refusal(NAME, "node(s) did not have the CSI driver of the pod's volume")
 IN_USE = Refusal(NAME, "node(s) unavailable while another pod uses a ReadWriteOncePod claim", resolvable=True)
 DISK_TAKEN = Refusal(NAME, "node(s) had no available disk", resolvable=True)
 AT_LIMIT = Refusal(NAME, "node(s) exceed max volume count", resolvable=True)
@@ -81,11 +89,11 @@ class Volumes(Rule):
         claims = PodClaims(pod, view)
         kinds = set(claims.unread)
         if attachments_of(pod, view):
-            kinds.update((CSI_NODES, ATTACHMENTS))
+            kinds.update((CSI_NODES, ATTACHMENTS), [CSI_DRIVERS] * (view.topology.release >= (1, 37)))
         for _, storage_class in claims.unbound:
             if storage_class and storage_class.provisioner:
                 kinds.add(CSI_DRIVERS)
-                if _reports_capacity(storage_class.provisioner, view):
+                if reports_capacity(storage_class.provisioner, view):
                     kinds.add(CAPACITIES)
             else:
                 kinds.add(VOLUMES)
@@ -94,7 +102,8 @@ class Volumes(Rule):
     @staticmethod
     def unchecked(pod: Pod, view: View) -> Iterable[str]:
         # Such a volume is made before the pod is scheduled, in a zone that nobody can foresee.
-        early = (own for _, own in PodClaims(pod, view).unbound if own and not own.waits_for_consumer)
+        unbound = PodClaims(pod, view).unbound
+        early = (own and not (own.waits_for_consumer or claim.zoneless) for claim, own in unbound)
         return [NAME] if pod.mounts and (Volumes.reads(pod, view) or any(early)) else ()
 
     @staticmethod
@@ -106,9 +115,11 @@ class Volumes(Rule):
 
     def refused(self, names: Sequence[str]) -> Refused:
         reached: AbstractSet[str] = set(names)
-        for reach in {volume.reach for _, volume in self._claims.bound}:
-            reached = self._within(reach, reached)
+        for reach, zoned in {(volume.reach, self._is_zoned(claim)) for claim, volume in self._claims.bound}:
+            reached = self._within(reach, reached, zoned=zoned)
         yield OUT_OF_REACH, set(names) - reached
+        if self._required_drivers:
+            yield NO_DRIVER, list(filter(self._missing_drivers, reached))
         for unbound in self._claims.unbound:
             yield NO_VOLUME, self._unserved(unbound, reached)
         if self._exclusive:
@@ -132,8 +143,12 @@ class Volumes(Rule):
             yield from (Reason(NAME, problem) for problem in self._claims.problems[:MAX_NAMED])
             return
         for claim, volume in self._claims.bound:
-            if not self._within(volume.reach, {node.key}):
-                yield _elsewhere(claim, volume, node)
+            if not self._within(volume.reach, {node.key}, zoned=self._is_zoned(claim)):
+                yield self._elsewhere(claim, volume, node)
+        for driver in self._missing_drivers(node.key):
+            yield Reason(
+                NAME, f"its volume needs the CSI driver {driver}, which is not installed on the node"
+            )
         for unbound in self._claims.unbound:
             if self._unserved(unbound, {node.key}):
                 yield Reason(NAME, self._why_unserved(unbound, node.key))
@@ -147,9 +162,38 @@ class Volumes(Rule):
             summary = f"the node is at its attach limit for {driver}, with no room for {wanted}"
             yield Reason(NAME, summary, f"{limit + amount} volumes would exceed the limit of {limit}")
 
-    def _within(self, reach: Reach, names: AbstractSet[str]) -> AbstractSet[str]:
-        names = self.view.topology.selected(reach.affinity, names)
-        return {name for name in names if _in_zones(self.view.nodes[name], reach)} if reach.zones else names
+    def _within(self, reach: Reach, names: AbstractSet[str], *, zoned: bool) -> AbstractSet[str]:
+        selected = self.view.topology.selected
+        if migrated := {name for name in names if self._is_migrated(reach, name)} if reach.migrated else None:
+            names = selected(reach.migrated, migrated) | selected(reach.affinity, names - migrated)
+        else:
+            names = selected(reach.affinity, names)
+        return {n for n in names if _in_zones(self.view.nodes[n], reach)} if zoned and reach.zones else names
+
+    def _is_migrated(self, reach: Reach, node: str) -> bool:
+        csi_node = self.view.table(CSI_NODES).get(node)
+        return bool(reach.migrated and csi_node and reach.plugin in csi_node.migrated)
+
+    def _is_zoned(self, claim: Claim) -> bool:
+        """The scheduler ignores the zone labels of an ephemeral volume."""
+        return not (self.pod.mounts and claim.key in self.pod.mounts.ephemeral)
+
+    def _elsewhere(self, claim: Claim, volume: Volume, node: Node) -> Reason:
+        reach, lead = volume.reach, f"the volume {volume.key} of its claim {claim.key}"
+        if self._is_zoned(claim) and not _in_zones(node, reach):
+            zones = (f"{key.rpartition('/')[2]} {' or '.join(values)}" for key, values in reach.zones)
+            return Reason(NAME, f"{lead} is in {', '.join(zones)}")
+        affinity = reach.migrated if self._is_migrated(reach, node.key) else reach.affinity
+        return Reason(NAME, f"{lead} needs a node with {affinity}")
+
+    @cached_property
+    def _required_drivers(self) -> list[str]:
+        drivers = map(self.view.table(CSI_DRIVERS).get, {each.driver for each in self._attachments})
+        return sorted(each.key for each in drivers if each and each.required_on_node)
+
+    def _missing_drivers(self, node: str) -> list[str]:
+        csi_node = self.view.table(CSI_NODES).get(node)
+        return [each for each in self._required_drivers if not (csi_node and each in csi_node.drivers)]
 
     @cached_property
     def _existing(self) -> ExistingVolumes:
@@ -172,12 +216,11 @@ class Volumes(Rule):
 
     def _with_capacity(self, unbound: Unbound, names: AbstractSet[str]) -> AbstractSet[str]:
         (claim, own), view = unbound, self.view
-        if not (own and names and claim.size and _reports_capacity(own.provisioner, view)):
+        if not (own and names and claim.size and reports_capacity(own.provisioner, view)):
             return names
         if CAPACITIES in view.unread:
             return names
-        reported = map(view.table(CAPACITIES).__getitem__, view.storage.capacities.get(own.key, ()))
-        roomy = (view.topology.selected(each.nodes, names) for each in reported if each.largest >= claim.size)
+        roomy = (view.topology.selected(each.nodes, names) for each in capacities_for(claim, view))
         return set[str]().union(*roomy)
 
     def _why_unserved(self, unbound: Unbound, node: str) -> str:
@@ -248,22 +291,9 @@ def _users_of(pods: Iterable[Pod], used_by: Callable[[Pod], Iterable[str]]) -> l
     return [(name, users[name][:MAX_NAMED]) for name in sorted(users)]
 
 
-def _reports_capacity(provisioner: str, view: View) -> bool:
-    driver = view.table(CSI_DRIVERS).get(provisioner)
-    return driver is not None and driver.reports_capacity
-
-
 def _in_zones(node: Node, reach: Reach) -> bool:
     labels = node.labels
     unzoned = labels.keys().isdisjoint(ZONE_KEYS)
     return unzoned or all(
         labels.get(key, labels.get(ZONE_KEYS[key])) in values for key, values in reach.zones
     )
-
-
-def _elsewhere(claim: Claim, volume: Volume, node: Node) -> Reason:
-    reach, lead = volume.reach, f"the volume {volume.key} of its claim {claim.key}"
-    if not _in_zones(node, reach):
-        where = ", ".join(f"{key.rpartition('/')[2]} {' or '.join(values)}" for key, values in reach.zones)
-        return Reason(NAME, f"{lead} is in {where}")
-    return Reason(NAME, f"{lead} needs a node with {reach.affinity}")

@@ -13,6 +13,18 @@ def _balance(cycle: Cycle, names: Sequence[str]) -> Iterable[int]:
     asked = [(n, requests.get(n, 0)) for n in cycle.profile.balanced if is_scored(n, requests.get(n, 0))]
     if not any(amount for _, amount in asked):  # such pods change no balance, and would all pick one node
         return [0] * len(names)
+    after = _balance_with(asked, cycle, names)
+    if not _scores_the_change(cycle):
+        return after
+    half, before = MAX_SCORE // 2, _balance_with([(name, 0) for name, _ in asked], cycle, names)
+    return [half + (half + new - old) // 2 for new, old in zip(after, before, strict=True)]
+
+
+def _scores_the_change(cycle: Cycle) -> bool:
+    return cycle.view.topology.release >= (1, 36)
+
+
+def _balance_with(asked: list[tuple[str, int]], cycle: Cycle, names: Sequence[str]) -> Iterable[int]:
     loads = [(cycle.view.used(name), cycle.view.nodes[name].allocatable) for name in names]
     columns = [
         [
@@ -38,7 +50,7 @@ def _deviation(shares: list[float]) -> float:
 
 
 def _cache_key(cycle: Cycle) -> Hashable:
-    return cycle.pod.spec.scheduler, *cycle.pod.spec.requests.items()
+    return cycle.pod.spec.scheduler, _scores_the_change(cycle), *cycle.pod.spec.requests.items()
 
 
 BALANCED_ALLOCATION = Score("NodeResourcesBalancedAllocation", 1, _balance, cache_key=_cache_key)

@@ -11,12 +11,12 @@ from extender.model.labels import FLAVOR
 from extender.model.pod import TEMPLATE_HASH, RawPod
 from extender.scheduling.flavors.planner import FlavorPlanner
 from extender.simulate.release import release_of
-from extender.simulate.shapes import RawPodManifest, RawWorkload
-from extender.simulate.workloads import (
+from extender.simulate.workloads.built_in import (
     single_pod,
     stored_pod,
     workload_from,
 )
+from extender.simulate.workloads.shapes import RawPodManifest, RawWorkload
 from extender.simulate.world import StartingPoint
 from extender.util.codec import read_shape
 from extender.util.errors import BadInput

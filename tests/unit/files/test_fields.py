@@ -1,7 +1,7 @@
 import pytest
 
 from extender.files.fields import stray_fields
-from extender.simulate.shapes import RawWorkload
+from extender.simulate.workloads.shapes import RawWorkload
 from tests.lab.objects import deployment, term
 
 POD = ("spec", "template", "spec")

@@ -1,9 +1,9 @@
 import pytest
 
 from extender.model.pod import TEMPLATE_HASH, pod_from
-from extender.simulate.pace import Pace
-from extender.simulate.shapes import RawWorkload
-from extender.simulate.workloads import workload_from
+from extender.simulate.workloads.built_in import workload_from
+from extender.simulate.workloads.pace import Pace
+from extender.simulate.workloads.shapes import RawWorkload
 from extender.util.codec import read_shape
 from extender.util.errors import BadInput
 from tests.lab.objects import deployment, pod

@@ -1,14 +1,16 @@
-"""The bounds that a namespace's LimitRanges put on a new pod."""
+"""The bounds that a namespace's LimitRanges put on a new pod or claim."""
 
 from collections.abc import Iterator
 
 from extender.cluster.view import View
+from extender.model.claim import Claim
 from extender.model.container import RawResources, pod_limits, pod_requests
 from extender.model.kinds import LIMIT_RANGES
-from extender.model.limit_range import POD, Bounds
+from extender.model.limit_range import CLAIM, POD, Bounds
 from extender.model.pod import RawPod
 from extender.model.quantity import UNIT, Amounts, format_amount, parse_amounts
-from extender.simulate.admission import Rejection, in_namespace, with_default_resources
+from extender.simulate.admission.defaults import in_namespace, with_default_resources
+from extender.simulate.admission.rejection import Rejection
 
 
 def limit_range_rejection(raw: RawPod, view: View) -> Rejection | None:
@@ -25,6 +27,7 @@ def limit_range_rejection(raw: RawPod, view: View) -> Rejection | None:
         Rejection(f"LimitRange {limit_range.key}", f"{whose} {problem}")
         for limit_range in ranges
         for bounds in limit_range.bounds
+        if bounds.of != CLAIM
         for whose, requests, limits in (totals if bounds.of == POD else containers)
         for problem in (
             *_out_of_bounds(bounds, requests, limits),
@@ -32,6 +35,17 @@ def limit_range_rejection(raw: RawPod, view: View) -> Rejection | None:
         )
     )
     return next(problems, None)
+
+
+def claim_rejection(claim: Claim, view: View) -> Rejection | None:
+    for limit_range in in_namespace(view, LIMIT_RANGES, claim.key.partition("/")[0]):
+        for bounds in (each for each in limit_range.bounds if each.of == CLAIM):
+            least, most = bounds.least.get("storage", 0), bounds.most.get("storage", claim.size)
+            if not least <= claim.size <= most:
+                side, bound = ("least", least) if claim.size < least else ("most", most)
+                problem = f"the claim {claim.key} must ask for at {side} {format_amount('memory', bound)}"
+                return Rejection(f"LimitRange {limit_range.key}", problem)
+    return None
 
 
 def _amounts(resources: RawResources) -> tuple[Amounts, Amounts]:

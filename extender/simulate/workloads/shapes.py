@@ -15,6 +15,9 @@ from extender.model.spec import RawSpec
 class RawManifestMetadata(RawMetadata):
     generate_name: str | None = None
 
+    def own_name(self) -> str:
+        return f"{self.generate_name}new" if self.generate_name and not self.name else self.required_name()
+
 
 class RawPodManifest(RawPod):
     metadata: RawManifestMetadata
@@ -28,6 +31,7 @@ class RawTemplate(Shape):
 class RawRollingUpdate(Shape):
     max_surge: int | str | None = None
     max_unavailable: int | str | None = None
+    partition: int | None = None
 
 
 class RawStrategy(Shape):
@@ -44,7 +48,34 @@ class RawOrdinals(Shape):
     start: int = 0
 
 
-class RawWorkloadSpec(Shape):
+class RawExitCodes(Shape):
+    operator: str = "In"
+    values: list[int] | None = None
+
+
+class RawPattern(Shape):
+    type: str = ""
+    status: str = "True"
+
+
+class RawFailureRule(Shape):
+    action: str
+    on_exit_codes: RawExitCodes | None = None
+    on_pod_conditions: list[RawPattern] | None = None
+
+
+class RawFailurePolicy(Shape):
+    rules: list[RawFailureRule] | None = None
+
+
+class RawJobLimits(Shape, kw_only=True):
+    backoff_limit: int | None = None
+    backoff_limit_per_index: int | None = None
+    pod_failure_policy: RawFailurePolicy | None = None
+    pod_replacement_policy: str | None = None
+
+
+class RawWorkloadSpec(RawJobLimits):
     template: RawTemplate
     selector: RawSelector | None = None
     replicas: int | None = None
@@ -57,6 +88,11 @@ class RawWorkloadSpec(Shape):
     completions: int | None = None
     completion_mode: str | None = None
     suspend: bool | None = None
+    paused: bool | None = None
+
+    @property
+    def waits_for_deletions(self) -> bool:
+        return self.update_strategy is not None and self.update_strategy.type == "OnDelete"
 
 
 class RawWorkload(Shape):
@@ -69,6 +105,7 @@ class RawWorkload(Shape):
 
 class RawJobTemplate(Shape):
     spec: RawWorkloadSpec
+    metadata: RawMetadata = field(default_factory=RawMetadata)
 
 
 class RawCronJobSpec(Shape):

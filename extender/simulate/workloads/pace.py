@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
+from extender.model.node import MinorVersion
 from extender.model.quantity import Share, parse_share
-from extender.simulate.shapes import RawRollingUpdate, RawStrategy, RawUpdateStrategy
+from extender.simulate.workloads.shapes import RawRollingUpdate, RawStrategy, RawUpdateStrategy, RawWorkload
 from extender.util.errors import BadInput
 
 _A_QUARTER = Share(25, percent=True)
@@ -31,6 +32,15 @@ def daemon_pace(strategy: RawUpdateStrategy, nodes: int) -> Pace:
     if surge.number and unavailable.number:
         raise BadInput("spec.updateStrategy.rollingUpdate: with maxSurge, maxUnavailable must be set to 0")
     return Pace(surge.rounded_up(nodes), unavailable.rounded_up(nodes))
+
+
+def stateful_pace(raw: RawWorkload | None, replicas: int, release: MinorVersion) -> tuple[int, int]:
+    """Its partition, and how many pods it replaces at a time."""
+    strategy = raw.spec.update_strategy if raw else None
+    rolling = (strategy and strategy.rolling_update) or RawRollingUpdate()
+    share = parse_share(rolling.max_unavailable, "spec.updateStrategy.rollingUpdate.maxUnavailable")
+    at_a_time = share.rounded_down(replicas) if share and release >= (1, 37) else 1
+    return max(rolling.partition or 0, 0), max(at_a_time, 1)
 
 
 def _shares(raw: RawRollingUpdate | None, path: str, surge: Share, unavailable: Share) -> tuple[Share, Share]:

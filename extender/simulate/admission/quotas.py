@@ -1,7 +1,9 @@
 """What pods use of their namespaces' ResourceQuotas, as they come and go in a what-if."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
+
+from msgspec.structs import replace
 
 from extender.cluster.view import View
 from extender.model.claim import Claim
@@ -10,12 +12,17 @@ from extender.model.labels import Labels
 from extender.model.pod import Pod
 from extender.model.quantity import UNIT, format_amount
 from extender.model.quota import Quota
-from extender.simulate.admission import Rejection, in_namespace
+from extender.simulate.admission.defaults import in_namespace
+from extender.simulate.admission.limit_ranges import claim_rejection
+from extender.simulate.admission.rejection import Rejection
+
+_COMPUTE = ("cpu", "memory", "ephemeral-storage")
 
 
 class Quotas:
-    def __init__(self, base: View) -> None:
-        self._base = base
+    def __init__(self, base: View, view: View) -> None:
+        """`view` is the what-if on `base`, and has the claims that it has added."""
+        self._base, self._view = base, view
         self._by_namespace: dict[str, list[Quota]] = {}
         for quota in base.table(QUOTAS).values():
             self._by_namespace.setdefault(quota.key.partition("/")[0], []).append(quota)
@@ -25,33 +32,65 @@ class Quotas:
         """By quota, the most of each resource that was in use after admitting a pod."""
 
     def admit(self, pod: Pod) -> Rejection | None:
-        """Charge the pod and its new claims, or say why it is refused."""
-        charges = list(self._charges(pod, self._new_claims(pod)))
-        for quota, charge in charges:
-            if problem := self._unspecified(quota, pod) or self._exceeded(quota, charge):
+        """Charge the pod and the claims that are made with it, or say why one is refused."""
+        claims = [
+            each for each in self._claims(pod.claims) if each.with_pod and each.key not in self._claims_made
+        ]
+        for claim in claims:
+            if rejection := claim_rejection(claim, self._base):
+                return rejection
+        charges = list(self._charges(pod, claims))
+        for quota, _ in charges:
+            if problem := self._unspecified(quota, pod):
                 return Rejection(f"ResourceQuota {quota.key}", problem)
-        for quota, charge in charges:
-            used = self._usage(quota)
-            used.update(charge)
-            self.peaks[quota.key] = self.peaks.get(quota.key, Counter()) | Counter(
-                {n: used[n] for n in charge}
-            )
-        self._claims_made.update(pod.claims)
-        return None
+        if not (rejection := self._charge(charges)):
+            self._claims_made.update(pod.claims)
+        return rejection
 
-    def release(self, pod: Pod) -> None:
-        for quota, charge in self._charges(pod, ()):
+    def admit_claim(self, claim: Claim, smaller: Claim | None) -> Rejection | None:
+        """`smaller` is the same claim as it was, if it grows."""
+        total = _of_claims([replace(smaller, size=claim.size) if smaller else claim])
+        more = total - _of_claims([smaller] if smaller else [])
+        unscoped = (
+            each
+            for each in self._by_namespace.get(claim.key.partition("/")[0], ())
+            if not each.scopes.requirements
+        )
+        return self._charge([(quota, _limited_by(quota, more)) for quota in unscoped])
+
+    def release(self, pod: Pod, *, with_claims: bool) -> None:
+        """`with_claims`: its ephemeral claims go with it."""
+        ephemeral = pod.mounts.ephemeral if pod.mounts else ()
+        self._claims_made.difference_update(ephemeral)
+        for quota, charge in self._charges(pod, self._claims(ephemeral if with_claims else ())):
             self._usage(quota).subtract(charge)
 
-    def _new_claims(self, pod: Pod) -> list[Claim]:
-        claims = (self._base.table(CLAIMS).get(key) for key in pod.claims if key not in self._claims_made)
-        return [claim for claim in claims if claim and claim.planned]
+    def charged(self) -> list[Quota]:
+        """The quotas that have changed, with what is in use now."""
+        return [replace(self._base.table(QUOTAS)[key], used=dict(used)) for key, used in self._used.items()]
+
+    def _charge(self, charges: list[tuple[Quota, Counter[str]]]) -> Rejection | None:
+        for quota, charge in charges:
+            if problem := self._exceeded(quota, charge):
+                return Rejection(f"ResourceQuota {quota.key}", problem)
+        for quota, charge in charges:
+            (used := self._usage(quota)).update(charge)
+            now = Counter({name: used[name] for name in charge})
+            self.peaks[quota.key] = self.peaks.get(quota.key, Counter()) | now
+        return None
+
+    def _claims(self, keys: Iterable[str]) -> list[Claim]:
+        return list(filter(None, map(self._view.table(CLAIMS).get, keys)))
 
     def _charges(self, pod: Pod, claims: Collection[Claim]) -> Iterator[tuple[Quota, Counter[str]]]:
         for quota in self._by_namespace.get(pod.namespace, ()):
             if quota.scopes.matches(_scopes(pod)):
-                charge = _of_pod(pod) + _of_claims(() if quota.scopes.requirements else claims)
-                yield quota, Counter({name: charge[name] for name in quota.hard if charge[name]})
+                yield (
+                    quota,
+                    _limited_by(
+                        quota, _of_pod(pod) + _of_claims(() if quota.scopes.requirements else claims)
+                    ),
+                )
 
     def _unspecified(self, quota: Quota, pod: Pod) -> str:
         counted = {name if "." in name else f"requests.{name}" for name in quota.hard}
@@ -78,7 +117,9 @@ class Quotas:
 
     def _counted(self, quota: Quota) -> Counter[str]:
         namespace = quota.key.partition("/")[0]
-        total = _of_claims([each for each in in_namespace(self._base, CLAIMS, namespace) if not each.planned])
+        total = _of_claims(
+            [each for each in in_namespace(self._base, CLAIMS, namespace) if not each.with_pod]
+        )
         for pod in in_namespace(self._base, PODS, namespace):
             if quota.scopes.matches(_scopes(pod)):
                 total.update(_of_pod(pod))
@@ -90,9 +131,13 @@ def format_quota(name: str, amount: int) -> str:
     return format_amount("memory" if resource.endswith("storage") else resource, amount)
 
 
+def _limited_by(quota: Quota, charge: Counter[str]) -> Counter[str]:
+    return Counter({name: charge[name] for name in quota.hard if charge[name]})
+
+
 def _of_pod(pod: Pod) -> Counter[str]:
     requests = {f"requests.{name}": amount for name, amount in pod.requests.items()}
-    limits = {f"limits.{name}": amount for name, amount in pod.spec.limits.items()}
+    limits = {f"limits.{name}": amount for name, amount in pod.spec.limits.items() if name in _COMPUTE}
     unprefixed = {name: amount for name, amount in pod.requests.items() if "/" not in name}
     return Counter({**unprefixed, **requests, **limits, "count/pods": UNIT})
 
@@ -108,7 +153,6 @@ def _of_claims(claims: Collection[Claim]) -> Counter[str]:
 
 def _scopes(pod: Pod) -> Labels:
     spec = pod.spec
-    selectors = [term.selector for term in (*spec.affinity, *spec.anti_affinity, *spec.preferences)]
     asks = any(name in side for side in (spec.requests, spec.limits) for name in ("cpu", "memory"))
     scopes = {
         "Terminating" if spec.has_deadline else "NotTerminating": "",
@@ -116,6 +160,6 @@ def _scopes(pod: Pod) -> Labels:
     }
     if spec.priority_class:
         scopes["PriorityClass"] = spec.priority_class
-    if any(each.namespace_selector or each.namespaces != (pod.namespace,) for each in selectors):
+    if spec.names_namespaces:
         scopes["CrossNamespacePodAffinity"] = ""
     return scopes

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator
 from copy import deepcopy
-from typing import NamedTuple
 
 from msgspec.structs import astuple, replace
 
@@ -26,17 +25,6 @@ BUILT_IN_PRIORITIES = {"system-cluster-critical": 2_000_000_000, "system-node-cr
 
 _TOLERATED_FOR_A_WHILE = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
 _DEFAULT_TOLERATION_SECONDS = 300
-
-
-class Rejection(NamedTuple):
-    """Why a pod is not created."""
-
-    by: str
-    """What refuses it, such as `ResourceQuota shop/compute`."""
-    problem: str = ""
-
-    def __str__(self) -> str:
-        return f"{self.by}: {self.problem}" if self.problem else self.by
 
 
 def admit(raw: RawPod, view: View) -> Pod:

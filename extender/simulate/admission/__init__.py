@@ -1,0 +1,1 @@
+"""What the API server does with a new object: a module for each step."""

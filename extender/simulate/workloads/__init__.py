@@ -1,0 +1,1 @@
+"""Manifests that make pods. Each custom kind has a module that turns it into `Workload`s."""
