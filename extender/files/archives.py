@@ -29,8 +29,6 @@ LZMA_STEP = 4096
 """`zipfile` unpacks at once all that it reads. This much LZMA is at most 30 MB."""
 
 _TARS = (".tar", ".tar.gz", ".tgz")
-
-
 _EXTENDED_HEADERS = (
     tarfile.GNUTYPE_LONGNAME,
     tarfile.GNUTYPE_LONGLINK,
@@ -192,9 +190,9 @@ class _SmallHeaders(tarfile.TarInfo):
 def _of_tar(path: Path) -> Iterator[Member]:
     allowance = Allowance(_size_of(path))
     # gzip, unlike tarfile's own decompression, notices a file that is cut short.
-    with path.open("rb") as packed:
+    with path.open("rb") as packed, gzip.open(packed) as unpacked:
         stream = Expanding(
-            packed if path.suffix.lower() == ".tar" else gzip.open(packed), Allowance(_bytes_read(packed))
+            packed if path.suffix.lower() == ".tar" else unpacked, Allowance(_bytes_read(packed))
         )
         with tarfile.open(fileobj=cast("IO[bytes]", stream), mode="r|", tarinfo=_SmallHeaders) as archive:
             while each := archive.next():

@@ -55,6 +55,8 @@ _MAKE_PODS = (
     *("Application", "ApplicationSet", "Kustomization", "InferenceService"),
 )
 """Well-known kinds that may show neither containers nor a number of replicas."""
+_POLICY_GROUPS = ("kyverno.io", "gatekeeper.sh", "admissionregistration.k8s.io")
+"""Their objects describe pods in order to match them."""
 _COUNTS = ("replicas", "instances", "replicaCount", "members", "parallelism")
 
 
@@ -194,6 +196,8 @@ def _spec_of(entry: Entry) -> object:
 
 
 def _makes_pods(entry: Entry) -> bool:
+    if entry.api_version.rpartition("/")[0].endswith(_POLICY_GROUPS):
+        return False
     return entry.kind in _MAKE_PODS or (entry.kind not in _MAKE_NO_PODS and _shows_pods(_spec_of(entry)))
 
 

@@ -1,6 +1,7 @@
 """Pods that are created and deleted in a what-if: admitted by quota, queued, placed, and tried again."""
 
 import enum
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from random import Random
@@ -113,6 +114,7 @@ class World:
             if not (pod.spec.gates or pod.terminating)
         }
         self._waiting = WaitingPods(self.view, start.settings)
+        self._stand_ins: Counter[tuple[str, str]] = Counter()
         self._stalled: dict[str, Attempt] = {}
         self.outcomes: dict[str, Attempt] = {}
         """By UID, the latest attempt for each pod that was created."""
@@ -129,7 +131,14 @@ class World:
 
     @property
     def unplaced(self) -> list[Attempt]:
-        return [self.outcomes[uid] for uid, entry in self._queue.items() if not entry.bystander]
+        """A replacement is none of them if a sibling that was pending already has got a node instead."""
+        found, spare = [], self._stand_ins.copy()
+        for uid, entry in self._queue.items():
+            if entry.source and spare[entry.pod.namespace, entry.pod.owner] > 0:
+                spare[entry.pod.namespace, entry.pod.owner] -= 1
+            elif not entry.bystander:
+                found.append(self.outcomes[uid])
+        return found
 
     @property
     def stalled(self) -> list[Attempt]:
@@ -240,6 +249,12 @@ class World:
             return
         self._queue.pop(pod.uid, None)
         self._changes += 1
+        if (
+            entry.bystander
+            and attempt.runs
+            and pod.owner_kind in ("ReplicaSet", "ReplicationController", "Job")
+        ):
+            self._stand_ins[pod.namespace, pod.owner] += 1
         if not (attempt.runs or entry.bystander):
             self._stalled[pod.uid] = attempt
         for victim in attempt.evicted:
@@ -287,7 +302,7 @@ class World:
             return  # it has been replaced already
         if not pod.owner:
             self.lost.append(pod)
-        elif waits and self.cannot_end(pod):
+        elif waits and (self._is_down(pod) if is_job else self.cannot_end(pod)):
             self.unreplaced.append(Unreplaced(pod, Wait.JOB if is_job else Wait.STATEFUL_SET))
         elif is_job and not self.jobs.survives_loss_of(pod):
             self._end_job_of(pod)

@@ -21,6 +21,7 @@ NAMESPACED = {
     "ReplicationController": "api/v1",
     "ControllerRevision": "apis/apps/v1",
     "Job": "apis/batch/v1",
+    "CronJob": "apis/batch/v1",
     "Pod": "api/v1",
     "PodDisruptionBudget": "apis/policy/v1",
     "PersistentVolumeClaim": "api/v1",
@@ -49,6 +50,7 @@ CLUSTER_SCOPED = {
     "ClusterRole": _RBAC,
     "ClusterRoleBinding": _RBAC,
     "FlowSchema": "apis/flowcontrol.apiserver.k8s.io/v1",
+    "MutatingWebhookConfiguration": "apis/admissionregistration.k8s.io/v1",
     "ValidatingWebhookConfiguration": "apis/admissionregistration.k8s.io/v1",
     "CustomResourceDefinition": "apis/apiextensions.k8s.io/v1",
     "ResourceFlavor": "apis/kueue.x-k8s.io/v1beta2",
@@ -149,9 +151,9 @@ class Api:
         path = path_of(kind, name, namespace, subresource)
         return self.request("PATCH", path, patch, content_type=content_type, **query)
 
-    def delete(self, kind, name, namespace="default", **query):
+    def delete(self, kind, name, namespace="default", body=None, **query):
         """Returns None if it was already gone."""
-        return _unless_missing(self.request, "DELETE", path_of(kind, name, namespace), **query)
+        return _unless_missing(self.request, "DELETE", path_of(kind, name, namespace), body, **query)
 
     def token(self, service_account, namespace="default"):
         path = path_of("ServiceAccount", service_account, namespace, "token")

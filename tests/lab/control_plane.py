@@ -126,6 +126,7 @@ class ControlPlane:
             f"--service-account-signing-key-file={self.key}",
             # Each of these waits for a controller or a kubelet that the lab does not run.
             "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection",
+            "--enable-admission-plugins=PodNodeSelector",
             *extra_flags,
         ]
         headers = {"Authorization": f"Bearer {self.token}"}

@@ -1,92 +1,139 @@
-"""A small random cluster of workloads and budgets, and a random change to it."""
+"""A random change to a random cluster: a release, a drain or an outage."""
 
+import copy
 import random
 
 from tests.lab import volumes
-from tests.lab.objects import (
-    HOSTNAME,
-    ZONE,
-    daemon_set,
-    deployment,
-    disruption_budget,
-    node,
-    pod,
-    present,
-    priority_class,
-    spread,
-    stateful_set,
-    term,
-)
+from tests.lab.objects import deployment, job, limit_range, pod, quota, requesting, stateful_set
+from tests.lab.random_cluster import GPU, RandomCluster, name_of
 
-CHANGES = ("drain", "upgrade", "outage", "apply")
+KINDS = ("drain", "upgrade", "outage", "deleted", "apply", "apply", "apply", "apply and drain")
+HOOK = "helm.sh/hook"
 
 
 class Change:
     def __init__(self, seed):
         self._dice = dice = random.Random(seed)
-        self.kind = CHANGES[seed % len(CHANGES)]
-        self._zones = "abc"[: dice.randint(2, 3)]
-        names = [f"n{index}" for index in range(dice.randint(4, 6))]
-        zones = {name: self._zones[index % len(self._zones)] for index, name in enumerate(names)}
-        nodes = [node(name, zone=zone, cpu=dice.choice((3, 4, 6))) for name, zone in zones.items()]
-        apps = [self._deployment(f"app{index}") for index in range(dice.randint(2, 4))]
-        disks, database = self._database()
-        bare = [pod("bare", node=dice.choice(names), cpu="100m")] * (dice.random() < 0.15)
-        self.surroundings = [*nodes, *disks, priority_class("high", 100)]
-        self.workloads = [*apps, database, daemon_set("agent", cpu="100m"), *bare]
-        self.budgets = [each for app in (*apps, database) for each in self._budgets(app)]
-        self.batch = dice.randint(1, 2) if self.kind == "upgrade" else None
-        self.nodes = names if self.batch else dice.sample(names, dice.randint(1, 2))
-        changed = [app["metadata"]["name"] for app in dice.sample(apps, dice.randint(0, 1))]
-        self.manifests = [self._deployment(name, revision=2) for name in (*changed, "new0", "new1")]
-        self.unready = dice.choice(apps)["metadata"]["name"] if dice.random() < 0.3 else None
-        """One pod of this app is never ready. Its replacement is."""
+        self.kind = KINDS[seed % len(KINDS)]
+        parts = dice.sample(list(_PARTS), dice.choice((1, 2, 2))) if "apply" in self.kind else []
+        self.cluster = RandomCluster(
+            dice,
+            also=["dead node"] * ("new daemons" in parts and dice.random() < 0.5),
+            without=["dead node"] * (self.kind in ("outage", "deleted")),
+        )
+        self.traits = {self.kind, *parts, *self.cluster.traits}
+        self.policies = []
+        """Quotas and LimitRanges, which come after the workloads."""
+        self.earlier = []
+        """A release that came before."""
+        self.manifests = list({name_of(m): m for part in parts for m in _PARTS[part](self)}.values())
+        names = list(self.cluster.nodes)
+        self.batch = dice.choice(("1", "2", "30%")) if self.kind == "upgrade" else None
+        self.nodes = names if self.batch else dice.sample(names, dice.choice((1, 1, 2)))
+        if self.kind in ("outage", "deleted") and dice.random() < 0.5:
+            zone = [name for name in names if self.cluster.nodes[name] == self.cluster.zones[-1]]
+            self.nodes = zone
 
     @property
     def arguments(self):
         if self.kind == "apply":
             return ["apply"]
-        batch = ["--batch", self.batch] if self.batch else []
-        return ["outage" if self.kind == "outage" else "drain", *self.nodes, *batch]
+        if self.kind in ("outage", "deleted"):
+            return ["outage", *self.nodes, *["--deleted"] * (self.kind == "deleted")]
+        return ["drain", *self.nodes, *(["--batch", self.batch] if self.batch else [])]
 
-    def _deployment(self, name, revision=1):
-        dice, own = self._dice, {"app": name}
-        rules = [
-            {},
-            {},
-            {"apart": [term(own, HOSTNAME)]},
-            {
-                "topologySpreadConstraints": [
-                    spread(own, **present(nodeTaintsPolicy=dice.choice((None, "Honor"))))
-                ]
-            },
-            {"nodeSelector": {ZONE: dice.choice(self._zones)}},
-            {"near": [term({"app": "db"}, ZONE)]},
-        ]
-        spec = dice.choice(rules) | present(priorityClassName="high" if dice.random() < 0.2 else None)
-        made = deployment(
-            name, dice.randint(1, 3), cpu=dice.choice(("500m", 1, 2)), unavailable=dice.choice((0, 1)), **spec
-        )
-        made["spec"]["template"]["metadata"]["annotations"] = {"revision": str(revision)}
+    def _new_apps(self):
+        return [self.cluster.deployment(f"new{index}") for index in range(self._dice.randint(1, 2))]
+
+    def _new_template(self):
+        made = _revised(self.cluster.apps[0])
+        made["spec"]["replicas"] = self._dice.choice((made["spec"]["replicas"], self._dice.randint(1, 5)))
+        return [made]
+
+    def _new_rules(self):
+        return [_revised(self.cluster.deployment(name_of(self.cluster.apps[0])))]
+
+    def _unchanged(self):
+        made = copy.deepcopy([*self.cluster.apps, self.cluster.database, self.cluster.agent])
+        self._dice.choice(made[:-1])["spec"]["replicas"] += self._dice.choice((0, 0, -1, 1, 3))
         return made
 
-    def _database(self):
-        dice = self._dice
-        made = stateful_set(
-            "db", 2, cpu="500m", apart=[term({"app": "db"})], templates=[volumes.claim("data")]
-        )
-        made["spec"]["podManagementPolicy"] = dice.choice(("Parallel", "OrderedReady"))
-        zones = dice.sample(self._zones, 2)
-        disks = [
-            each for i, zone in enumerate(zones) for each in volumes.bound(f"data-db-{i}", on=(ZONE, zone))
-        ]
-        return disks, made
+    def _paused(self):
+        made = _revised(self.cluster.apps[-1], cpu=self._dice.choice(("500m", 9)))
+        made["spec"] |= {"paused": True, "replicas": made["spec"]["replicas"] + self._dice.choice((0, 2))}
+        return [made]
 
-    def _budgets(self, workload):
-        dice, name, replicas = self._dice, workload["metadata"]["name"], workload["spec"]["replicas"]
-        sizes = [{"maxUnavailable": 1}] * 4 + [
-            {"minAvailable": each} for each in (replicas - 1, replicas, "50%")
-        ]
-        for index in range(dice.choices((0, 1, 2), (10, 12, 1))[0]):
-            policy = present(unhealthyPodEvictionPolicy=dice.choice((None, "AlwaysAllow")))
-            yield disruption_budget(f"{name}-{index}", {"app": name}, **dice.choice(sizes), **policy)
+    def _new_database(self):
+        made = _revised(self.cluster.database, cpu=self._dice.choice((None, 2, 9)))
+        made["spec"]["replicas"] += self._dice.choice((0, 0, 1, -1))
+        made["spec"]["updateStrategy"] = {"rollingUpdate": {"partition": self._dice.randint(0, 2)}}
+        return [made]
+
+    def _mended_database(self):
+        self.earlier.append(_revised(self.cluster.database, cpu=9))
+        return [self._dice.choice((self.cluster.database, _revised(self.cluster.database)))]
+
+    def _new_daemons(self):
+        return [_revised(self.cluster.agent, cpu=self._dice.choice((None, None, 1)))]
+
+    def _hooks(self):
+        dice = self._dice
+        made = {
+            "pre-upgrade": job("migrate", 1, cpu=dice.choice((1, 2, 3))),
+            "post-upgrade": job("notify", 1, cpu=dice.choice(("500m", 2, 9))),
+            "test": pod("check", cpu=9),
+            "pre-delete": job("clean", 1, cpu=9),
+        }
+        for when, each in made.items():
+            each["metadata"]["annotations"] = {HOOK: when}
+        return [*dice.sample(list(made.values()), 3), self.cluster.deployment("main")]
+
+    def _object_quota(self):
+        dice, apps = self._dice, sum(each["kind"] == "Deployment" for each in self.cluster.workloads)
+        counted = dice.choice(("count/replicasets.apps", "count/deployments.apps"))
+        self.policies.append(quota("objects", {counted: str(apps + dice.randint(0, 2))}))
+        return [*self._new_template(), deployment("extra", 1)][: dice.randint(1, 2)]
+
+    def _device_quota(self):
+        side = self._dice.choice(("requests", "requests", "limits"))
+        self.policies.append(quota("devices", {f"{side}.{GPU}": str(self._dice.randint(1, 3))}))
+        return [deployment("train", 2, containers=requesting({GPU: "1"}))]
+
+    def _claim_limits(self):
+        dice = self._dice
+        bounds = {"type": "PersistentVolumeClaim", "max": {"storage": "3Gi"}}
+        limits = (
+            quota("storage", {"requests.storage": f"{dice.randint(5, 12)}Gi"}),
+            quota("storage", {"persistentvolumeclaims": str(dice.randint(4, 7))}),
+            limit_range("storage", bounds),
+        )
+        self.policies.append(dice.choice(limits))
+        spare, data = (
+            volumes.claim(n, "late", size=dice.choice(("1Gi", "2Gi", "4Gi"))) for n in ("spare", "d")
+        )
+        return dice.sample([spare, stateful_set("store", 2, templates=[data])], dice.randint(1, 2))
+
+
+_PARTS = {
+    "new apps": Change._new_apps,
+    "new template": Change._new_template,
+    "new rules": Change._new_rules,
+    "unchanged": Change._unchanged,
+    "paused": Change._paused,
+    "partition": Change._new_database,
+    "bad revision": Change._mended_database,
+    "new daemons": Change._new_daemons,
+    "hooks": Change._hooks,
+    "object quota": Change._object_quota,
+    "device quota": Change._device_quota,
+    "claim limits": Change._claim_limits,
+}
+
+
+def _revised(workload, cpu=None):
+    made = copy.deepcopy(workload)
+    container = made["spec"]["template"]["spec"]["containers"][0]
+    container["image"] += ".1"
+    if cpu:
+        container["resources"] = {"requests": {"cpu": str(cpu)}}
+    return made

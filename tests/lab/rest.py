@@ -78,27 +78,46 @@ def _status_when_caught_up(owner, pods):
     """What the status of a workload or a budget says once its controller has seen these pods."""
     wanted = owner["spec"]["selector"]["matchLabels"].items()
     own = [each for each in pods if wanted <= each["metadata"].get("labels", {}).items()]
-    live = [each for each in own if "deletionTimestamp" not in each["metadata"]]
-    ready = {each["metadata"]["name"] for each in live if _is_ready(each)}
+    live = list(filter(is_live, own))
+    ready = {each["metadata"]["name"] for each in live if has_condition(each, "Ready")}
     seen = {"observedGeneration": owner["metadata"]["generation"]}
     if owner["kind"] == "Job":
         assert "startTime" in owner["status"], f"{_name(owner)} has not started"
+        _assert_job_has_acted(owner, own, live)
         return {"active": len(live)}
     if owner["kind"] == "DaemonSet":
-        return seen | {"desiredNumberScheduled": len(live), "numberReady": len(ready)}
+        return seen | {"numberReady": len(ready)}
+    if {"SyncFailed", "ReplicaSetCreateError"} & {c.get("reason") for c in _conditions(owner)}:
+        return {}
     if owner["kind"] == BUDGET:
         evicted = owner["status"].get("disruptedPods", {}).keys()
         assert evicted <= {each["metadata"]["name"] for each in live}, f"{_name(owner)} lists {evicted}"
         return seen | {"currentHealthy": len(ready - evicted)}
-    if owner["kind"] == "ReplicaSet":
+    if owner["kind"] == "ReplicaSet" and not has_condition(owner, "ReplicaFailure"):
         assert len(live) == owner["spec"]["replicas"], f"{_name(owner)} has {len(live)} pods"
     replicas = own if owner["kind"] == "StatefulSet" else live
     return seen | {"replicas": len(replicas), "readyReplicas": len(ready)}
 
 
-def _is_ready(stored):
-    conditions = stored["status"].get("conditions", ())
-    return any((each["type"], each["status"]) == ("Ready", "True") for each in conditions)
+def _assert_job_has_acted(job, own, live):
+    waits = len(own) - len(live) if job["spec"]["podReplacementPolicy"] == "Failed" else 0
+    wanted = 0 if has_condition(job, "Complete", "FailureTarget") else job["spec"]["parallelism"] - waits
+    assert len(live) == wanted, f"{_name(job)} has {len(live)} pods"
+    ended = [each for each in own if each["status"]["phase"] in ("Succeeded", "Failed")]
+    assert not any(each["metadata"].get("finalizers") for each in ended), f"{_name(job)} has pods to count"
+
+
+def is_live(stored):
+    ended = stored["status"]["phase"] in ("Succeeded", "Failed")
+    return not (ended or "deletionTimestamp" in stored["metadata"])
+
+
+def has_condition(stored, *types):
+    return any(each["type"] in types and each["status"] == "True" for each in _conditions(stored))
+
+
+def _conditions(stored):
+    return stored["status"].get("conditions", ())
 
 
 def _name(obj):

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import urllib3
 
 from extender.model.claim import BIND_COMPLETED, SELECTED_NODE
+from extender.model.storage import MIGRATED_PLUGINS
 from tests.lab.api import ApiError
 from tests.lab.objects import ZONE, expression, manifest, present
 
@@ -28,6 +29,12 @@ def claim(name, class_name="", *, size="1Gi", mode="ReadWriteOnce", selected=Non
     return manifest(
         "v1", "PersistentVolumeClaim", name, namespace="default", annotations=annotations, spec=spec
     )
+
+
+def ephemeral(name, class_name, **of_claim):
+    """For a pod's `volumes=`."""
+    template = {"spec": claim(name, class_name, **of_claim)["spec"]}
+    return {"name": name, "ephemeral": {"volumeClaimTemplate": template}}
 
 
 def volume(
@@ -54,9 +61,17 @@ def bound(name, *, mode="ReadWriteOnce", **of_volume):
     return [own, volume(name, mode=mode, kept_for=name, **of_volume)]
 
 
-def csi_node(name, limit, driver=DRIVER):
+def in_tree(made):
+    """The volume as an EBS disk from before CSI."""
+    spec = {key: value for key, value in made["spec"].items() if key != "csi"}
+    return made | {"spec": spec | {"awsElasticBlockStore": {"volumeID": f"vol-{made['metadata']['name']}"}}}
+
+
+def csi_node(name, limit, driver=DRIVER, migrated=()):
+    """`migrated`: in-tree plugins."""
+    annotations = {MIGRATED_PLUGINS: ",".join(migrated)} if migrated else None
     drivers = [{"name": driver, "nodeID": name, "allocatable": {"count": limit}}]
-    return manifest(_STORAGE, "CSINode", name, spec={"drivers": drivers})
+    return manifest(_STORAGE, "CSINode", name, annotations=annotations, spec={"drivers": drivers})
 
 
 def counting_driver(name=DRIVER):

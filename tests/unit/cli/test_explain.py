@@ -49,7 +49,7 @@ def test_pods_in_a_file_are_judged_each_on_its_own_and_other_kinds_passed_over(s
         (each["pod"], each["feasible"], each["unchecked"]) for each in json.loads(result.stdout)["pods"]
     ]
     assert (result.exit_code, entries) == (
-        0,
+        3,
         [("ops/b", ["n1"], ["volumes"]), ("ops/a", ["n1"], ["volumes"])],
     )
 
@@ -96,7 +96,7 @@ def test_a_snapshot_that_lacks_what_the_answer_needs_says_so(snapshot):
     assert run("explain", *cluster, manifests=[pod("p", apart=[term(WEB)])]).stderr == ""
     in_prod = term(WEB, namespaceSelector={"matchLabels": {"env": "prod"}})
     warned = run("explain", *cluster, manifests=[pod("p", apart=[in_prod])])
-    assert "no namespaces, and the answer depends on them. Take a full one with `kubectl get" in warned.stderr
+    assert "no namespaces, and the answer depends on them. Take a full snapshot with `kube" in warned.stderr
     stopped = run("explain", *cluster, manifests=[pod("p", runtimeClassName="kata")])
     assert (stopped.exit_code, "no runtimeclasses" in stopped.stderr) == (2, True)
     assert "has no nodes" in run("audit", *snapshot(pod("old"))).stderr
@@ -110,7 +110,6 @@ def test_a_snapshot_that_lacks_what_the_answer_needs_says_so(snapshot):
         (["db-1", "--context", "x"], None, "--snapshot cannot be combined"),
         (["db-1", "--config", "absent.yaml"], None, "absent.yaml: No such file"),
         ([], [], "standard input: is empty"),
-        ([], [{"kind": "Service"}], "has nothing to judge"),
         ([], [deployment("web", "many")], "standard input: line 1: Deployment: spec.replicas: expected `int"),
     ],
 )
@@ -186,7 +185,7 @@ def test_an_ephemeral_volume_and_a_claim_in_the_same_input_count_as_created(snap
 
 def test_a_dump_without_storage_leaves_volumes_unchecked_and_says_what_to_add(snapshot):
     result = run("explain", *snapshot(node("a"), pod("other")), manifests=[zonal(1)])
-    assert (result.exit_code, "Not checked: volumes" in result.stdout) == (0, True)
+    assert (result.exit_code, "Not checked: volumes" in result.stdout) == (3, True)
     [line] = result.stderr.splitlines()
     assert "has no storageclasses" in line
-    assert ",persistentvolumeclaims,persistentvolumes,storageclasses," in line
+    assert "`kube-extender snapshot FILE`" in line

@@ -49,9 +49,11 @@ CAUSES = {
 def test_a_pod_that_would_fit_and_does_not_run(snapshot, cause):
     cluster = snapshot(*NODES, pod("p", **CAUSES[cause]))
     status, line = first_line("explain", "p", *cluster)
-    assert (status, cause in line, "fits" in line) == (0, True, False)
+    unknown = CAUSES[cause].get("status") is DEVICES
+    assert (status, cause in line, "fits" in line) == (3 if unknown else 0, True, False)
     [entry] = answer("explain", "p", *cluster)["pods"]
-    assert (entry["feasible"], f"default/p {entry['cause']}.") == (["n1", "n2"], line)
+    assert entry["feasible"] == ["n1", "n2"]
+    assert line == f"{'Cannot tell: ' * unknown}default/p {entry['cause']}."
 
 
 def test_a_pod_that_is_held_and_fits_nowhere_is_told_both(snapshot):

@@ -124,14 +124,14 @@ def test_cron_jobs_and_replication_controllers_are_judged(snapshot):
 
 def test_other_kinds_that_make_pods_are_named(snapshot):
     others = [
-        deployment("canary", 1) | {"apiVersion": "argoproj.io/v1alpha1", "kind": "Rollout"},
+        manifest("kyverno.io/v1", "Policy", "limits", spec={"pattern": {"containers": [{"name": "*"}]}}),
         deployment("ancient", 1) | {"apiVersion": "extensions/v1beta1"},
         manifest("postgresql.cnpg.io/v1", "Cluster", "pg", spec={"instances": 3}),
         manifest("v1", "ConfigMap", "settings", data={"replicas": "3"}),
     ]
-    printed = run("explain", *snapshot(*NODES), manifests=[pod("p"), *others]).stdout
-    named = [line.split()[1:3] for line in printed.splitlines() if "is not judged" in line]
-    assert named == [["Rollout", "canary"], ["Deployment", "ancient"], ["Cluster", "pg"]]
+    found = answer("explain", *snapshot(*NODES), manifests=[pod("p"), *others])
+    named = [cause.split()[:2] for cause in found["unknown"]]
+    assert (found["exit"], named) == (3, [["Deployment", "ancient"], ["Cluster", "pg"]])
 
 
 def test_a_limit_range_supplies_requests_and_refuses_what_is_out_of_bounds(snapshot):

@@ -182,12 +182,11 @@ def test_a_volume_pins_its_pod_and_an_ordered_set_waits_for_it(snapshot):
     assert any("first waits for default/db-0" in each["cause"] for each in found["pending"])
 
 
-def test_an_ephemeral_volume_pins_nothing(snapshot):
-    scratch = {"name": "tmp", "ephemeral": {"volumeClaimTemplate": {"spec": {}}}}
-    pods = running(deployment("web", 1, volumes=[scratch]), "n1")
-    assert answer(
-        "simulate", "drain", "n1", *snapshot(*NODES, *pods, *volumes.bound("web-5d8-0-tmp", on=(ZONE, "a")))
-    )["succeeds"]
+@pytest.mark.parametrize(("zones", "goes"), [("ab", True), ("a", False)])
+def test_a_replacement_gets_a_new_ephemeral_claim_from_its_class(snapshot, zones, goes):
+    pods = running(deployment("web", 1, volumes=[volumes.ephemeral("tmp", "fast")]), "n1")
+    storage = *volumes.bound("web-5d8-0-tmp", on=(ZONE, "a")), volumes.storage_class("fast", zones=zones)
+    assert answer("simulate", "drain", "n1", *snapshot(*NODES, *pods, *storage))["exit"] == (0 if goes else 1)
 
 
 def test_a_replacement_may_preempt_and_must_pass_its_quota(snapshot):
@@ -231,10 +230,11 @@ def test_an_outage_says_who_loses_what(snapshot):
         1,
         [
             "Losing n1 takes replicas from 3 workloads, and every replica from 2. "
-            "After that, 1 pod would find no place.",
+            "Below its budget: default/api. After that, 1 pod would find no place.",
             "  StatefulSet default/db loses all of its 2 replicas; 1 cannot come back",
             "  Deployment default/cron loses all of its 1 replica; all come back",
-            "  Deployment default/api loses 1 of its 2 replicas; all come back",
+            "  Deployment default/api loses 1 of its 2 replicas, which leaves 1 "
+            "where the budget default/api needs 2; all come back",
         ],
     )
     assert "Add " not in result.stdout, "no node can be added to the zone that is gone"
@@ -256,7 +256,8 @@ def test_a_result_that_rests_on_ties_is_called_close(snapshot, monkeypatch):
     )
     cluster = snapshot(node("n1", {"disk": "ssd"}, cpu=6), node("n2", {"disk": "ssd"}), node("n3"), *pods)
     assert answer("simulate", "drain", "n1", *cluster)["close"]
-    assert first_line("simulate", "drain", "n1", *cluster)[1].endswith("It is a close call.")
+    status, line = first_line("simulate", "drain", "n1", *cluster)
+    assert (status, line.startswith("Cannot tell: it is a close call.")) == (3, True)
     monkeypatch.setattr(chance, "WORK", 0)
     assert "too large to play in other orders" in run("simulate", "drain", "n1", *cluster).stdout
 
@@ -292,10 +293,6 @@ def test_bad_input_exits_2(snapshot, arguments, words):
     assert (result.exit_code, result.stdout, words in result.stderr) == (2, "", True)
 
 
-def test_a_drain_on_a_dump_without_budgets_says_so(snapshot):
-    assert "no poddisruptionbudgets" in run("simulate", "drain", "n1", *snapshot(*NODES, pod("p"))).stderr
-
-
 @pytest.mark.parametrize(
     "rules",
     [
@@ -305,11 +302,14 @@ def test_a_drain_on_a_dump_without_budgets_says_so(snapshot):
     ids=["a departure", "a node that comes back"],
 )
 def test_a_pending_pod_that_was_tried_in_vain_takes_what_a_later_move_opens(snapshot, rules):
-    """It is first tried when n0 is drained, and is ahead of the replacement that needs the same place."""
+    """It is first tried when n0 is drained, and competes with the replacement that needs the same place."""
     nodes = [node("n0", zone="b"), node("n1", zone="a"), node("n2", zone="a"), node("n3", zone="b")]
     pods = [*running(deployment("early", 1), "n0"), *running(deployment("web", 2, **rules), "n1", None)]
     found = answer("simulate", "drain", "n0", "n1", "--batch", 1, *snapshot(*nodes, *pods))
-    assert (found["exit"], len(found["pending"])) == (1, 1)
+    assert (found["exit"], found["pending"], len(moves(found))) == (0, [], 1), "its sibling stands in for it"
+    rival = running(deployment("rival", 1, WEB, **rules), None)
+    found = answer("simulate", "drain", "n0", "n1", "--batch", 1, *snapshot(*nodes, *pods[:2], *rival))
+    assert (found["close"], len(found["pending"])) == (True, 1)
 
 
 def grouped(made, size):

@@ -58,6 +58,7 @@ class Changes:
             yield from (self._pod(number) for number in range(16))
             yield from map(record, self._others(version))
             groups = (owner.ReplicaSet, owner.StatefulSet, owner.ReplicationController, owner.Deployment)
+            groups += (owner.DaemonSet, owner.Job, owner.CronJob)
             yield from (group("shop/web", None, version) for group in groups)
             yield Autoscaler("shop/web", "Deployment shop/web", version, None)
             yield DeviceClass("gpu", f"example.com/gpu-{version}")

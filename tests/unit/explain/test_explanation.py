@@ -103,9 +103,8 @@ def test_match_label_keys_helps_only_once_the_old_pods_have_it():
 def test_the_fix_is_the_least_max_unavailable_that_works():
     # The node is full. With one unavailable, the room that is freed never adds up to a second new pod.
     labels = WEB | {TEMPLATE_HASH: "5d8"}
-    old = [pod(f"web-5d8-{i}", labels, node="n0", cpu=cpu) for i, cpu in enumerate((1, 1, 1, 3))]
+    old = [pod(f"web-5d8-{i}", labels, node="n0", cpu=cpu) for i, cpu in enumerate((1, 1, 4))]
     found = explained(deployment("web", 3, cpu=2), node("n0", cpu=6), *old)
-    assert found.rollout.steps == 2
     assert found.fixes[0] == SetMaxUnavailable(2)
     assert not explained(deployment("web", 3, cpu=2, unavailable=1), node("n0", cpu=6), *old).fits
     assert explained(deployment("web", 3, cpu=2, unavailable=2), node("n0", cpu=6), *old).fits

@@ -81,7 +81,7 @@ def pack(folder, form, files):
 
 def loaded(path):
     cluster = Store()
-    warnings = load_snapshot([path], cluster)
+    warnings = load_snapshot([path], cluster).warnings
     return [*cluster.nodes, *cluster.pods, *cluster.table(BUDGETS), *warnings]
 
 

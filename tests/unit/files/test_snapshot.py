@@ -9,7 +9,7 @@ from extender.cluster.store import Store
 from extender.files import dumps
 from extender.files.manifests import read_manifests
 from extender.files.snapshot import load_snapshot
-from extender.model.kinds import KINDS, NODES, PODS
+from extender.model.kinds import BUDGETS, KINDS, NODES, PODS
 from extender.util.errors import BadInput
 from tests.lab.objects import node, pod
 
@@ -60,7 +60,7 @@ SAVED = {
 def test_every_form_reads_the_same(load, form):
     cluster, kinds = load(SAVED[form])
     web = cluster.pods["default/web"]
-    assert (kinds, list(cluster.nodes)) == ({NODES, PODS}, ["n1"])
+    assert (kinds, list(cluster.nodes)) == ({NODES, PODS, BUDGETS}, ["n1"])
     assert (web.labels, web.node, web.spec.priority) == ({"note": "é"}, "n1", 7)
 
 
@@ -92,7 +92,7 @@ def test_unquoted_scalars_keep_their_text_where_text_belongs(load):
 def test_they_do_in_a_json_manifest_too(tmp_path):
     (tmp_path / "n").write_text(
         '{"kind": "Namespace", "metadata": {"name": "n", "labels": {"a": 1.10, "b": true, "c": null}}}'
-        + json.dumps(POD)
+        + json.dumps(pod("web"))
     )
     [(_, namespace)] = read_manifests([tmp_path / "n"]).supporting
     assert namespace.labels.items() >= {"a": "1.10", "b": "true", "c": ""}.items()
@@ -102,12 +102,12 @@ def test_the_later_file_wins_and_an_empty_typed_list_counts_as_seen(load):
     cluster, kinds = load(
         json.dumps(NODE), json.dumps(node("n1", cpu=9)), '{"kind": "PodList", "items": null}'
     )
-    assert (cluster.nodes["n1"].allocatable["cpu"], kinds) == (9000, {NODES, PODS})
+    assert (cluster.nodes["n1"].allocatable["cpu"], kinds) == (9000, {NODES, PODS, BUDGETS})
 
 
 LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}, *a{i}]\n" for i in range(40))
 REFUSED = {
-    "is empty. Take a snapshot with `kubectl get nodes,": " \n",
+    "is empty. Take a full snapshot with `kube-extender snapshot FILE`": " \n",
     "is empty of nodes and pods": '{"kind": "List", "items": []}',
     "is a kubectl table": "NAMESPACE   NAME   READY   STATUS\nshop   web   1/1   Running\n",
     "found the text 'No resources found": "No resources found in default namespace.\n",
