@@ -55,6 +55,8 @@ class Mounts(Struct, frozen=True, gc=False):
     """Inline disks, and whether each is written to. Pods on one node may share one only if none writes."""
     attachments: tuple[Attachment, ...]
     """What its inline disks attach to the node."""
+    classes: tuple[str | None, ...] = ()
+    """The class that the template of each ephemeral claim asks for. None is the default one."""
 
     @property
     def count(self) -> int:
@@ -63,7 +65,10 @@ class Mounts(Struct, frozen=True, gc=False):
 
     def without_ephemeral(self) -> "Mounts":
         return replace(
-            self, claims=tuple(key for key in self.claims if key not in self.ephemeral), ephemeral=()
+            self,
+            claims=tuple(key for key in self.claims if key not in self.ephemeral),
+            ephemeral=(),
+            classes=(),
         )
 
 
@@ -74,20 +79,25 @@ def ephemeral_claim(pod_key: str, mount: RawMount) -> str:
 def parse_mounts(raw: list[RawMount] | None, pod_key: str) -> Mounts | None:
     if not raw:
         return None
-    claims, ephemeral = dict[str, None](), set[str]()
+    claims, ephemeral = dict[str, None](), dict[str, str | None]()
     disks, attachments = set[tuple[str, bool]](), list[Attachment]()
     for mount in raw:
         if source := mount.persistent_volume_claim:
             claims[intern(f"{pod_key.partition('/')[0]}/{source.claim_name}")] = None
         elif mount.ephemeral:
-            ephemeral.add(key := ephemeral_claim(pod_key, mount))
-            claims[key] = None
+            template, key = (
+                mount.ephemeral.volume_claim_template or RawClaim(),
+                ephemeral_claim(pod_key, mount),
+            )
+            claims[key], ephemeral[key] = None, template.spec.class_name(template.metadata)
         elif mount != RawMount(name=mount.name):
             disks.update(_disks(mount))
             attachments += filter(None, [mount.attachment()])
     if not (claims or disks or attachments):
         return None
-    return Mounts(tuple(claims), tuple(sorted(ephemeral)), tuple(sorted(disks)), tuple(attachments))
+    return Mounts(
+        tuple(claims), tuple(ephemeral), tuple(sorted(disks)), tuple(attachments), tuple(ephemeral.values())
+    )
 
 
 def _disks(mount: RawMount) -> Iterator[tuple[str, bool]]:

@@ -159,7 +159,7 @@ def _count(manifests: Manifests, namespace: str, view: View, bundle: Bundle, new
             else each.subject
         )
         counted[subject, each.kind] = each._replace(subject=subject, is_new=subject in new)
-    for workload in (each.workload for each in bundle.releases if not each.idle):
+    for workload in (each.workload for each in bundle.releases if not (each.idle or each.updated)):
         made = {"StatefulSet": "ControllerRevision", "DaemonSet": "ControllerRevision", "CronJob": "Job"}
         if kind := "ReplicaSet" if workload.revision_label else made.get(workload.kind):
             group = "batch" if kind == JOBS.name else "apps"

@@ -22,13 +22,11 @@ def add_claims(
     written: Iterable[RawClaim], workloads: Iterable[Workload], namespace: str, view: Overlay
 ) -> list[Refused]:
     """One that already exists is reused. Those that are written out count against quotas at once."""
-    defaults = (each for each in view.table(STORAGE_CLASSES).values() if each.default)
-    default = min(defaults, key=lambda each: (-each.created_at, each.key), default=None)
     is_zoneless = cache(lambda name: _is_zoneless(name, view))
 
     def planned(raw: RawClaim, key: str, uid: str = "") -> Claim:
         claim = parse_claim(replace(raw, metadata=replace(raw.metadata, name=key)))
-        own = default.key if default and claim.storage_class is None else claim.storage_class
+        own = _class_for(claim.storage_class, view)
         return replace(
             claim, key=key, owner=hash(uid), storage_class=own, planned=True, zoneless=is_zoneless(own)
         )
@@ -56,11 +54,23 @@ def add_claims(
 
 def renew_ephemeral_claims(pod: Pod, view: Overlay) -> None:
     """For a pod that takes the place, and the name, of one that is gone. Its claims are made anew."""
-    for claim in filter(None, map(view.table(CLAIMS).get, pod.mounts.ephemeral if pod.mounts else ())):
-        volume = view.table(VOLUMES).get(claim.volume)
-        zoneless = volume.reach.is_everywhere if volume else claim.zoneless
+    for key, asked in zip(pod.mounts.ephemeral, pod.mounts.classes, strict=True) if pod.mounts else ():
+        if (claim := view.table(CLAIMS).get(key)) is None:
+            continue
+        own, volume = _class_for(asked, view), view.table(VOLUMES).get(claim.volume)
+        zoneless = own == claim.storage_class and (volume.reach.is_everywhere if volume else claim.zoneless)
         unbound = replace(claim, volume="", bound=False, selected_node="", defect="", owner=hash(pod.uid))
-        view.put(replace(unbound, uid="new", planned=True, with_pod=True, zoneless=zoneless))
+        view.put(
+            replace(unbound, uid="new", storage_class=own, planned=True, with_pod=True, zoneless=zoneless)
+        )
+
+
+def _class_for(asked: str | None, view: View) -> str | None:
+    if asked is not None:
+        return asked
+    defaults = (each for each in view.table(STORAGE_CLASSES).values() if each.default)
+    newest = min(defaults, key=lambda each: (-each.created_at, each.key), default=None)
+    return newest.key if newest else None
 
 
 def _is_zoneless(storage_class: str | None, view: View) -> bool:

@@ -2,7 +2,6 @@
 
 import enum
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -11,7 +10,6 @@ from msgspec import structs
 from extender.cluster.view import View
 from extender.model.kinds import AUTOSCALERS, CONTROLLERS, LIMIT_RANGES, OWNERS, PODS
 from extender.model.pod import REVISION_HASH, Pod, pod_from
-from extender.model.quantity import parse_integer
 from extender.model.spec import Spec
 from extender.simulate.admission.defaults import admit, in_namespace
 from extender.simulate.admission.limit_ranges import limit_range_rejection
@@ -19,10 +17,10 @@ from extender.simulate.admission.names import LONGEST_STATEFUL_SET
 from extender.simulate.admission.namespace_selector import namespace_selector
 from extender.simulate.admission.observed import Additions
 from extender.simulate.admission.rejection import Rejection
+from extender.simulate.revisions import is_held_back, up_to_date
 from extender.simulate.workloads.built_in import API_VERSIONS, resized
 from extender.simulate.workloads.daemons import daemon_nodes
-from extender.simulate.workloads.live import live_record, live_sample
-from extender.simulate.workloads.pace import stateful_pace
+from extender.simulate.workloads.live import live_record
 from extender.simulate.workloads.workload import JOB_KINDS, Workload
 from extender.util.errors import BadInput
 
@@ -53,6 +51,8 @@ class Release:
     rejection: Rejection | None = None
     """Set if the API server would refuse every one of the new pods."""
     idle: Idle | None = None
+    updated: list[Pod] = field(default_factory=list)
+    """In a rollout that is under way, the running pods that have this template already."""
     replicas_before: int | None = None
     assumed: list[str] = field(default_factory=list)
     """What we take admission to add to its pods."""
@@ -103,28 +103,11 @@ def release_of(
         if live:
             _add_what_running_pods_got(release, live, view)
     if not (again or workload.stage.is_hook):
-        _compare(release, live)
+        _compare(release, live, view)
     return release
 
 
-def successor_of(pod: Pod, view: View) -> Pod | None:
-    """The pod that a StatefulSet makes in place of one from an earlier template. None if it is alike."""
-    record = live_record(pod.workload, view)
-    if record is None or record.revision in ("", pod.labels.get(REVISION_HASH)):
-        return None
-    ordinal = parse_integer(pod.name.rpartition("-")[2]) or 0
-    live = live_sample(pod.workload, view, ordinal)
-    if live is None or live.source is None:
-        return None
-    first = live.source.spec.ordinals.start if live.source.spec.ordinals else 0
-    if ordinal - first < stateful_pace(live.source, 0, view.topology.release)[0]:
-        return None
-    with suppress(BadInput):
-        return admit(live.pods[0], view)
-    return None
-
-
-def _compare(release: Release, live: Workload | None) -> None:
+def _compare(release: Release, live: Workload | None, view: View) -> None:
     workload, running = release.workload, release.running
     spec, old = (each.source.spec if each and each.source else None for each in (workload, live))
     same = live is not None and live.fingerprint == workload.fingerprint
@@ -135,7 +118,7 @@ def _compare(release: Release, live: Workload | None) -> None:
             release.doubts.append(
                 "a Job's template cannot be changed, so this works only if the Job is deleted first"
             )
-    elif same:
+    elif same and not (live and _goes_on_rolling(release, live, view)):
         release.idle = Idle.UNCHANGED
     elif spec and spec.paused:
         release.idle = Idle.PAUSED
@@ -159,6 +142,21 @@ def _compare(release: Release, live: Workload | None) -> None:
         release.doubts_if_stuck.append(
             "we do not read the live object, so it may be unchanged and not roll out"
         )
+
+
+def _goes_on_rolling(release: Release, live: Workload, view: View) -> bool:
+    """The live template has yet to reach some pods, and the manifest lets it. Notes those that it has."""
+    source = release.workload.source
+    if not source or source.spec.paused or source.spec.waits_for_deletions:
+        return False
+    updated = up_to_date(live, release.running, view)
+    done = {pod.uid for pod in updated}
+    if all(pod.uid in done or pod.terminating or is_held_back(pod, source, view) for pod in release.running):
+        return False
+    release.updated = updated
+    if unready := next((pod for pod in updated if pod.node and pod.ready is False), None):
+        release.doubts.append(f"its rollout is under way, and the new pod {unready.key} is not ready")
+    return True
 
 
 def _look_alike(running: list[Pod], new: Pod) -> bool:
@@ -188,7 +186,7 @@ def _add_what_running_pods_got(release: Release, live: Workload, view: View) -> 
     record = live_record(live.subject, view)
     if not (record and record.has_current_pods and live.pods):
         return
-    current = [pod for pod in release.running if record.revision in ("", pod.labels.get(REVISION_HASH))]
+    current = up_to_date(live, release.running, view)
     try:
         expected = admit(live.pods[0], view)
     except BadInput:

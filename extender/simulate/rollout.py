@@ -23,12 +23,12 @@ def play(releases: Sequence[Release], world: World) -> list[Play]:
     """Until none of the workloads makes progress. The plays are in the order of the releases."""
     plays: dict[Release, Play] = {}
     in_order = sorted(releases, key=lambda each: each.workload.stage.order)
+    by_argo = any(each.workload.stage.by_argo for each in releases)
     for _, group in groupby(in_order, key=lambda each: each.workload.stage.order):
         stage = list(group)
         if not all(each.finishes for each in plays.values()):
             plays |= {each: NotReached(each, world) for each in stage}
             continue
-        by_argo = any(each.workload.stage.by_argo for each in stage)
         _end_jobs([each for each in plays.values() if by_argo or each.release.workload.stage.is_hook], world)
         plays |= {each.release: each for each in _together(stage, world)}
     return [plays[each] for each in releases]

@@ -19,12 +19,13 @@ from extender.model.term import PodSelector
 from extender.scheduling.choice import sample_size
 from extender.scheduling.flavors.choice import awaits_flavor
 from extender.scheduling.wake_index import WaitingPods
+from extender.simulate.admission.names import affinity_rejection
 from extender.simulate.admission.quotas import Quotas
 from extender.simulate.admission.rejection import Rejection
 from extender.simulate.claims import renew_ephemeral_claims
 from extender.simulate.controllers.jobs import Jobs
 from extender.simulate.disks import disks_in_use, used_away_from
-from extender.simulate.release import successor_of
+from extender.simulate.revisions import successor_of
 from extender.simulate.scheduler import Attempt, AttemptListener, Simulation
 from extender.simulate.workloads.workload import MAX_REPLICAS
 
@@ -268,7 +269,8 @@ class World:
     def _admit(self, entry: _Queued) -> Rejection | None:
         if entry.admitted:
             return None
-        rejection = entry.rejection or self._out_of_turn(entry) or self.quotas.admit(entry.pod)
+        rejection = entry.rejection or affinity_rejection(entry.pod.spec, self.view.topology.release)
+        rejection = rejection or self._out_of_turn(entry) or self.quotas.admit(entry.pod)
         entry.admitted = not rejection
         return rejection
 

@@ -78,7 +78,7 @@ def measure(*command):
     """Seconds of CPU, which other load disturbs less than the clock, and peak MiB."""
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as child:
         _, status, usage = os.wait4(child.pid, 0)
-    assert os.waitstatus_to_exitcode(status) in (0, 1), command
+    assert os.waitstatus_to_exitcode(status) in (0, 1, 3), command
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 

@@ -9,14 +9,18 @@ from extender.simulate.workloads.shapes import (
     RawReplicationController,
     RawWorkload,
 )
+from tests.lab import volumes
 from tests.lab.api import ApiError
 from tests.lab.binaries import binary
+from tests.lab.change_player import WITHOUT_HEARTBEATS
 from tests.lab.command_line import answer, run
+from tests.lab.kubelets import Kubelets
 from tests.lab.objects import (
     IMAGE,
     daemon_set,
     deployment,
     expression,
+    job,
     limit_range,
     manifest,
     namespace,
@@ -25,6 +29,9 @@ from tests.lab.objects import (
     pod,
     priority_class,
     quota,
+    requesting,
+    revised,
+    stateful_set,
     taint,
     term,
     toleration,
@@ -154,8 +161,10 @@ def test_a_daemon_set_gets_the_nodes_and_the_deadlock_that_were_foreseen(lab, ap
     wait_for(lambda: sorted(api.placements().values()) == nodes == sorted([*troubles, "spot"]))
     for name in api.placements():
         api.mark_ready(name)
+    assert foresee()["workloads"][0]["unchanged"]
+    edge = revised(edge)
     assert not foresee()["workloads"][0]["rollout"]["finishes"]
-    api.patch("DaemonSet", "edge", {"spec": {"template": {"metadata": {"annotations": {"revision": "2"}}}}})
+    api.patch("DaemonSet", "edge", edge)
     wait_for(
         lambda: any("free ports" in api.why_pending(each["metadata"]["name"]) for each in api.list("Pod"))
     )
@@ -195,7 +204,8 @@ def test_kubectls_cluster_info_dump_in_both_forms(plane, api, tmp_path):
             result = run("explain", "shop/web", "--snapshot", dump)
             assert (result.stdout, result.stderr) == (live, "")
     assert b"==== START logs for" in (tmp_path / "stream").read_bytes()
-    assert "two namespaces at most" in run("audit", "--snapshot", dumped("narrow", "-n", "shop")).stderr
+    narrow = answer("audit", "--snapshot", dumped("narrow", "-n", "shop"))
+    assert (narrow["exit"], "two namespaces at most" in narrow["unknown"][0]) == (3, True)
 
 
 def test_an_older_role_leaves_quotas_unchecked_and_says_so(plane, api):
@@ -215,7 +225,112 @@ def test_an_older_role_leaves_quotas_unchecked_and_says_so(plane, api):
     kubeconfig = plane.kubeconfig(user="reader")
     wait_for(lambda: run("audit", "--kubeconfig", kubeconfig).exit_code == 0)
     result = run("simulate", "apply", "--kubeconfig", kubeconfig, manifests=[deployment("web", 1)])
-    assert (result.exit_code, result.stderr) == (
-        0,
-        "warning: unchecked: limit ranges, quotas. To the role, add list on limitranges, resourcequotas\n",
-    )
+    assert result.exit_code == 3
+    assert result.stdout.startswith("Cannot tell: unchecked: ")
+    assert "To the role, add list on " in result.stdout.splitlines()[0]
+
+
+def is_stored(api, obj):
+    try:
+        return bool(api.create(obj, dryRun="All"))
+    except ApiError as error:
+        if error.status != 422:
+            raise
+        return False
+
+
+def test_the_names_and_labels_that_the_api_server_refuses(plane, api, tmp_path):
+    names = ["a", "1a", "a.b", "a-", "A", "a_b", "a..b", "é", "a" * 63, "a" * 64, "a" * 253, "a" * 254]
+    makers = [lambda n, make=make: make(n, 1, WEB) for make in (deployment, stateful_set, job)]
+    makers += [
+        pod,
+        lambda name: manifest("v1", "ConfigMap", name),
+        lambda name: pod("p", {name: "x"}),
+        lambda name: pod("p", {f"{name}/key": "x"}),
+        lambda name: deployment("d", 1, {"app": name}),
+        lambda name: pod("p", nodeSelector={"key": name}),
+        lambda name: pod("p", containers=[{"name": name, "image": IMAGE}]),
+        lambda name: pod("p", volumes=[{"name": name, "emptyDir": {}}]),
+        lambda name: pod("p", containers=requesting({}, ports=[{"name": name, "containerPort": 80}])),
+        lambda name: pod(
+            "p", affinity=node_affinity([expression("a", "In", name)], [expression("b", "DoesNotExist")])
+        ),
+    ]
+    made = node("n1")
+    made["status"]["nodeInfo"] = {"kubeletVersion": api.request("GET", "/version")["gitVersion"]}
+    api.create(made)
+    run("snapshot", file := tmp_path / "cluster.json", "--kubeconfig", plane.kubeconfig())
+    verdicts = {}
+    for index, make in enumerate(makers):
+        for name in names:
+            result = run("simulate", "apply", "--snapshot", file, manifests=[make(name)])
+            goes = result.exit_code != 2 and "the API server" not in result.stdout
+            verdicts[index, name] = is_stored(api, make(name)), goes
+    assert [case for case, (stored, goes) in verdicts.items() if stored != goes] == [(1, "a" * 63)], "no pods"
+    assert 40 < sum(goes for _, goes in verdicts.values()) < len(verdicts) - 40
+
+
+PROBE = {"httpGet": {"port": 80}}
+DEFAULTED = [
+    {},
+    {"containers": [{"name": "a", "image": "a", "ports": [{"containerPort": 80}], "readinessProbe": PROBE}]},
+    {"containers": [{"name": "a", "image": "a@sha256:" + "0" * 64, "livenessProbe": {"grpc": {"port": 80}}}]},
+    {"containers": requesting({"cpu": 0.5, "memory": "1024Mi"}), "serviceAccountName": "web"},
+    {
+        "containers": requesting(
+            {}, env=[{"name": "A", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}]
+        )
+    },
+    {
+        "containers": requesting(
+            {}, env=[{"name": "A", "valueFrom": {"resourceFieldRef": {"resource": "limits.cpu"}}}]
+        )
+    },
+    {"containers": requesting({}, env=[{"name": "A", "value": ""}], lifecycle={"preStop": PROBE}, tty=False)},
+    {"volumes": [{"name": "a", "configMap": {"name": "a"}}, {"name": "b", "secret": {"secretName": "b"}}]},
+    {
+        "volumes": [
+            {"name": "a", "hostPath": {"path": "/a"}},
+            {"name": "b", "emptyDir": {"sizeLimit": "1024Mi"}},
+        ]
+    },
+    {
+        "volumes": [
+            {"name": "a", "projected": {"sources": [{"serviceAccountToken": {"path": "t"}}]}},
+            {"name": "b"},
+        ]
+    },
+    {
+        "volumes": [volumes.ephemeral("a", "fast")],
+        "securityContext": {},
+        "nodeSelector": {},
+        "tolerations": [],
+    },
+    {"hostNetwork": True, "containers": requesting({}, ports=[{"containerPort": 80}])},
+]
+
+
+def test_a_template_is_unchanged_by_the_api_servers_defaults(plane, api):
+    makers = (deployment, stateful_set, job, lambda name, _, **spec: daemon_set(name, **spec))
+    manifests = [make(f"w{i}", 1, **spec) for make in makers for i, spec in enumerate(DEFAULTED)]
+    api.create_all([node("n1"), *manifests])
+    for given, unchanged in ((manifests, True), (list(map(revised, manifests)), False)):
+        found = answer("simulate", "apply", "--kubeconfig", plane.kubeconfig(), manifests=given)["workloads"]
+        assert len(found) == len(manifests)
+        assert [(each["kind"], each["name"]) for each in found if each["unchanged"] != unchanged] == []
+
+
+def test_the_node_controller_stops_evicting_when_most_of_a_small_zone_is_down(lab, api):
+    names = [f"n{index}" for index in range(4)]
+    for made in (node("other", zone="b"), *(node(name, zone="a") for name in names)):
+        api.create(made | {"status": made["status"] | {"conditions": [{"type": "Ready", "status": "True"}]}})
+    Kubelets(lab).lose_contact(names[:3])
+    manager = lab.controller_manager("nodelifecycle", flags=[*WITHOUT_HEARTBEATS, "--node-eviction-rate=2"])
+
+    def evicting():
+        return sum("NoExecute" in str(each["spec"].get("taints")) for each in api.list("Node"))
+
+    wait_for(lambda: manager.metric("node_collector_update_all_nodes_health_duration_seconds_count") > 10)
+    assert evicting() <= 1, "one may slip through before it has looked at the zone"
+    Kubelets(lab).lose_contact(names[3:])
+    wait_for(lambda: evicting() == 4)

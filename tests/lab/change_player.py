@@ -6,6 +6,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from extender.model.node import NAMESPACE_NODE_SELECTOR, UNREACHABLE
+from extender.scheduling.rules.cordon import CORDON_TAINT
 from tests.lab import volumes
 from tests.lab.api import ApiError, path_of
 from tests.lab.command_line import answer, run
@@ -26,13 +27,27 @@ WITHOUT_HEARTBEATS = (
     "--node-monitor-period=200ms",
     "--node-eviction-rate=1000",
 )
+REFUSED = "an object is refused"
 
 
 class Outcome(NamedTuple):
     foreseen: dict
     from_snapshot: dict
-    setbacks: list[str]
+    reached_nodes: bool
+    setbacks: Counter
     """What really went wrong."""
+
+    @property
+    def foreseen_setbacks(self):
+        """In the same form. None where they rest on chance, or on which object is refused first."""
+        told = self.foreseen
+        if told["unknown"] or told["refused"] or any("how ties break" in each for each in told["warnings"]):
+            return None
+        lists = ("pending", "blocked", "unreplaced", "failedJobs")
+        keys = [*(each["pod"] for name in lists for each in told[name]), *told["lost"], *told["unending"]]
+        keys += [each["name"] for each in told["workloads"] if each.get("waitsFor")]
+        apps = [key.partition("/")[2].partition("-")[0] for key in keys]
+        return Counter(apps if self.reached_nodes else set(apps))
 
     @property
     def verdict(self):
@@ -51,12 +66,14 @@ def play(change, lab):
         foreseen = answer(*asked, *live, manifests=manifests)
         assert run("snapshot", file, *live).exit_code == 0
         from_snapshot = answer(*asked, "--snapshot", file, manifests=manifests)
-        return Outcome(foreseen, from_snapshot, player.make(change))
+        setbacks = player.make(change)
+        return Outcome(foreseen, from_snapshot, player.reached_nodes, setbacks)
 
 
 class Player:
     def __init__(self, lab, kubelets):
         self._lab, self._api, self._kubelets = lab, lab.api, kubelets
+        self.reached_nodes = False
 
     def build(self, change, stack):
         cluster, api = change.cluster, self._api
@@ -87,38 +104,37 @@ class Player:
             self._kubelets.come_to_rest()
 
     def make(self, change):
-        """Returns what went wrong."""
-        before, setbacks = self._shortfalls(), []
+        """Returns, by workload, how many of its pods are worse off or stay on a drained node."""
+        before, setbacks = self._shortfalls(), Counter()
         if change.manifests:
-            setbacks = self._release(change.manifests) or self._worse_than(before)
+            stuck = self._release(change.manifests)
+            setbacks = Counter(dict.fromkeys([*stuck, *self._worse_than(before)], 1))
             before = self._shortfalls()
         if setbacks or change.kind == "apply":
             return setbacks
+        self.reached_nodes = True
         if change.kind == "outage":
             self.lose(change.nodes)
         elif change.kind == "deleted":
             self._kubelets.delete_nodes(change.nodes)
             self._kubelets.come_to_rest()
         else:
-            setbacks = self._drain_all(change.nodes, change.batch)
+            setbacks = Counter(map(app_of, self._drain_all(change.nodes, change.batch)))
         return setbacks + self._worse_than(before)
 
     def lose(self, names):
+        def residents():
+            return [each for each in self._api.list("Pod") if each["spec"].get("nodeName") in names]
+
         def has_evicted():
-            tainted = (self._api.get("Node", name)["spec"].get("taints", ()) for name in names)
-            assert all(sum(each["key"] == UNREACHABLE for each in taints) == 2 for taints in tainted)
-            pods = (each for each in self._api.list("Pod") if each["spec"].get("nodeName") in names)
-            waits = (
-                t.get("tolerationSeconds") for p in filter(is_live, pods) for t in p["spec"]["tolerations"]
-            )
-            return 0 not in waits
+            assert all(self._taints(name)[UNREACHABLE] == 2 for name in names)
+            left = filter(is_live, residents())
+            return all(each["spec"]["tolerations"][0].get("tolerationSeconds") != 0 for each in left)
 
         self._kubelets.lose_contact(names)
         wait_for(has_evicted)
-        # As its five minutes would.
-        for each in self._api.list("Pod"):
-            if each["spec"].get("nodeName") in names and not each["metadata"].get("ownerReferences"):
-                self._api.delete("Pod", name_of(each))
+        if "bare" in map(name_of, residents()):  # it has the default of five minutes
+            self._api.delete("Pod", "bare")
         self._kubelets.come_to_rest()
 
     def _select_nodes(self, labels):
@@ -131,30 +147,33 @@ class Player:
         )
 
     def _release(self, manifests):
+        """Returns the workloads that are stuck."""
         for stage in ("pre-upgrade", None, "post-upgrade"):
             due = [each for each in manifests if each["metadata"].get("annotations", {}).get(HOOK) == stage]
             try:
                 changed = self._put_all(due)
             except ApiError as error:
-                return [f"refused: {error.message}"]
+                if error.status != 403:
+                    raise
+                return [REFUSED]
             pods = self._kubelets.come_to_rest() if due else ()
-            if stuck := [f"{name_of(each)} is stuck" for each in changed if not self._is_rolled_out(each)]:
+            if stuck := [name_of(each) for each in changed if not self._is_rolled_out(each)]:
                 return stuck
             for hook in due if stage else ():
                 for each in (each for each in pods if app_of(each) == name_of(hook)):
                     self._kubelets.end(each, code=0)
                 wait_for(lambda hook=hook: has_condition(self._api.get("Job", name_of(hook)), "Complete"))
-                self._kubelets.come_to_rest()
         return []
 
     def _put_all(self, manifests):
-        """Returns those that are new, or have a new template."""
+        """Returns those that have something to roll out."""
         changed = []
         for each in manifests:
             kind, name = each["kind"], name_of(each)
             if known := self._api.find(kind, name):
                 stored = self._api.request("PUT", path_of(kind, name, "default"), each)
-                changed += [each] * (stored["spec"]["template"] != known["spec"]["template"])
+                updated = known["status"].get("updatedReplicas", 0) == known["status"].get("replicas", 0)
+                changed += [each] * (stored["spec"]["template"] != known["spec"]["template"] or not updated)
             else:
                 self._api.create(each)
                 changed += [each] * ("template" in each["spec"])
@@ -179,31 +198,25 @@ class Player:
         return self._api.list("Pod", labelSelector=f"app={name_of(workload)}")
 
     def _shortfalls(self):
-        """For each workload, how many of the pods that it wants do not run."""
-        pods = filter(is_live, self._api.list("Pod"))
-        short = Counter()
-        short.subtract(
-            app_of(p) for p in pods if p["spec"].get("nodeName") not in (None, *self._kubelets.dead)
-        )
-        for kind in ("Deployment", "StatefulSet", "DaemonSet", "Job"):
-            for each in self._api.list(kind):
-                wanted = each["spec"].get("replicas", each["spec"].get("parallelism"))
-                if wanted is None:
-                    wanted = each["status"]["desiredNumberScheduled"]
-                    placed = [p["spec"].get("nodeName") for p in filter(is_live, self._pods_of(each))]
-                    short[name_of(each)] = placed.count(None)
-                elif not has_condition(each, "Complete"):
-                    short[name_of(each)] += wanted
-                short[f"{name_of(each)}'s chances"] = has_condition(each, "Failed", "FailureTarget")
+        """For each workload, how many of the pods that it wants do not run. Infinite for a failed Job."""
+        pods, short = list(filter(is_live, self._api.list("Pod"))), Counter()
+        for each in pods:
+            node = each["spec"].get("nodeName")
+            runs = node is not None and node not in self._kubelets.dead
+            short[app_of(each)] += node is None if app_of(each) == "agent" else -runs
+        for each in (each for kind in ("Deployment", "StatefulSet", "Job") for each in self._api.list(kind)):
+            if has_condition(each, "FailureTarget"):
+                short[name_of(each)] = math.inf
+            elif not has_condition(each, "Complete"):
+                short[name_of(each)] += each["spec"].get("replicas", each["spec"].get("parallelism"))
         return short
 
     def _worse_than(self, before):
         after = self._shortfalls()
-        return [
-            f"{name} fell by {after[name] - before[name]}"
-            for name in after | -before
-            if after[name] > before[name]
-        ]
+        fallen = (name for name in {*before, *after} if after[name] > before[name])
+        return Counter(
+            {name: 1 if after[name] == math.inf else after[name] - before[name] for name in fallen}
+        )
 
     def _drain_all(self, names, batch):
         size = (
@@ -213,7 +226,7 @@ class Player:
         )
         for start in range(0, len(names), size):
             if (staying := self._drain(names[start : start + size])) or not batch:
-                return [f"{name_of(each)} stays" for each in staying]
+                return staying
             self._cordon(names[start : start + size], cordoned=False)
             self._kubelets.come_to_rest()
         return []
@@ -241,12 +254,10 @@ class Player:
     def _cordon(self, names, *, cordoned):
         for name in names:
             self._api.patch("Node", name, {"spec": {"unschedulable": cordoned}})
-        for name in names:
-            wait_for(
-                lambda name=name: (
-                    ("unschedulable'" in str(self._api.get("Node", name)["spec"].get("taints"))) == cordoned
-                )
-            )
+        wait_for(lambda: all(self._taints(name)[CORDON_TAINT.key] == cordoned for name in names))
+
+    def _taints(self, node):
+        return Counter(each["key"] for each in self._api.get("Node", node)["spec"].get("taints", ()))
 
     def _expire_evictions(self, replaced):
         """Budgets note evictions by name, so a pod that is back at once can count as gone for two minutes."""

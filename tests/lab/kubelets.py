@@ -36,7 +36,9 @@ class Kubelets:
                 assert pod.node or (pod.scheduling_failure and not pod.nominated_node), f"{pod.key} is queued"
             is_at_rest(self._lab, also)
             [scheduler] = self._lab.running("scheduler")
-            assert not scheduler.metrics_by("scheduler_goroutines", "operation").get("binding"), "a bind waits"
+            assert not scheduler.metrics_by("scheduler_goroutines", "operation").get("binding"), (
+                "a bind waits"
+            )
             return _state(pods := self._api.list("Pod")) == tended and pods
 
         return wait_for(at_rest, timeout=90)
@@ -58,16 +60,15 @@ class Kubelets:
             self._api.delete("Node", name)
         self.dead.update(names)
         for pod in (each for each in self._api.list("Pod") if each["spec"].get("nodeName") in names):
-            self._report(pod, conditions=[{"type": "DisruptionTarget", "status": "True"}])
-            self.end(pod)
+            self.end(pod, conditions=[{"type": "DisruptionTarget", "status": "True"}])
 
-    def end(self, pod, code=143):
+    def end(self, pod, code=143, **status):
         ended = {"terminated": {"exitCode": code, "finishedAt": LONG_AGO}}
         statuses = [
             {"name": each["name"], "image": each["image"], "imageID": "", "state": ended}
             for each in pod["spec"]["containers"]
         ]
-        self._report(pod, phase="Failed" if code else "Succeeded", containerStatuses=statuses)
+        self._report(pod, phase="Failed" if code else "Succeeded", containerStatuses=statuses, **status)
         self._remove("Pod", pod)
 
     def count_usage(self):

@@ -1,5 +1,7 @@
 """Builders of Kubernetes manifests as plain dicts. Arguments in camelCase pass in as they are."""
 
+import copy
+
 HOSTNAME = "kubernetes.io/hostname"
 ZONE = "topology.kubernetes.io/zone"
 IMAGE = "registry.k8s.io/pause:3.10"
@@ -93,6 +95,12 @@ def preferred_nodes(*expressions, weight=100):
 
 def taint(key, value=None, effect="NoSchedule"):
     return present(key=key, value=value, effect=effect)
+
+
+def unreachable(made):
+    """The node, as its controller leaves it once it stops answering."""
+    taints = [taint("node.kubernetes.io/unreachable", effect=each) for each in ("NoSchedule", "NoExecute")]
+    return made | {"spec": made["spec"] | {"taints": taints}}
 
 
 def toleration(key, value=None, effect=None, **fields):
@@ -212,6 +220,16 @@ def running(workload, *nodes, ready=True):
         )
         pods.append(made | {"spec": template["spec"] | present(nodeName=where)})
     return pods
+
+
+def revised(workload, cpu=None):
+    """With another image, and so another template."""
+    made = copy.deepcopy(workload)
+    container = made["spec"]["template"]["spec"]["containers"][0]
+    container["image"] += ".1"
+    if cpu:
+        container["resources"] = {"requests": {"cpu": str(cpu)}}
+    return made
 
 
 def size_of(workload):

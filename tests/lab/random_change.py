@@ -4,11 +4,19 @@ import copy
 import random
 
 from tests.lab import volumes
-from tests.lab.objects import deployment, job, limit_range, pod, quota, requesting, stateful_set
+from tests.lab.objects import deployment, job, limit_range, pod, quota, requesting, revised, stateful_set
 from tests.lab.random_cluster import GPU, RandomCluster, name_of
 
 KINDS = ("drain", "upgrade", "outage", "deleted", "apply", "apply", "apply", "apply and drain")
 HOOK = "helm.sh/hook"
+_HOLDS = {
+    "Deployment": [
+        ({"paused": True}, {"paused": False}),
+        tuple({"strategy": {"rollingUpdate": {"maxUnavailable": each}}} for each in (0, 1)),
+    ],
+    "StatefulSet": [tuple({"updateStrategy": {"rollingUpdate": {"partition": each}}} for each in (1, 0))],
+}
+"""Fields that may hold a rollout up, each with those that let it go on."""
 
 
 class Change:
@@ -46,12 +54,12 @@ class Change:
         return [self.cluster.deployment(f"new{index}") for index in range(self._dice.randint(1, 2))]
 
     def _new_template(self):
-        made = _revised(self.cluster.apps[0])
+        made = revised(self.cluster.apps[0])
         made["spec"]["replicas"] = self._dice.choice((made["spec"]["replicas"], self._dice.randint(1, 5)))
         return [made]
 
     def _new_rules(self):
-        return [_revised(self.cluster.deployment(name_of(self.cluster.apps[0])))]
+        return [revised(self.cluster.deployment(name_of(self.cluster.apps[0])))]
 
     def _unchanged(self):
         made = copy.deepcopy([*self.cluster.apps, self.cluster.database, self.cluster.agent])
@@ -59,22 +67,30 @@ class Change:
         return made
 
     def _paused(self):
-        made = _revised(self.cluster.apps[-1], cpu=self._dice.choice(("500m", 9)))
+        made = revised(self.cluster.apps[-1], cpu=self._dice.choice(("500m", 9)))
         made["spec"] |= {"paused": True, "replicas": made["spec"]["replicas"] + self._dice.choice((0, 2))}
         return [made]
 
     def _new_database(self):
-        made = _revised(self.cluster.database, cpu=self._dice.choice((None, 2, 9)))
+        made = revised(self.cluster.database, cpu=self._dice.choice((None, 2, 9)))
         made["spec"]["replicas"] += self._dice.choice((0, 0, 1, -1))
         made["spec"]["updateStrategy"] = {"rollingUpdate": {"partition": self._dice.randint(0, 2)}}
         return [made]
 
     def _mended_database(self):
-        self.earlier.append(_revised(self.cluster.database, cpu=9))
-        return [self._dice.choice((self.cluster.database, _revised(self.cluster.database)))]
+        self.earlier.append(revised(self.cluster.database, cpu=9))
+        return [self._dice.choice((self.cluster.database, revised(self.cluster.database)))]
+
+    def _resumed(self):
+        """The template is the live one, which has yet to reach every pod."""
+        dice, cluster = self._dice, self.cluster
+        made = revised(dice.choice((cluster.apps[0], cluster.database)), cpu=dice.choice((None, 2, 3)))
+        hold, release = dice.choice(_HOLDS[made["kind"]])
+        self.earlier.append(made | {"spec": made["spec"] | hold})
+        return [made | {"spec": made["spec"] | release}]
 
     def _new_daemons(self):
-        return [_revised(self.cluster.agent, cpu=self._dice.choice((None, None, 1)))]
+        return [revised(self.cluster.agent, cpu=self._dice.choice((None, None, 1)))]
 
     def _hooks(self):
         dice = self._dice
@@ -122,18 +138,10 @@ _PARTS = {
     "paused": Change._paused,
     "partition": Change._new_database,
     "bad revision": Change._mended_database,
+    "resumed": Change._resumed,
     "new daemons": Change._new_daemons,
     "hooks": Change._hooks,
     "object quota": Change._object_quota,
     "device quota": Change._device_quota,
     "claim limits": Change._claim_limits,
 }
-
-
-def _revised(workload, cpu=None):
-    made = copy.deepcopy(workload)
-    container = made["spec"]["template"]["spec"]["containers"][0]
-    container["image"] += ".1"
-    if cpu:
-        container["resources"] = {"requests": {"cpu": str(cpu)}}
-    return made

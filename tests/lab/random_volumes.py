@@ -1,5 +1,6 @@
 """Seeded random storage, and pods that use it."""
 
+from extender.model.migration import EBS, MIGRATED_DRIVERS
 from tests.lab import objects, volumes
 from tests.lab.objects import HOSTNAME, ZONE
 from tests.lab.random_objects import Dice
@@ -19,11 +20,8 @@ class VolumeDice(Dice):
     def surroundings(self):
         return [
             objects.priority_class("high", 100),
-            *(objects.node(name, zone=self.choice([*ZONES, *ZONES, None])) for name in self.node_names),
-            *(
-                volumes.csi_node(n, self.randint(1, 4), self.choice([DRIVER, DRIVER, "ebs.csi.aws.com"]))
-                for n in self.node_names[1:]
-            ),
+            *map(self._node, self.node_names),
+            *map(self._csi_node, self.node_names[1:]),
             volumes.storage_class("late"),
             volumes.storage_class("zoned", zones=self.sample(ZONES, 2)),
             volumes.storage_class("counted", COUNTED),
@@ -48,6 +46,16 @@ class VolumeDice(Dice):
             spec = volumes.claim("", "late")["spec"]
             mounts.append({"name": "scratch", "ephemeral": {"volumeClaimTemplate": {"spec": spec}}})
         return made
+
+    def _node(self, name):
+        zone = self.choice([*ZONES, *ZONES, None])
+        return objects.node(
+            name, {"topology.ebs.csi.aws.com/zone": zone if self.chance(0.6) else None}, zone=zone
+        )
+
+    def _csi_node(self, name):
+        driver = self.choice([DRIVER, DRIVER, MIGRATED_DRIVERS[EBS]])
+        return volumes.csi_node(name, self.randint(1, 4), driver, migrated=[EBS] * self.chance(0.6))
 
     def _place(self):
         return self.choice([None, (ZONE, self.choice(ZONES)), (HOSTNAME, self.choice(self.node_names))])
@@ -76,7 +84,8 @@ class VolumeDice(Dice):
             zones = self.labels(dict.fromkeys(keys, ("a", "b", "a__c")), 0.15)
             mode = self.choice(["ReadWriteOnce"] * 3 + ["ReadWriteOncePod"])
             attached = [volumes.attachment(name, self.choice(self.node_names))] if self.chance(0.3) else []
-            return [*volumes.bound(name, on=self._place(), mode=mode, labels=zones), *attached]
+            claim, volume = volumes.bound(name, on=self._place(), mode=mode, labels=zones)
+            return [claim, volumes.in_tree(volume) if self.chance(0.3) else volume, *attached]
         wishes = self.labels(
             {"selector": [objects.selector({"speed": "fast"})], "volumeMode": ["Block"]}, 0.12
         )

@@ -1,11 +1,13 @@
-"""The names and labels that the API server takes. Each check raises BadInput."""
+"""The names and labels that the API server takes. Each `check_` raises BadInput."""
 
 import re
 from typing import NamedTuple
 
 from extender.model.labels import Labels, is_label_value
+from extender.model.node import MinorVersion
 from extender.model.shape import RawMetadata
-from extender.model.spec import RawSpec
+from extender.model.spec import RawSpec, Spec
+from extender.simulate.admission.rejection import Rejection
 from extender.util.errors import BadInput
 from extender.util.text import quoted
 
@@ -61,6 +63,14 @@ def check_pod(metadata: RawMetadata, spec: RawSpec) -> None:
             _LABEL.check(container.name, f"spec.{name}[{index}].name")
             for number, port in enumerate(container.ports or ()):
                 _PORT.check(port.name, f"spec.{name}[{index}].ports[{number}].name")
+
+
+def affinity_rejection(spec: Spec, release: MinorVersion) -> Rejection | None:
+    """Older API servers take such a pod, and the scheduler then skips the term."""
+    terms = spec.node_affinity.terms if spec.node_affinity and release >= (1, 33) else ()
+    if any(term.invalid for term in terms):
+        return Rejection("the API server", "its node affinity has a value that is not a label value")
+    return None
 
 
 def _check_labels(labels: Labels | None, path: str) -> None:

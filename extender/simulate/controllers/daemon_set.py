@@ -29,9 +29,11 @@ class DaemonSetPlay(Play):
             return
         # An old pod that is not ready is deleted at once.
         by_node = {pod.node: pod for pod in release.running if world.is_ready(pod)}
-        turns = [Turn(pod, by_node.get(node), (node,)) for node, pod in wanted.items() if node not in dead]
+        done = {pod.node: pod for pod in release.updated if world.is_ready(pod) and pod.node in wanted}
+        left = (node for node in wanted if node not in dead and node not in done)
+        turns = [Turn(wanted[node], by_node.get(node), (node,)) for node in left]
         turns.sort(key=lambda turn: bool(turn.old))
-        super().__init__(release, world, turns, [turn.old for turn in turns if turn.old])
+        super().__init__(release, world, turns, [turn.old for turn in turns if turn.old], list(done.values()))
 
     def create(self) -> None:
         while self._turns and (len(self._starting) < self._width or not self._turns[0].old):

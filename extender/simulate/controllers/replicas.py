@@ -11,6 +11,9 @@ from extender.simulate.release import Release
 from extender.simulate.workloads.pace import Pace
 from extender.simulate.world import World
 
+HEAD_START = 2
+"""An old ReplicaSet that is scaled up makes so many pods before the new one starts. The rest race."""
+
 
 class Scaling(Play):
     """Replaces no pod, and only brings their number to the one that is wanted."""
@@ -26,27 +29,47 @@ class Scaling(Play):
 
 class Rolling(Play):
     def __init__(self, release: Release, world: World, pace: Pace) -> None:
-        old = [] if pace.recreate else _in_order_of_removal(release, world)
+        updated = {pod.uid for pod in release.updated}
+        old = (
+            [] if pace.recreate else [p for p in _in_order_of_removal(release, world) if p.uid not in updated]
+        )
+        done = list(filter(world.is_ready, release.updated))[: len(release.pods)]
+        new = [_like(_newest(release.updated), pod) if updated else pod for pod in release.pods[len(done) :]]
         # A new number of replicas first applies to the old ReplicaSet.
-        more = len(release.pods) - (len(old) if release.replicas_before is None else release.replicas_before)
+        before = len(old) if release.replicas_before is None else release.replicas_before
+        more = 0 if updated else len(release.pods) - before
         model = _newest(old) if old else None
         extra = [_as_old(_like(model, pod)) for pod in release.pods[: max(more, 0)]] if model else []
-        for pod in extra:
-            world.create(pod, None, None, temporary=True)
-        super().__init__(release, world, [Turn(pod) for pod in release.pods], [*extra, *old[max(-more, 0) :]])
+        self._extra, self._is_scaling = extra, bool(extra)
+        super().__init__(release, world, list(map(Turn, new)), [*extra, *old[max(-more, 0) :]], done)
+        self._started = len(done)
         self._most = len(release.pods) + pace.surge
         self._fewest = len(release.pods) - pace.unavailable
         if pace.recreate and release.pods:
             self.awaited = list(filter(world.cannot_end, release.running))
 
     def create(self) -> None:
-        while self._turns and len(self._old) + self._started + len(self._starting) < self._most:
+        now = HEAD_START if self._is_scaling else len(self._extra)
+        for pod in self._extra[:now]:
+            self.world.create(pod, None, None, temporary=True)
+        del self._extra[:now]
+        while (
+            not self._is_scaling
+            and self._turns
+            and len(self._old) + self._started + len(self._starting) < self._most
+        ):
             if self.awaited:
                 return
             self._start_next()
 
+    def retire(self) -> bool:
+        was_scaling, self._is_scaling = self._is_scaling, False
+        return was_scaling or super().retire()
+
     def _make_way(self, started: list[Turn]) -> None:
         self._old = {pod.uid: pod for pod in self.old_left}  # some may have been preempted
+        if self.pace and self.pace.keeps_old_pods and (self._turns or self._starting):
+            return
         if (spare := len(self._old) + self._started - self._fewest) > 0:
             for pod in sorted(self._old.values(), key=self.world.is_ready)[:spare]:
                 self._delete(pod)

@@ -16,6 +16,9 @@ class StatefulSetPlay(Play):
     def __init__(self, release: Release, world: World) -> None:
         pods, self._ordered = release.pods, release.workload.is_ordered
         there = {pod.key: pod for pod in release.running if not pod.terminating or world.cannot_end(pod)}
+        done = {pod.key for pod in release.updated if pod.node}
+        for pod in (each for each in release.updated if not each.node):
+            del there[pod.key]  # played as a missing one, so that its cause is found
         partition, self._width = stateful_pace(
             release.workload.source, len(pods), world.view.topology.release
         )
@@ -29,8 +32,11 @@ class StatefulSetPlay(Play):
         ]
         self._places = {pod.key: place for place, pod in enumerate(pods)}
         self._outdated = deque(
-            Turn(pod, there[pod.key]) for pod in reversed(pods[first_updated:]) if pod.key in there
+            Turn(pod, there[pod.key])
+            for pod in reversed(pods[first_updated:])
+            if pod.key in there and pod.key not in done
         )
+        kept += [there[pod.key] for pod in pods[first_updated:] if pod.key in done]
         self._surplus = [pod for key, pod in there.items() if key not in self._places]
         self._unready = [
             there[pod.key] for pod in pods if pod.key in there and not world.is_ready(there[pod.key])

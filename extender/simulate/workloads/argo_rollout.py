@@ -81,4 +81,5 @@ def workloads(raw: RawRollout, referenced: RawWorkloadSpec | None = None) -> lis
     )
     if routed and not keeps_old_pods:
         doubts.append("with dynamicStableScale, how many pods run at once depends on its steps")
-    return [replace(workload, doubts=doubts)]
+    pace = workload.pace and replace(workload.pace, keeps_old_pods=keeps_old_pods)
+    return [replace(workload, pace=pace, doubts=doubts)]

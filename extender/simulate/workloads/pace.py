@@ -15,6 +15,8 @@ class Pace:
     surge: int
     unavailable: int
     recreate: bool = False
+    keeps_old_pods: bool = False
+    """Until all the new ones are ready."""
 
 
 def deployment_pace(strategy: RawStrategy, replicas: int) -> Pace:

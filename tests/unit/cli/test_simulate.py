@@ -5,6 +5,7 @@ import json
 import pytest
 
 from extender.explain import chance
+from extender.model.storage import IS_DEFAULT
 from tests.lab import volumes
 from tests.lab.command_line import answer, first_line, run
 from tests.lab.flavors import GATE, GROUP_SIZE, flavor, pool_node
@@ -182,10 +183,12 @@ def test_a_volume_pins_its_pod_and_an_ordered_set_waits_for_it(snapshot):
     assert any("first waits for default/db-0" in each["cause"] for each in found["pending"])
 
 
+@pytest.mark.parametrize("asked", ["fast", None])
 @pytest.mark.parametrize(("zones", "goes"), [("ab", True), ("a", False)])
-def test_a_replacement_gets_a_new_ephemeral_claim_from_its_class(snapshot, zones, goes):
-    pods = running(deployment("web", 1, volumes=[volumes.ephemeral("tmp", "fast")]), "n1")
-    storage = *volumes.bound("web-5d8-0-tmp", on=(ZONE, "a")), volumes.storage_class("fast", zones=zones)
+def test_a_replacement_gets_a_new_ephemeral_claim_from_its_class(snapshot, asked, zones, goes):
+    pods = running(deployment("web", 1, volumes=[volumes.ephemeral("tmp", asked)]), "n1")
+    fast = volumes.storage_class("fast", zones=zones, annotations={IS_DEFAULT[0]: str(not asked).lower()})
+    storage = *volumes.bound("web-5d8-0-tmp", on=(ZONE, "a")), fast
     assert answer("simulate", "drain", "n1", *snapshot(*NODES, *pods, *storage))["exit"] == (0 if goes else 1)
 
 

@@ -1,8 +1,10 @@
 import pytest
 
 from extender.config import parse_settings
+from extender.model.migration import BETA_ZONE, EBS
 from extender.simulate.scheduler import Simulation
 from extender.util.errors import BadInput
+from tests.lab import volumes
 from tests.lab.flavors import GATE, flavor, gated, pool_node, resource_flavor
 from tests.lab.objects import expression, node_affinity, pod, runtime_class, taint, toleration
 from tests.lab.records import cluster_of, record
@@ -44,6 +46,15 @@ def choose(first=None, *others, live=True, **spec):
 def test_the_first_flavor_that_suits_is_chosen(first, spec):
     choice = choose(first, **spec)
     assert (choice.flavor, choice.passed_over) == ("a", {})
+
+
+@pytest.mark.parametrize("autoscaled", [False, True])
+def test_a_migrated_volume_does_not_keep_a_pod_from_its_flavor(autoscaled):
+    labels = {"topology.ebs.csi.aws.com/zone": "x"}
+    data, disk = volumes.bound("data", on=(BETA_ZONE, "x"))
+    migrated = pool_node("a1", "a", labels), volumes.csi_node("a1", 9, migrated=[EBS])
+    first = flavor("a", autoscaled=autoscaled)
+    assert choose(first, *migrated, data, volumes.in_tree(disk), claims=["data"]).flavor == "a"
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,8 @@ import pytest
 from extender.config import Settings
 from extender.explain.verdict import judge
 from extender.model.kinds import CAPACITIES, CLAIMS, CSI_NODES, STORAGE_CLASSES, VOLUMES
+from extender.model.migration import EBS as EBS_PLUGIN
+from extender.model.migration import MIGRATED_DRIVERS
 from extender.simulate.scheduler import Simulation
 from tests.lab.objects import HOSTNAME, ZONE, node, pod
 from tests.lab.records import cluster_of, record
@@ -16,6 +18,7 @@ from tests.lab.volumes import (
     claim,
     counting_driver,
     csi_node,
+    in_tree,
     storage_class,
     volume,
 )
@@ -31,6 +34,20 @@ def verdict(*objects, unread=(), **spec):
         record(pod("p", **({"claims": ["data"]} | spec))),
     )
     return judge(asking, cluster, Settings(), Simulation(cluster, Settings(), now=0).place(asking).plan)
+
+
+def test_a_migrated_node_is_compared_by_the_drivers_zone_label():
+    data, disk = bound("data", on=(ZONE, "x"))
+    own = node("b", {"topology.ebs.csi.aws.com/zone": "x"}, zone="y")
+    drivers = [csi_node(name, 9, MIGRATED_DRIVERS[EBS_PLUGIN], migrated=[EBS_PLUGIN]) for name in "ab"]
+    assert list(verdict(data, in_tree(disk), own).scores) == ["a"]
+    assert list(verdict(data, in_tree(disk), own, *drivers).scores) == ["b"]
+
+
+@pytest.mark.parametrize(("required", "fits"), [(False, ["a", "b"]), (True, ["b"])])
+def test_a_driver_may_ask_to_be_installed_first(required, fits):
+    driver = counting_driver() | {"spec": {"preventPodSchedulingIfMissing": required}}
+    assert sorted(verdict(*bound("data"), driver, csi_node("b", 9)).scores) == fits
 
 
 def user(name, on, *claims):
