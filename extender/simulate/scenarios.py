@@ -69,9 +69,15 @@ def outage(names: Sequence[str], deleted: bool, bundle: Bundle, start: StartingP
     result = _applied_first(bundle, names, start)
     if not result.reached_nodes:
         return result
-    world, pods = result.world, _residents(names, result.world.view)
+    world, pods = result.world, [replace(pod, ready=False) for pod in _residents(names, result.world.view)]
     result.hit = [pod for pod in movable(names, world.view) if not pod.terminating]
     ledger = RecountingLedger(start.view, world.view)
+    for pod in pods:
+        world.view.add(pod)
+    for pod in (each for each in result.hit if each.ready):
+        for standing in map(ledger.standing, ledger.covering(pod)):
+            if standing.healthy < standing.desired:
+                result.broken_budgets[pod.uid] = standing
     if deleted:
         for name in names:
             world.view.delete(NODES, name)
@@ -79,10 +85,6 @@ def outage(names: Sequence[str], deleted: bool, bundle: Bundle, start: StartingP
             (world.delete if pod.owner_kind in TIED_TO_THEIR_NODE else world.evict)(pod)
     else:
         lose_contact(names, world.in_any_order(pods), world)
-    for pod in (each for each in result.hit if each.ready):
-        for standing in map(ledger.standing, ledger.covering(pod)):
-            if standing.healthy < standing.desired:
-                result.broken_budgets[pod.uid] = standing
     world.settle()
     return result
 
@@ -154,8 +156,6 @@ def _evict_all(pods: list[Pod], ledger: RecountingLedger, world: World) -> list[
                 refused.append(Blocked(now, standings))
                 continue
             world.evict(now)
-            if world.gets_ahead():  # the scheduler runs before the next eviction
-                world.settle()
         attempts = world.attempts
         world.settle()
         if not refused or (len(refused) == len(pods) and attempts == world.attempts):

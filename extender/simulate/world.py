@@ -205,6 +205,8 @@ class World:
         """Delete the pod. Its controller, if it has one, makes another like it."""
         self.delete(pod)
         self._replace(pod)
+        if self.gets_ahead():  # the scheduler runs before the next eviction
+            self.settle()
 
     def settle(self) -> None:
         """Place queued pods, until each that is left has failed on the cluster as it now is."""

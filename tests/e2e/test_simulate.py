@@ -6,7 +6,11 @@ from tests.lab.change_player import play
 from tests.lab.random_change import Change
 from tests.lab.seeds import seeds
 
-SURE = {}
+SURE = {
+    245: "yes",  # a paused Deployment
+    222: "yes",  # nothing has changed, and a node is dead
+    221: "no",  # a StatefulSet waits on the pod of a bad revision
+}
 """The answer for each seed. For these, it does not depend on where the pods start out."""
 
 

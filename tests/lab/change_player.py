@@ -27,6 +27,7 @@ WITHOUT_HEARTBEATS = (
     "--node-monitor-period=200ms",
     "--node-eviction-rate=1000",
 )
+_REPLICAS = ("replicas", "updatedReplicas")
 REFUSED = "an object is refused"
 
 
@@ -172,7 +173,9 @@ class Player:
             kind, name = each["kind"], name_of(each)
             if known := self._api.find(kind, name):
                 stored = self._api.request("PUT", path_of(kind, name, "default"), each)
-                updated = known["status"].get("updatedReplicas", 0) == known["status"].get("replicas", 0)
+                old = Counter(known["status"])
+                pair = ("currentRevision", "updateRevision") if old["updateRevision"] else _REPLICAS
+                updated = old[pair[0]] == old[pair[1]]
                 changed += [each] * (stored["spec"]["template"] != known["spec"]["template"] or not updated)
             else:
                 self._api.create(each)

@@ -23,16 +23,12 @@ def lose_contact(names: Sequence[str], pods: Sequence[Pod], world: World) -> Non
     for node in [view.nodes[name] for name in names]:
         added = (REPELS,) if _zone(node) in halted else (REPELS, EVICTS)
         view.put(replace(node, taints=tuple(dict.fromkeys((*node.taints, *added)))))
-    for pod in pods:
-        view.add(unready := replace(pod, ready=False))
-        if pod.owner_kind in TIED_TO_THEIR_NODE:
-            continue
+    for pod in (each for each in pods if each.owner_kind not in TIED_TO_THEIR_NODE):
         if pod.terminating or (EVICTS in view.nodes[pod.node].taints and not _stays_for_ever(pod)):
-            world.evict(unready)
+            world.evict(pod)
         else:
-            world.unreplaced.append(
-                Unreplaced(pod, Wait.TOLERATES if _stays_for_ever(pod) else Wait.ZONE_HALTED)
-            )
+            why = Wait.TOLERATES if _stays_for_ever(pod) else Wait.ZONE_HALTED
+            world.unreplaced.append(Unreplaced(pod, why))
 
 
 def _stays_for_ever(pod: Pod) -> bool:

@@ -78,6 +78,13 @@ def test_those_that_lose_everything_come_first_and_then_a_lost_quorum(snapshot):
     ]
 
 
+def test_a_low_pod_may_be_replaced_before_an_important_one_takes_its_place(snapshot):
+    low = running(deployment("low", 1, cpu=3, nodeSelector={ZONE: "b"}), "n3")
+    high = running(deployment("high", 1, cpu=2, priority=9), "n3")
+    cluster = snapshot(node("n1", zone="b"), node("n2", cpu=2), node("n3", zone="b", cpu=5), *low, *high)
+    assert exits("n3", *cluster) == (3, 3)
+
+
 def test_a_drain_of_a_dead_node_hangs_and_of_an_unready_one_may(snapshot):
     pods = running(deployment("web", 1, **GRACEFUL), "n3")
     found = answer("simulate", "drain", "n3", *snapshot(*ZONES, unreachable(node("n3")), *pods))
