@@ -41,7 +41,7 @@ COMPILE = $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-vers
 	--no-annotate --custom-compile-command "make lock" $(if $(UPGRADE),--upgrade)
 lock: | $(BIN)/python
 	$(BIN)/python -m pip install --quiet uv
-	$(COMPILE) --generate-hashes --output-file requirements/runtime.txt
+	$(COMPILE) --extra devices --generate-hashes --output-file requirements/runtime.txt
 	$(COMPILE) --extra dev --constraints requirements/runtime.txt --output-file requirements/dev.txt
 
 $(BIN)/python:

@@ -24,7 +24,9 @@ rules:
   - {apiGroups: [kueue.x-k8s.io], resources: [resourceflavors], verbs: *read}
   - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: *read}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: *read}
-  - {apiGroups: [resource.k8s.io], resources: [deviceclasses], verbs: *read}
+  - apiGroups: [resource.k8s.io]
+    resources: [deviceclasses, resourceslices, resourceclaims, resourceclaimtemplates, devicetaintrules]
+    verbs: *read
   - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: *read}
   - apiGroups: [storage.k8s.io]
     resources: [csidrivers, csinodes, csistoragecapacities, storageclasses, volumeattachments]

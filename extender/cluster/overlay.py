@@ -5,7 +5,7 @@ from, or just drop it. Nothing is ever committed to the store.
 
 Pod indexes are layered: the base's counts, plus `_added`, less `_removed`. The base counts a pod under its
 own node and namespace labels, so when those differ here, the pod is put in both layers. The indexes of nodes,
-namespaces and storage are shared with the base until the first change to them.
+namespaces, storage and devices are shared with the base until the first change to them.
 """
 
 from collections.abc import Collection, Iterable, Mapping
@@ -15,12 +15,14 @@ from typing import Any
 from extender.cluster.debits import Debit, Debits
 from extender.cluster.index.counts import summed
 from extender.cluster.index.covering import COVERING_KINDS, C, CoveringIndex
+from extender.cluster.index.devices import INDEXED_DEVICES
 from extender.cluster.index.layered import LayeredMatches, LayeredTable, LayeredTerms
 from extender.cluster.index.namespaces import Namespaces
 from extender.cluster.index.node_sets import NodeSets
 from extender.cluster.index.occupancy import Occupancy
 from extender.cluster.index.storage import INDEXED_STORAGE
 from extender.cluster.view import KIND_OF, View, nodes_of
+from extender.model.devices import PoolName
 from extender.model.kinds import BUDGETS, NAMESPACES, NODES, PODS, AnyKind, Kind, R, Record
 from extender.model.node import Namespace, Node
 from extender.model.pod import Pod
@@ -133,8 +135,12 @@ class Overlay(View):
 
     def claim_users(self, claim: str) -> Collection[Pod]:
         added, gone = (layer.claim_users.get(claim, ()) for layer in (self._added, self._removed))
-        base = self._base.claim_users(claim)
-        return {*base}.difference(gone).union(added) if added or gone else base
+        return _net_pods(self._base.claim_users(claim), added, gone)
+
+    def takers(self, key: str | PoolName) -> Collection[Pod]:
+        return _net_pods(
+            self._base.takers(key), self._added.takers.get(key, ()), self._removed.takers.get(key, ())
+        )
 
     def mounted(self, node: str) -> int:
         return (
@@ -183,7 +189,7 @@ class Overlay(View):
         base = self._base
         self.topology, self.nodes, self.node_sets = base.topology, base.nodes, base.node_sets
         self.namespaces, self.storage, self.unread = base.namespaces, base.storage, base.unread
-        self.reservations, self.debits = base.reservations, base.debits
+        self.devices, self.reservations, self.debits = base.devices, base.reservations, base.debits
 
     def _build_layers(self) -> None:
         """Again whenever this overlay or its base gets a topology or namespaces of its own."""
@@ -216,6 +222,7 @@ class Overlay(View):
             if after:
                 self.add(after)
             return
+        nodes: Iterable[str] = [key] if kind is NODES else ()
         if kind is NODES:
             self._set_node(key, before, after)
         elif kind is NAMESPACES:
@@ -224,7 +231,11 @@ class Overlay(View):
             if self.storage is self._base.storage:
                 self.storage = self.storage.copy()
             self.storage.changed(before, after)
-        self._announce(kind, before, after, [key] if kind is NODES else ())
+        elif kind in INDEXED_DEVICES:
+            if self.devices is self._base.devices:
+                self.devices = self.devices.copy()
+            nodes = self.devices.changed(before, after)
+        self._announce(kind, before, after, nodes)
 
     def _set_node(self, name: str, before: Node | None, after: Node | None) -> None:
         if self.topology is self._base.topology:
@@ -329,6 +340,10 @@ def with_nodes(view: View, nodes: Iterable[Node]) -> View:
 def _change(layer: Occupancy, pod: Pod | None, sign: int) -> None:
     if pod:
         layer.change(pod, sign)
+
+
+def _net_pods(base: Collection[Pod], added: Collection[Pod], gone: Collection[Pod]) -> Collection[Pod]:
+    return {*base}.difference(gone).union(added) if added or gone else base
 
 
 def _net(base: Amounts, added: Amounts, removed: Amounts) -> Amounts:

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from extender.cluster.debits import Debits
 from extender.cluster.index.covering import COVERING_KINDS, C, CoveringIndex
+from extender.cluster.index.devices import INDEXED_DEVICES, DeviceIndex
 from extender.cluster.index.namespaces import Namespaces
 from extender.cluster.index.node_sets import NodeSets
 from extender.cluster.index.occupancy import Occupancy
@@ -21,6 +22,7 @@ from extender.cluster.index.storage import INDEXED_STORAGE, StorageIndex
 from extender.cluster.index.topology import Topology
 from extender.cluster.reservations import Event, Reservation, next_state
 from extender.cluster.view import KIND_OF, View, nodes_of
+from extender.model.devices import PoolName
 from extender.model.kinds import NAMESPACES, NODES, PODS, AnyKind, Kind, R, Record
 from extender.model.membership import FinishedPod
 from extender.model.node import Node
@@ -68,7 +70,7 @@ class Store(View):
         self._covering = {kind: CoveringIndex[Any]() for kind in COVERING_KINDS}
         for kind, index in self._covering.items():
             self.subscribe(kind, index.changed)
-        self.storage, self.unread = StorageIndex(), set()
+        self.storage, self.devices, self.unread = StorageIndex(), DeviceIndex(), set()
         for kind in INDEXED_STORAGE:
             self.subscribe(kind, self.storage.changed)
 
@@ -96,6 +98,9 @@ class Store(View):
 
     def claim_users(self, claim: str) -> Collection[Pod]:
         return self._occupancy.claim_users.get(claim, ())
+
+    def takers(self, key: str | PoolName) -> Collection[Pod]:
+        return self._occupancy.takers.get(key, ())
 
     def mounted(self, node: str) -> int:
         return self._occupancy.mounted.get(node, 0)
@@ -209,7 +214,9 @@ class Store(View):
                 del records[key]
             else:
                 records[key] = after
-            self._announce(kind, before, after)
+            self._announce(
+                kind, before, after, self.devices.changed(before, after) if kind in INDEXED_DEVICES else ()
+            )
 
     def _set_node(self, name: str, after: Node | None) -> None:
         before = self.nodes.get(name)

@@ -7,6 +7,7 @@ from typing import Any
 
 from extender.cluster.debits import Debit
 from extender.cluster.index.covering import C
+from extender.cluster.index.devices import DeviceIndex
 from extender.cluster.index.match_counts import Matches
 from extender.cluster.index.namespaces import Namespaces
 from extender.cluster.index.node_sets import NodeSets
@@ -15,6 +16,7 @@ from extender.cluster.index.terms import Terms
 from extender.cluster.index.topology import Topology
 from extender.cluster.reservations import Reservation
 from extender.model.budget import Budget
+from extender.model.devices import PoolName
 from extender.model.kinds import ALL_KINDS, BUDGETS, FINISHED_PODS, OWNERS, AnyKind, Kind, R
 from extender.model.node import Node
 from extender.model.owner import PodSet
@@ -45,6 +47,7 @@ class View(ABC):
     pending_repelling: Terms
     """Required anti-affinity of the pods that have no node yet."""
     storage: StorageIndex
+    devices: DeviceIndex
     unread: Collection[AnyKind]
     """The kinds whose tables may lack objects: we may not list them, or a snapshot has none."""
     reservations: Mapping[str, Reservation]
@@ -82,6 +85,10 @@ class View(ABC):
         """The placed pods that mount the claim."""
 
     @abstractmethod
+    def takers(self, key: str | PoolName) -> Collection[Pod]:
+        """The placed pods whose `allocations` have this ResourceClaim, or a device of this pool."""
+
+    @abstractmethod
     def mounted(self, node: str) -> int:
         """An upper bound on the number of volumes that the node's pods attach."""
 
@@ -114,7 +121,7 @@ class View(ABC):
         return self._revision
 
     def changed_nodes(self, since: int) -> list[str]:
-        """The nodes that changed after that revision, or whose residents or nominees did."""
+        """The nodes that changed after that revision, or whose residents, nominees or devices did."""
         revisions = self._node_revisions
         return list(takewhile(lambda name: revisions[name] > since, reversed(revisions)))
 

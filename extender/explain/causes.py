@@ -113,7 +113,8 @@ class Causes:
         diagnosis = result_of(diagnose(pod, self._view, self._settings, self._cache))
 
         def nearness(refusal: Refusal) -> tuple[int, int, str]:
-            return -_STAGES[refusal.rule], -len(diagnosis.refused[refusal]), refusal.message
+            stage = len(_STAGES) * 2 if refusal is diagnosis.aborted else _STAGES[refusal.rule]
+            return -stage, -len(diagnosis.refused[refusal]), refusal.message
 
         refusals, nearest = sorted(diagnosis.refused, key=nearness), list[str]()
         for nodes in (diagnosis.fitting, *map(diagnosis.refused.__getitem__, refusals)):

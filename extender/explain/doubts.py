@@ -7,7 +7,7 @@ from extender.config import Settings
 from extender.model.kinds import CLAIMS
 from extender.model.node import NOT_READY
 from extender.model.pod import Pod
-from extender.scheduling.placement import Placement, unchecked
+from extender.scheduling.placement import Placement, unchecked, why_unchecked
 from extender.scheduling.scheduler_message import unmodelled_reasons
 from extender.simulate.release import Release
 from extender.simulate.scheduler import Attempt
@@ -51,7 +51,19 @@ def _unchecked(pods: Iterable[Pod], view: View) -> list[str]:
     for pod in pods:
         for name in unchecked(pod, view):
             features.setdefault(name, []).append(pod)
-    return [f"the {name} of {named(having)} are not checked" for name, having in features.items()]
+    return [
+        ": ".join(
+            filter(None, (f"the {name} of {named(having)} are not checked", why_unchecked(having[0], view)))
+        )
+        for name, having in features.items()
+    ]
+
+
+def _only_in_doubt(placement: Placement, names: Sequence[str]) -> str:
+    """The refusal of a node that nothing else refuses, if we are unsure of it."""
+    refused = list(placement.refused(names))
+    surely = {name for refusal, some in refused if not refusal.uncertain for name in some}
+    return next((refusal.message for refusal, some in refused if not surely.issuperset(some)), "")
 
 
 def of_release(release: Release, causes: Iterable[str]) -> list[str]:
@@ -70,6 +82,8 @@ def about_stuck(attempt: Attempt, view: View, settings: Settings, unjudged: Sequ
     unsure, sure = placement.split(lambda rule: bool(rule.everywhere and rule.everywhere.uncertain))
     if (refusal := unsure.everywhere) and sure.feasible(attempt.among):
         return f"for {pod.key}, {refusal.message}"
+    if pod.device_claims and (doubt := _only_in_doubt(placement, attempt.among or list(view.nodes))):
+        return f"for {pod.key}, {doubt}"
     needs_others = pod.spec.affinity or not all(key in view.table(CLAIMS) for key in pod.claims)
     if unjudged and needs_others and placement.local_and_others()[0].feasible(attempt.among):
         return f"{pod.key} may find what it needs among what {listed(unjudged, MAX_NAMES)} makes"

@@ -82,7 +82,9 @@ def _one_of_each_sort(view: View, gone: Collection[str]) -> list[str]:
         if node.has_taint(UNREACHABLE):
             continue
         labels = frozenset(pair for pair in node.labels.items() if pair[0] != HOSTNAME and pair[1] != name)
-        sorts.setdefault((labels, node.taints, frozenset(node.allocatable.items())), []).append(name)
+        pools = map(view.devices.pool, view.devices.on_node.get(name, ()))
+        devices = frozenset((each.name.driver, len(each.devices)) for each in pools)
+        sorts.setdefault((labels, node.taints, frozenset(node.allocatable.items()), devices), []).append(name)
     return [names[0] for names in sorted(sorts.values(), key=len, reverse=True)[:MOST_TEMPLATES]]
 
 

@@ -69,10 +69,17 @@ def _obstacle(pod: Pod, view: View, settings: Settings, plan: Plan) -> str:
 def _rejected_by_rules(placement: Placement, names: Sequence[str]) -> Rejected:
     nodes = placement.cycle.view.nodes
     found: Rejected = {}
+    aborting: list[str] = []
     for rule in placement.rules:
-        refused = names if rule.everywhere else {name for _, some in rule.refused(names) for name in some}
-        for name in refused:
+        refused = [] if rule.everywhere else list(rule.refused(names))
+        aborting += [
+            name for refusal, some in refused if refusal.aborts for name in some if name not in found
+        ]
+        for name in names if rule.everywhere else {name for _, some in refused for name in some}:
             found.setdefault(name, []).extend(rule.reasons(nodes[name]))
+    for name in sorted(aborting)[:1]:
+        stops = Reason(found[name][0].rule, f"it would fit, but the scheduler stops at the error on {name}")
+        found = {each: [stops] for each in names} | found
     return dict(sorted(found.items()))
 
 

@@ -31,8 +31,16 @@ from extender.util.errors import BadInput
 
 MAX_MANIFEST_BYTES = 256 * MIB
 
-_POLICIES: tuple[kinds.AnyKind, ...] = (kinds.LIMIT_RANGES, kinds.QUOTAS, kinds.AUTOSCALERS, kinds.BUDGETS)
-_CLASSES: tuple[kinds.AnyKind, ...] = (kinds.PRIORITY_CLASSES, kinds.RUNTIME_CLASSES, kinds.DEVICE_CLASSES)
+_POLICIES: tuple[kinds.AnyKind, ...] = (
+    *(kinds.LIMIT_RANGES, kinds.QUOTAS, kinds.AUTOSCALERS, kinds.BUDGETS),
+    *(kinds.DEVICE_CLAIMS, kinds.CLAIM_TEMPLATES, kinds.TAINT_RULES),
+)
+_CLASSES: tuple[kinds.AnyKind, ...] = (
+    kinds.PRIORITY_CLASSES,
+    kinds.RUNTIME_CLASSES,
+    kinds.DEVICE_CLASSES,
+    kinds.SLICES,
+)
 _OTHERS: tuple[kinds.AnyKind, ...] = (kinds.NAMESPACES, *_CLASSES, *kinds.STORAGE, *_POLICIES)
 _SUPPORTING = {kind.name: kind for kind in _OTHERS}
 _SHAPES: dict[str, type[RawWorkload | RawCronJob | RawReplicationController]] = {

@@ -20,11 +20,12 @@ _READ |= {*IS_DEFAULT, RESTARTED_AT}
 _READ_PREFIXES = (ANNOTATION_PREFIX, TOLERATION_PREFIX)
 _DROPPED = frozenset(
     {
-        *("command", "args", "httpHeaders", "managedFields", "message"),
+        *("command", "args", "httpHeaders", "managedFields", "message", "data", "networkData"),
         *("volumeAttributes", "options", "mountOptions", "parameters", "attachmentMetadata", "repository"),
     }
 )
 _USERS_KEYS = frozenset({"labels", "matchLabels", "nodeSelector", "nodeLabels", "disruptedPods"})
+_USERS_KEYS |= {"attributes", "capacity", "consumedCapacity", "counters", "requests"}
 """Maps whose keys may be any word."""
 _OUR_FILES = ("extender.yaml", "scheduler.yaml")
 

@@ -14,8 +14,13 @@ from extender.model.kinds import (
     ATTACHMENTS,
     BUDGETS,
     CAPACITIES,
+    CLAIM_TEMPLATES,
     CSI_DRIVERS,
     CSI_NODES,
+    DEVICE_CLAIMS,
+    DEVICES,
+    SLICES,
+    TAINT_RULES,
     WHAT_IF_KINDS,
     AnyKind,
 )
@@ -132,9 +137,24 @@ def _note_gaps(loaded: Loaded, counts: Counter[str], cluster: Store) -> None:
     for kind in ALL_KINDS:
         is_empty = not loaded.names_every_gap and _is_likely_empty(kind, loaded.listed)
         cluster.set_read(kind, kind.name in loaded.listed or is_empty)
+    if not loaded.names_every_gap:
+        _note_device_gaps(loaded, cluster)
     if "kube-system" in cluster.namespaces:  # so all were asked for, and any other has been deleted
         for name in cluster.namespaces.lacking(pod for pod in cluster.pods.values() if pod.version):
             cluster.put(Namespace.gone(name))
+
+
+def _note_device_gaps(loaded: Loaded, cluster: Store) -> None:
+    """Whoever asked for one of these kinds asked for all, unless a running pod shows otherwise."""
+    cluster.set_read(TAINT_RULES, True)
+    if loaded.listed.isdisjoint(kind.name for kind in (SLICES, DEVICE_CLAIMS, CLAIM_TEMPLATES)):
+        return
+    used = [each for pod in cluster.pods.values() if pod.node for each in pod.device_claims]
+    for kind in DEVICES:
+        exists = kind is not TAINT_RULES and any(
+            each.template or kind is not CLAIM_TEMPLATES for each in used
+        )
+        cluster.set_read(kind, kind.name in loaded.listed or not exists)
 
 
 def _is_likely_empty(kind: AnyKind, present: Collection[str]) -> bool:

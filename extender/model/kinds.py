@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Generic, Protocol, TypeVar
 
-from extender.model import owner, storage
+from extender.model import device_claim, devices, owner, storage
 from extender.model.autoscaler import Autoscaler, RawAutoscaler, parse_autoscaler
 from extender.model.budget import Budget, RawBudget, parse_budget
 from extender.model.claim import Claim, RawClaim, parse_claim
@@ -85,15 +85,35 @@ PRIORITY_CLASSES = Kind(
 BUDGETS = Kind("PodDisruptionBudget", ("policy/v1",), RawBudget, Budget, parse_budget)
 _KUEUE = ("kueue.x-k8s.io/v1beta2", "kueue.x-k8s.io/v1beta1")
 FLAVORS = Kind("ResourceFlavor", _KUEUE, RawFlavor, Flavor, parse_flavor, optional=True)
-DEVICE_CLASSES = Kind(
-    "DeviceClass",
-    ("resource.k8s.io/v1",),
-    RawDeviceClass,
-    DeviceClass,
-    parse_device_class,
-    serves="extended resources from devices",
-    optional=True,
+
+
+def _of_devices(
+    name: str, shape: type[Shape], record: type[R], parse: Callable[[object], R], *older: str
+) -> Kind[R]:
+    versions = tuple(f"resource.k8s.io/{each}" for each in ("v1", *older))
+    return Kind(name, versions, shape, record, parse, "devices", optional=True)
+
+
+DEVICE_CLASSES = _of_devices("DeviceClass", RawDeviceClass, DeviceClass, parse_device_class)
+SLICES = _of_devices("ResourceSlice", devices.RawSlice, devices.Slice, devices.parse_slice)
+DEVICE_CLAIMS = _of_devices(
+    "ResourceClaim", device_claim.RawDeviceClaim, device_claim.DeviceClaim, device_claim.parse_device_claim
 )
+CLAIM_TEMPLATES = _of_devices(
+    "ResourceClaimTemplate",
+    device_claim.RawClaimTemplate,
+    device_claim.ClaimTemplate,
+    device_claim.parse_claim_template,
+)
+TAINT_RULES = _of_devices(
+    "DeviceTaintRule",
+    devices.RawTaintRule,
+    devices.TaintRule,
+    devices.parse_taint_rule,
+    "v1beta2",
+    "v1alpha3",
+)
+DEVICES: tuple[AnyKind, ...] = (DEVICE_CLASSES, SLICES, DEVICE_CLAIMS, CLAIM_TEMPLATES, TAINT_RULES)
 
 
 def _of_storage(name: str, shape: type[Shape], record: type[R], parse: Callable[[object], R]) -> Kind[R]:
@@ -146,7 +166,7 @@ OWNERS: dict[str, AnyKind] = {
 KINDS: tuple[AnyKind, ...] = (
     *(NODES, NAMESPACES, RUNTIME_CLASSES, PRIORITY_CLASSES, BUDGETS, FLAVORS, PODS),
     *STORAGE,
-    DEVICE_CLASSES,
+    *DEVICES,
     SERVICES,
     *OWNERS.values(),
 )

@@ -7,6 +7,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from extender.model.container import WHOLE_POD, Demand, RawContainerStatus, RawResources, demand_of
+from extender.model.device_claim import Allocation, PodClaim, RawPodClaim, parse_pod_claims
 from extender.model.labels import ANNOTATION_PREFIX, FLAVOR, Labels, shared_labels, shared_text
 from extender.model.membership import Membership, membership_of
 from extender.model.mounts import Mounts, parse_mounts
@@ -43,6 +44,7 @@ class RawStatus(Shape):
     init_container_statuses: list[RawContainerStatus] | None = None
     resources: RawResources | None = None
     allocated_resources: RawQuantities | None = None
+    resource_claim_statuses: list[RawPodClaim] | None = None
 
 
 class RawPod(Shape):
@@ -95,6 +97,9 @@ class Pod(Struct, frozen=True, eq=False, gc=False, kw_only=True):
     disrupted_at: float | None
     """When it was marked for preemption or any other disruption."""
     finished: bool
+    device_claims: tuple[PodClaim, ...] = ()
+    allocations: tuple[Allocation, ...] | None = None
+    """The devices that it takes, if it was we who put it on its node."""
 
     @property
     def preempted(self) -> bool:
@@ -135,10 +140,22 @@ class Pod(Struct, frozen=True, eq=False, gc=False, kw_only=True):
     @property
     def likeness(self) -> object:
         """A key that is equal for replicas, which every rule judges alike. Valid while this record lives."""
-        return id(self.spec), id(self.labels), id(self.annotations), self.mounts, self.owner
+        return (
+            id(self.spec),
+            id(self.labels),
+            id(self.annotations),
+            self.mounts,
+            self.owner,
+            self.device_claims,
+        )
 
     def on(self, node: str) -> "Pod":
         return replace(self, node=node)
+
+    def with_new_claims(self) -> "Pod":
+        """As another pod from its template would be, before any device is allocated."""
+        claims = tuple(each._replace(claim="") if each.template else each for each in self.device_claims)
+        return replace(self, device_claims=claims, allocations=None)
 
     def is_newer_than(self, other: "Pod") -> bool:
         return (parse_integer(self.version) or 0) > (parse_integer(other.version) or 0)
@@ -194,6 +211,9 @@ def pod_from(raw: RawPod) -> Pod:
         victim=disruption.status == "True" and disruption.reason == PREEMPTED,
         disrupted_at=seconds(disruption.last_transition_time),
         finished=status.phase in ("Succeeded", "Failed"),
+        device_claims=parse_pod_claims(claims, status.resource_claim_statuses, namespace)
+        if (claims := raw.spec.resource_claims)
+        else (),
     )
 
 

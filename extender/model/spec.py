@@ -1,7 +1,7 @@
 """The scheduling side of a pod spec. Replicas share one record, and it is parsed once for all."""
 
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Literal
 from weakref import WeakValueDictionary
 
 import msgspec
@@ -16,6 +16,7 @@ from extender.model.container import (
     restarts_all_containers,
     unspecified,
 )
+from extender.model.device_claim import RawPodClaim
 from extender.model.image import with_tag
 from extender.model.labels import Labels, shared_labels
 from extender.model.mounts import RawMount
@@ -97,7 +98,7 @@ class RawSpec(RawContainers):
     preemption_policy: PreemptionPolicy | None = None
     scheduling_gates: list[RawGate] | None = None
     volumes: list[RawMount] | None = None
-    resource_claims: list[dict[str, Any]] | None = None
+    resource_claims: list[RawPodClaim] | None = None
     host_users: bool | None = None
     active_deadline_seconds: int | None = None
     termination_grace_period_seconds: int | None = None
@@ -142,8 +143,6 @@ class Spec(Struct, frozen=True, eq=False, weakref=True, kw_only=True):
     gates: tuple[str, ...]
     gang: str
     """The key of its scheduling group. The scheduler filters all of a group's pods before it binds any."""
-    has_devices: bool
-    """It has ResourceClaims, which the scheduler allocates on the node before it calls `bind`."""
     unchecked: tuple[str, ...]
     """The features that decide where the pod fits and that no rule models."""
     outsized: bool
@@ -157,7 +156,7 @@ def parse_spec(raw: RawSpec, namespace: str, labels: Labels, *, stored: bool = F
     # Left out: what differs between replicas and does not change the record.
     common = msgspec.structs.replace(raw, node_name=None, volumes=None, resource_claims=None)
     own_values = [labels.get(key) for key in _label_keys(raw, stored=stored)]
-    identity = (common, namespace, own_values, bool(raw.resource_claims), _mounted_images(raw))
+    identity = (common, namespace, own_values, _mounted_images(raw))
     try:
         encoded = dump_structs(identity)
     except UnicodeError as error:
@@ -221,7 +220,6 @@ def _parse(raw: RawSpec, namespace: str, labels: Labels, *, stored: bool, outsiz
     requests, unrequested, overflows = demand_of(raw, {})
     images = [*(each.image for each in raw.every_container()), *_mounted_images(raw)]
     unchecked = {
-        "resourceClaims": raw.resource_claims,
         "declaredFeatures": restarts_all_containers(raw) or (raw.host_network and raw.host_users is False),
         "schedulingGroup": group,
         "overflowingRequests": overflows,
@@ -252,7 +250,6 @@ def _parse(raw: RawSpec, namespace: str, labels: Labels, *, stored: bool, outsiz
         scheduler=raw.scheduler_name or DEFAULT_SCHEDULER,
         gates=tuple(gate.name for gate in raw.scheduling_gates or ()),
         gang="/".join([namespace, *filter(None, msgspec.structs.astuple(group))]) if group else "",
-        has_devices=bool(raw.resource_claims),
         unchecked=tuple(name for name, present in unchecked.items() if present),
         outsized=outsized,
     )

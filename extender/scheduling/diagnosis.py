@@ -24,6 +24,7 @@ class Diagnosis(NamedTuple):
     """The nodes on which evictions might let the pod fit."""
     crowded: set[str]
     """The resolvable nodes that lack nothing but room."""
+    aborted: Refusal | None = None
 
 
 def diagnose(pod: Pod, view: View, settings: Settings, verdicts: VerdictCache) -> Steps[Diagnosis]:
@@ -45,7 +46,7 @@ def diagnose(pod: Pod, view: View, settings: Settings, verdicts: VerdictCache) -
     }
     crowded = set(chain.from_iterable(nodes for refusal, nodes in refused.items() if refusal.resolvable))
     fitting = set(everyone.nodes).difference(*refused.values())
-    resolvable = fitting | crowded
+    resolvable, aborted = fitting | crowded, None
     for refusal, barred in others.refused(list(resolvable)):
         if first := fitting.intersection(barred):
             refused.setdefault(refusal, set()).update(first)
@@ -53,7 +54,10 @@ def diagnose(pod: Pod, view: View, settings: Settings, verdicts: VerdictCache) -
         crowded.difference_update(barred)
         if not refusal.resolvable:
             resolvable.difference_update(barred)
+    for refusal in (each for each in refused if each.aborts and others.feasible(list(refused[each]))):
+        refused[refusal] |= fitting
+        fitting, resolvable, crowded, aborted = set(), set(), set(), refusal
     ours_alone = (rule for rule in placement.rules if placement.cycle.only_we_enforce(rule.enforced))
     only_ours = {name for rule in ours_alone for name in rule.names}
     ours = {refusal for refusal in refused if refusal.rule in only_ours}
-    return Diagnosis(fitting, refused, ours, resolvable - fitting, crowded)
+    return Diagnosis(fitting, refused, ours, resolvable - fitting, crowded, aborted)

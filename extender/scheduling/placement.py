@@ -54,6 +54,23 @@ def unchecked(pod: Pod, view: View) -> list[str]:
     return [*(name for rule in RULES for name in rule.unchecked(pod, view)), *pod.spec.unchecked]
 
 
+def why_unchecked(pod: Pod, view: View) -> str:
+    """Empty where the names say it all."""
+    return "; ".join(filter(None, (rule.why_unchecked(pod, view) for rule in RULES)))
+
+
+def may_abort(pod: Pod, view: View) -> bool:
+    return any(rule.may_abort(pod, view) for rule in RULES)
+
+
+def put_on(pod: Pod, node: str, view: View) -> Pod:
+    """The pod as a what-if counts it on the node, with what it takes there."""
+    placed, others = pod.on(node), without(view, pod)
+    for rule in RULES:
+        placed = rule.takes(placed, others)
+    return placed
+
+
 def fits(pod: Pod, node: str, view: View, settings: Settings) -> bool:
     return bool(Placement.of(pod, view, settings).feasible([node]))
 

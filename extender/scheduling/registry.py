@@ -4,6 +4,7 @@ from extender.scheduling.rule import Rule
 from extender.scheduling.rules import (
     added_affinity,
     cordon,
+    devices,
     host_ports,
     max_per_domain,
     node_affinity,
@@ -18,6 +19,7 @@ from extender.scheduling.score import Score
 from extender.scheduling.scores import (
     allocation,
     balanced_allocation,
+    first_available,
     image_locality,
     node_preferences,
     pod_preferences,
@@ -38,6 +40,7 @@ RULES: tuple[type[Rule], ...] = (
     spread.TopologySpread,
     pod_affinity.PodAffinity,
     max_per_domain.MaxPerDomain,
+    devices.Devices,
 )
 
 SCORES: tuple[Score, ...] = (
@@ -49,6 +52,7 @@ SCORES: tuple[Score, ...] = (
     balanced_allocation.BALANCED_ALLOCATION,
     image_locality.IMAGE_LOCALITY,
     storage_capacity.STORAGE_CAPACITY,
+    first_available.FIRST_AVAILABLE,
 )
 
 

@@ -32,6 +32,8 @@ class Refusal(NamedTuple):
     """Evicting pods might help."""
     uncertain: bool = False
     """We cannot tell whether the rule is met, and refuse to be safe."""
+    aborts: bool = False
+    """On a node that passes every other rule, it ends the scheduler's cycle, whatever other nodes fit."""
 
 
 class Reason(NamedTuple):
@@ -206,6 +208,20 @@ class Rule(ABC):
     def reads(pod: Pod, view: View) -> Iterable[AnyKind]:
         """The kinds besides nodes and pods that the verdict rests on. We warn if one cannot be read."""
         return ()
+
+    @staticmethod
+    def may_abort(pod: Pod, view: View) -> bool:
+        """Whether one of its refusals for this pod may be one that `aborts`."""
+        return False
+
+    @staticmethod
+    def takes(pod: Pod, view: View) -> Pod:
+        """The pod with what else it would take on its node. The view does not count it yet."""
+        return pod
+
+    @staticmethod
+    def why_unchecked(pod: Pod, view: View) -> str:
+        return ""
 
     @staticmethod
     def unchecked(pod: Pod, view: View) -> Iterable[str]:

@@ -30,7 +30,7 @@ class RepellerDeparture:
 
 @dataclass(frozen=True, slots=True)
 class VolumeUserDeparture:
-    """A pod with claims or disks leaves its node, or loses its nomination."""
+    """A pod with volumes or devices leaves its node, or loses its nomination."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -71,7 +71,7 @@ class WakeIndex:
 
     def helped_by_departure(self, pod: Pod) -> Iterator[str]:
         yield from self._watching(self._on_departure, pod)
-        if pod.mounts:
+        if pod.mounts or pod.device_claims:
             yield from self._volume_users
         for term in pod.spec.anti_affinity:
             repelled = self._repellable.candidates(term.selector)[1]

@@ -118,13 +118,13 @@ class LateBinds:
                 self.end(uid)
 
     def binds_late(self, pod: Pod) -> bool:
-        if not (pod.mounts or pod.spec.gang or pod.spec.has_devices):
+        if not (pod.mounts or pod.spec.gang or pod.device_claims):
             return False
         known = self._store.current(pod.key, pod.uid)
         if pod.node or (known and known.node):
             return False
         claims = map(self._store.table(CLAIMS).get, pod.claims)
-        return bool(pod.spec.gang) or pod.spec.has_devices or not all(c and c.bound for c in claims)
+        return bool(pod.spec.gang or pod.device_claims) or not all(c and c.bound for c in claims)
 
     def _choice_will_show(self, pod: Pod) -> bool:
         """With devices alone the bind comes at once. Waiting for volumes takes at least a second."""

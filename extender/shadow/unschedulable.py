@@ -124,7 +124,7 @@ class _Unschedulable(Case):
                 if node in chosen or placement.topology_keys:
                     return True
             elif not other.unschedulable or (
-                (chosen or other.spec.has_devices)
+                (chosen or other.device_claims)
                 and Placement.of(other, scene.view, scene.settings).feasible([node])
             ):
                 return True

@@ -9,9 +9,20 @@ from msgspec import structs
 from extender.cluster.overlay import Overlay
 from extender.cluster.view import View
 from extender.model.claim import RawClaim
-from extender.model.kinds import BUDGETS, CONTROLLERS, JOBS, QUOTAS, STATEFUL_SETS, AnyKind, Record
+from extender.model.device_claim import ClaimTemplate, DeviceClaim
+from extender.model.kinds import (
+    BUDGETS,
+    CONTROLLERS,
+    DEVICE_CLAIMS,
+    JOBS,
+    QUOTAS,
+    STATEFUL_SETS,
+    AnyKind,
+    Record,
+)
 from extender.model.owner import Job, StatefulSet
 from extender.model.shape import ObjectName
+from extender.simulate.admission.admin_access import admin_rejection
 from extender.simulate.admission.object_counts import Counted, count_excesses
 from extender.simulate.admission.rejection import Refused
 from extender.simulate.admission.updates import update_rejection
@@ -121,12 +132,16 @@ def _put_policies(manifests: Manifests, namespace: str, view: Overlay, bundle: B
         record = kind.parse(structs.replace(raw, metadata=metadata))
         if (live := view.table(kind).get(record.key)) is None:
             new.add(ObjectName(kind.name, record.key))
+        elif kind is DEVICE_CLAIMS:  # it cannot be changed
+            continue
         elif kind is QUOTAS:
             record = structs.replace(record, used=live.used)
         elif kind is BUDGETS:
             record = structs.replace(
                 record, allowed=live.allowed, healthy=live.healthy, disrupted=live.disrupted
             )
+        if isinstance(record, DeviceClaim | ClaimTemplate) and (rejection := admin_rejection(record, view)):
+            bundle.refused.append(Refused(ObjectName(kind.name, record.key), rejection))
         view.put(record)
         bundle.budgets += [record.key] * (kind is BUDGETS)
     return new

@@ -1,4 +1,4 @@
-"""New nodes in a what-if. Each arrives with its daemons and its CSINode, as a real one does."""
+"""New nodes in a what-if. Each arrives with its daemons, devices and CSINode, as a real one does."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -8,12 +8,13 @@ from msgspec.structs import replace
 from extender.cluster.overlay import Overlay
 from extender.cluster.view import View
 from extender.config import Settings
+from extender.model.devices import Slice
 from extender.model.kinds import CSI_NODES
 from extender.model.node import HOSTNAME, Node
 from extender.model.pod import Pod
 from extender.model.selector import IN, NodeSelector, NodeTerm, Requirement
 from extender.model.storage import CsiNode
-from extender.scheduling.placement import fits
+from extender.scheduling.placement import fits, put_on
 from extender.scheduling.rules.cordon import CORDON_TAINT
 from extender.simulate.scheduler import Attempt
 
@@ -27,6 +28,7 @@ class NodeTemplate:
     daemons: Sequence[Pod] = ()
     """One without a node is pending, and gets onto a new node only if it fits there."""
     csi_node: CsiNode | None = None
+    slices: Sequence[Slice] = ()
 
 
 def template_of(name: str, view: View, unplaced: Iterable[Attempt] = ()) -> NodeTemplate:
@@ -45,7 +47,9 @@ def template_of(name: str, view: View, unplaced: Iterable[Attempt] = ()) -> Node
     }
     node = replace(with_cordon(view.nodes[name], cordoned=False), images=())
     in_order = sorted(daemons.values(), key=lambda pod: (not pod.node, -pod.spec.priority))
-    return NodeTemplate(node, in_order, view.table(CSI_NODES).get(name))
+    own = view.devices.on_node.get(name, set()) - view.devices.spanning
+    slices = [each for pool in sorted(own) for each in view.devices.pool(pool).slices]
+    return NodeTemplate(node, in_order, view.table(CSI_NODES).get(name), slices)
 
 
 def add_node(template: NodeTemplate, name: str, view: Overlay, settings: Settings) -> None:
@@ -54,11 +58,17 @@ def add_node(template: NodeTemplate, name: str, view: Overlay, settings: Setting
     view.put(replace(model, key=name, labels={**model.labels, **renamed}))
     if template.csi_node:
         view.put(replace(template.csi_node, key=name))
+    for each in template.slices:
+        pool = each.pool._replace(name=f"{each.pool.name}-{name}")
+        devices = tuple(replace(device, pool=pool, reach=name, taints=()) for device in each.devices)
+        view.put(replace(each, key=f"{each.key}-{name}", pool=pool, reaches=(name,), devices=devices))
     for daemon in template.daemons:
         spec = replace(daemon.spec, node_affinity=_only_on(name))
-        pod = replace(daemon, key=f"{daemon.key}-{name}", uid=f"{daemon.uid}-{name}", spec=spec)
+        pod = replace(
+            daemon.with_new_claims(), key=f"{daemon.key}-{name}", uid=f"{daemon.uid}-{name}", spec=spec
+        )
         if daemon.node or fits(pod, name, view, settings):
-            view.put(replace(pod, node=name, ready=True, starting=False, terminating=False))
+            view.put(replace(put_on(pod, name, view), ready=True, starting=False, terminating=False))
 
 
 def with_cordon(node: Node, *, cordoned: bool) -> Node:

@@ -13,10 +13,11 @@ from extender.config import Settings
 from extender.model.node import UNREACHABLE
 from extender.model.pod import Pod
 from extender.scheduling.choice import NodeChooser
+from extender.scheduling.diagnosis import diagnose
 from extender.scheduling.flavors.choice import FlavorChoice, awaits_flavor
 from extender.scheduling.flavors.planner import FlavorPlanner
 from extender.scheduling.flavors.releases import FlavorDecision
-from extender.scheduling.placement import Placement
+from extender.scheduling.placement import Placement, may_abort, put_on
 from extender.scheduling.preemption.plan import Plan, can_preempt, plan_preemption
 from extender.simulate.admission.rejection import Rejection
 from extender.simulate.disks import DiskInUse, used_away_from
@@ -42,6 +43,8 @@ class Attempt:
     """Set for as long as a disk that another node has keeps the placed pod from starting."""
     node_down: bool = False
     """It tolerates an unreachable node, and was placed there."""
+    placed: Pod | None = None
+    """The pod on its node, with what it takes there."""
 
     @property
     def evicted(self) -> tuple[Pod, ...]:
@@ -110,6 +113,7 @@ class Simulation:
         elif flavor is None or flavor.released:  # one that stays gated evicts nobody
             self._schedule(attempt, {disk.user.node for disk in disks}, preempting=preempting)
         if attempt.node:
+            attempt.placed = put_on(pod, attempt.node, self.view)
             attempt.disk_in_use = used_away_from(attempt.node, disks)
             attempt.node_down = self.view.nodes[attempt.node].has_taint(UNREACHABLE)
         self.announce(attempt)
@@ -123,7 +127,7 @@ class Simulation:
 
     def show(self, placed: Attempt) -> None:
         """Count the pod on its node, as ready if it can start."""
-        self.view.add(replace(placed.pod, node=placed.node, ready=placed.runs, starting=not placed.runs))
+        self.view.add(replace(placed.placed or placed.pod, ready=placed.runs, starting=not placed.runs))
 
     def announce(self, attempt: Attempt) -> None:
         if self._listener:
@@ -164,6 +168,9 @@ class Simulation:
         if question in self._failures:
             attempt.plan = self._failures[question]
             return
+        if among is None and self._is_aborted(pod):
+            self._failures[question] = None
+            return
         pools = [[name for name in among or nodes if name not in avoiding], among] if avoiding else [among]
         for pool in pools:
             found = result_of(self._chooser.choose(pod, pool, sample=self._sample))
@@ -179,6 +186,10 @@ class Simulation:
             attempt.node = best.node
         else:
             self._failures[question] = attempt.plan
+
+    def _is_aborted(self, pod: Pod) -> bool:
+        diagnosis = diagnose(pod, self.view, self._settings, self._chooser.verdicts)
+        return may_abort(pod, self.view) and result_of(diagnosis).aborted is not None
 
     def _kubelet_admits(self, pod: Pod) -> bool:
         node = self.view.nodes.get(pod.node)

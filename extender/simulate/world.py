@@ -17,6 +17,7 @@ from extender.model.pod import REVISION_HASH, Pod
 from extender.model.quantity import parse_integer
 from extender.model.term import PodSelector
 from extender.scheduling.choice import sample_size
+from extender.scheduling.devices.holdings import held_by
 from extender.scheduling.flavors.choice import awaits_flavor
 from extender.scheduling.wake_index import WaitingPods
 from extender.simulate.admission.names import affinity_rejection
@@ -190,10 +191,13 @@ class World:
 
     def delete(self, pod: Pod) -> None:
         queued, current = self._queue.pop(pod.uid, None), self.view.current(pod.key, pod.uid)
+        stays = current and self.cannot_end(current) and current
+        if stays and stays.allocations is None:
+            stays = replace(stays, allocations=held_by(stays, self.view))
         if current:
             self._simulation.remove(current)
-        if stays := current and self.cannot_end(current) and current:
-            # Under another UID, since the replacement takes this one. It keeps its room and its disks.
+        if stays:
+            # Under another UID, since the replacement takes this one. It keeps its room, disks and devices.
             mounts = stays.mounts and stays.mounts.without_ephemeral()
             self.view.add(
                 replace(stays, uid=f"{pod.uid} (ending)", terminating=True, ready=False, mounts=mounts)
@@ -325,7 +329,13 @@ class World:
             else pod.spec
         )
         fresh = replace(
-            pod, node="", nominated_node="", terminating=False, ready=False, spec=spec, requests=spec.requests
+            pod.with_new_claims(),
+            node="",
+            nominated_node="",
+            terminating=False,
+            ready=False,
+            spec=spec,
+            requests=spec.requests,
         )
         renew_ephemeral_claims(fresh, self.view)
         earlier = self.outcomes.get(pod.uid)

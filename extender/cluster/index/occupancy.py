@@ -7,6 +7,7 @@ from extender.cluster.index.match_counts import MatchCounts
 from extender.cluster.index.namespaces import Namespaces
 from extender.cluster.index.terms import TermIndex
 from extender.cluster.index.topology import Topology
+from extender.model.devices import PoolName
 from extender.model.node import Namespace, Node
 from extender.model.pod import Pod
 from extender.model.quantity import Amounts
@@ -29,6 +30,7 @@ class Occupancy:
         self.nominees: dict[str, set[Pod]] = {}
         self.priorities: dict[int, int] = {}
         self.claim_users: dict[str, set[Pod]] = {}
+        self.takers: dict[str | PoolName, set[Pod]] = {}
         self.mounted: dict[str, int] = {}
         self._residents: dict[str, dict[str, Pod]] = {}
         self._used: dict[str, dict[str, int]] = {}
@@ -58,6 +60,10 @@ class Occupancy:
             bump(self.mounted, pod.node, sign * pod.mounts.count)
             for claim in pod.mounts.claims:
                 file_under(self.claim_users, claim, pod, sign)
+        for allocation in pod.allocations or ():
+            file_under(self.takers, allocation.claim, pod, sign)
+            for use in allocation.uses:
+                file_under(self.takers, use.pool, pod, sign)
         bump(self.priorities, pod.spec.priority, sign)
         if node := self._nodes.get(pod.node):
             self._count(pod, node, sign)

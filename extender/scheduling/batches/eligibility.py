@@ -3,6 +3,7 @@
 from extender.cluster.view import View
 from extender.model.kinds import CLAIMS
 from extender.model.pod import Pod
+from extender.scheduling.devices.needs import wants_devices
 from extender.scheduling.placement import unchecked
 from extender.scheduling.scheduler_message import filter_failed, unmodelled_reasons, was_gated
 
@@ -18,11 +19,13 @@ def is_untried(pod: Pod) -> bool:
 
 def is_plain(pod: Pod) -> bool:
     """Nothing in the pod itself needs a step of the scheduler's that a batch lacks."""
-    return not (pod.spec.unchecked or pod.spec.outsized) and _GANG_LABELS.isdisjoint(pod.labels)
+    return not (pod.spec.unchecked or pod.spec.outsized or pod.device_claims) and _GANG_LABELS.isdisjoint(
+        pod.labels
+    )
 
 
 def can_judge_fully(pod: Pod, view: View) -> bool:
-    if not is_plain(pod) or unchecked(pod, view):
+    if not is_plain(pod) or wants_devices(pod, view) or unchecked(pod, view):
         return False
     if pod.scheduling_failure and unmodelled_reasons(pod.scheduling_failure):
         return False

@@ -11,6 +11,7 @@ from extender.cluster.index.counts import bump, file_under
 from extender.cluster.overlay import Overlay
 from extender.cluster.view import View
 from extender.model.pod import Pod
+from extender.scheduling.placement import put_on
 
 _Domain = tuple[str, str]
 
@@ -32,8 +33,14 @@ class AssumedPods:
         labels = self.view.nodes[node].labels
         self._domains_of[pod.uid] = {(key, labels[key]) for key in keys if key in labels}
         self._file(pod.uid, 1)
-        self.pods[pod.uid] = placed = pod.on(node)
+        self.pods[pod.uid] = placed = put_on(pod, node, self.view)
         self.view.add(placed)
+
+    def take_again(self, pod: Pod) -> None:
+        """It still fits, but a real pod may have got the very devices that it had."""
+        if pod.allocations:
+            self.pods[pod.uid] = placed = put_on(pod, pod.node, self.view)
+            self.view.add(placed)
 
     def forget(self, uid: str) -> Pod | None:
         """Returns the pod if it was assumed."""

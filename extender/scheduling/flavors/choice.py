@@ -14,6 +14,7 @@ from extender.model.pod import Pod
 from extender.model.selector import NodeSelector, NodeTerm
 from extender.model.toleration import untolerated
 from extender.scheduling.claims import PodClaims
+from extender.scheduling.devices.needs import Needs, wants_devices
 from extender.scheduling.flavors.groups import GroupProblem
 from extender.scheduling.live_class import missing_tolerations, runtime_of
 from extender.scheduling.rule import Cycle
@@ -117,8 +118,14 @@ def _objection(cycle: Cycle, flavor: Flavor) -> str | None:
 
 
 def _new_node_could_help(pod: Pod, view: View, flavor: Flavor) -> bool:
-    """Not while a claim is unusable, nor if a volume is out of the flavor's reach."""
+    """Not while a claim is unusable, nor if a volume or a device is out of the flavor's reach."""
     claims, labels = PodClaims(pod, view), flavor.node_labels
+    if wants_devices(pod, view):
+        needs = Needs(pod, view)
+        if needs.problems or any(
+            isinstance(reach, str) for each in needs.allocated for reach in each.reaches
+        ):
+            return False
     return not claims.problems and all(
         any(_may_reach(each, labels) for each in (reach.affinity, reach.migrated or reach.affinity))
         and all(labels[key] in values for key, values in reach.zones if key in labels)

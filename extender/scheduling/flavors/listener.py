@@ -6,6 +6,7 @@ from itertools import chain
 
 from extender.cluster.view import View
 from extender.config import Settings
+from extender.model.device_claim import DeviceClaim
 from extender.model.kinds import FLAVORS, KINDS, NODES, PODS, AnyKind, Record
 from extender.model.node import Node
 from extender.model.pod import Pod
@@ -80,6 +81,9 @@ class BacklogListener:
         backlog, record = self._backlog, after or before
         if not backlog.tracked:
             return
+        if isinstance(after, DeviceClaim) and after.allocation:
+            for node in (each for each in after.allocation.reaches if isinstance(each, str)):
+                self._assumed.disturb(node)
         if kind is FLAVORS and after:  # its labels may show that a pod was never released into it
             for pod in [each for each in backlog.tracked.values() if not self._concerns_us(each)]:
                 backlog.untrack(pod)

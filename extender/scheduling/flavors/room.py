@@ -60,6 +60,7 @@ class Room:
                 yield None
             elif Placement.of(pod, self.view, self._settings).feasible([pod.node]):
                 self.debits.pop(pod.uid, None)
+                self.assumed.take_again(pod)
                 yield None
             elif self._may_preempt(pod) and (plan := result_of(self._evictions(pod, [pod.node]))).best:
                 self.debits[pod.uid] = plan.debits
@@ -156,4 +157,5 @@ def _needs(pod: Pod) -> object:
         frozenset(spec.node_selector.items()),
         spec.node_affinity,
         spec.tolerations,
+        tuple(each.template or each.claim for each in pod.device_claims),
     )

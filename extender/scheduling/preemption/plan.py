@@ -10,7 +10,7 @@ from extender.cluster.view import View
 from extender.config import Settings
 from extender.model.kinds import BUDGETS, PRIORITY_CLASSES, AnyKind
 from extender.model.pod import Pod
-from extender.scheduling.placement import warm_up
+from extender.scheduling.placement import unchecked, warm_up
 from extender.scheduling.preemption.candidate import Candidate, Proposal, VictimChooser
 from extender.scheduling.preemption.patience import Delay, delay_of
 from extender.scheduling.preemption.protection import SYSTEM_CRITICAL, Protection
@@ -62,13 +62,15 @@ def plan_preemption(
 ) -> Steps[Plan]:
     """Reviews the scheduler's proposals and searches the nodes. If none will do, searches the fallback."""
     yield from warm_up(pod, view, settings)
-    planner = _Planner(pod, view, settings, now)
+    planner, was_unchecked = _Planner(pod, view, settings, now), unchecked(pod, view)
     for _ in planner.review(iter((proposals or {}).items())):
         yield
     if can_preempt(pod, view):
         yield from planner.search(nodes)
         if not planner.plan.evictions:
             yield from planner.search(fallback)
+    if unchecked(pod, view) and not was_unchecked:  # a rule gave up on the way, and passed nodes unseen
+        planner.plan.evictions.clear()
     if settings.preemption.disruption_budgets == "strict":
         planner.keep_within_budgets()
     return planner.plan

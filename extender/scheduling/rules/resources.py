@@ -5,12 +5,11 @@ from functools import cached_property, partial
 from itertools import filterfalse, islice
 
 from extender.cluster.index.counts import summed
-from extender.cluster.view import View
-from extender.model.device_class import IMPLICIT_PREFIX
 from extender.model.kinds import DEVICE_CLASSES
 from extender.model.node import Node
 from extender.model.pod import Pod
 from extender.model.quantity import Amounts, format_amount
+from extender.scheduling.devices.needs import served_by_devices
 from extender.scheduling.rule import Audited, Cycle, Reason, Refusal, Refused, Rule, Shortfall
 from extender.scheduling.triggers import Edit, Trigger
 
@@ -34,13 +33,9 @@ class Resources(Rule):
             self._requests = {
                 name: amount for name, amount in self._requests.items() if not profile.ignores(name)
             }
-        self._by_devices = _served_by_devices(self.pod, self.view)
+        self._by_devices = frozenset(served_by_devices(self.pod, self.view))
         self.cache_key = frozenset(self._requests.items()), self._by_devices
         self.cost = 1 + len(self._requests) // 8
-
-    @staticmethod
-    def unchecked(pod: Pod, view: View) -> Iterable[str]:
-        return ["extendedResources"] if _served_by_devices(pod, view) else ()
 
     @staticmethod
     def triggers(cycle: Cycle) -> Iterable[Trigger]:
@@ -103,15 +98,6 @@ class Resources(Rule):
     @cached_property
     def _must_be_advertised(self) -> list[str]:
         return [name for name in self._requests if name not in self._by_devices]
-
-
-def _served_by_devices(pod: Pod, view: View) -> frozenset[str]:
-    """The pod's extended resources that a node which does not advertise them may still have devices for."""
-    extended = [name for name in pod.spec.requests if "/" in name]
-    if not extended:
-        return frozenset()
-    named = {each.extended_resource for each in view.table(DEVICE_CLASSES).values()}
-    return frozenset(name for name in extended if name in named or name.startswith(IMPLICIT_PREFIX))
 
 
 def _amount_of(resource: str, pod: Pod) -> int:

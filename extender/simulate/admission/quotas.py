@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from extender.cluster.view import View
 from extender.model.claim import Claim
-from extender.model.kinds import CLAIMS, LIMIT_RANGES, PODS, QUOTAS
+from extender.model.device_claim import MOST_PER_CLAIM
+from extender.model.kinds import CLAIM_TEMPLATES, CLAIMS, LIMIT_RANGES, PODS, QUOTAS
 from extender.model.labels import Labels
 from extender.model.pod import Pod
 from extender.model.quantity import UNIT, format_amount
@@ -85,12 +86,27 @@ class Quotas:
     def _charges(self, pod: Pod, claims: Collection[Claim]) -> Iterator[tuple[Quota, Counter[str]]]:
         for quota in self._by_namespace.get(pod.namespace, ()):
             if quota.scopes.matches(_scopes(pod)):
-                yield (
-                    quota,
-                    _limited_by(
-                        quota, _of_pod(pod) + _of_claims(() if quota.scopes.requirements else claims)
-                    ),
+                made = (
+                    Counter[str]()
+                    if quota.scopes.requirements
+                    else _of_claims(claims) + self._of_devices(pod)
                 )
+                yield quota, _limited_by(quota, _of_pod(pod) + made)
+
+    def _of_devices(self, pod: Pod) -> Counter[str]:
+        """For the claims from its templates. Each class is charged the most that an alternative may take."""
+        total: Counter[str] = Counter()
+        for template in filter(
+            None, (self._view.table(CLAIM_TEMPLATES).get(c.template) for c in pod.device_claims)
+        ):
+            total["count/resourceclaims.resource.k8s.io"] += UNIT
+            for alternatives in template.spec.requests:
+                most: Counter[str] = Counter()
+                for each in alternatives:
+                    name = f"{each.device_class}.deviceclass.resource.k8s.io/devices"
+                    most[name] = max(most[name], (each.count or MOST_PER_CLAIM) * UNIT)
+                total.update(most)
+        return total
 
     def _unspecified(self, quota: Quota, pod: Pod) -> str:
         counted = {name if "." in name else f"requests.{name}" for name in quota.hard}
@@ -122,7 +138,7 @@ class Quotas:
         )
         for pod in in_namespace(self._base, PODS, namespace):
             if quota.scopes.matches(_scopes(pod)):
-                total.update(_of_pod(pod))
+                total.update(_of_pod(pod) + self._of_devices(pod))
         return total
 
 
