@@ -7,9 +7,13 @@ from tests.lab.random_change import Change
 from tests.lab.seeds import seeds
 
 SURE = {
-    245: "yes",  # a paused Deployment
-    222: "yes",  # nothing has changed, and a node is dead
-    221: "no",  # a StatefulSet waits on the pod of a bad revision
+    33: "yes",  # an upgrade
+    1: "no",  # an upgrade that a budget blocks
+    34: "no",  # an outage takes a StatefulSet's zone
+    14: "yes",  # a release with hooks
+    5: "yes",  # a paused Deployment, and a quota that allows its neighbour
+    85: "no",  # a quota on an extended resource
+    21: "no",  # a StatefulSet waits on the pod of a bad revision
 }
 """The answer for each seed. For these, it does not depend on where the pods start out."""
 
