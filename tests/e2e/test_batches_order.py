@@ -6,33 +6,23 @@ import pytest
 
 from tests.lab import volumes
 from tests.lab.burst_rig import GANG, NODES, SLOT, SLOTS, WEB, placed_by_batches, replicas, small_cluster
+from tests.lab.devices import device_claim, using
 from tests.lab.fault_proxy import delay
 from tests.lab.history import is_victim
 from tests.lab.modes import WITH_BATCHES, WITH_PLUGINS_ON
-from tests.lab.objects import ZONE, manifest, pod, priority_class, term
+from tests.lab.objects import ZONE, pod, priority_class, term
 from tests.lab.story_checks import name, was_judged
 from tests.lab.story_player import make_pods_retry
 from tests.lab.waiting import wait_for
 
 ROOM = SLOTS * len(NODES)
 PRIORITIES = {"polite": 1000, "modest": 500, None: 0}
-RESOURCE_CLAIMS = "/apis/resource.k8s.io/v1/namespaces/default/resourceclaims"
 
 
 @pytest.fixture(autouse=True)
 def cluster(api):
     waiting = [priority_class(c, value, preemptionPolicy="Never") for c, value in PRIORITIES.items() if c]
     api.create_all([*small_cluster(), *waiting, priority_class("high", 2000), priority_class("top", 5000)])
-
-
-@pytest.fixture
-def resource_claim(api):
-    """It asks for no device, so it needs no driver. Older releases lack the kind, so no wipe removes it."""
-    api.request("POST", RESOURCE_CLAIMS, manifest("resource.k8s.io/v1", "ResourceClaim", "device", spec={}))
-    yield {"name": "device", "resourceClaimName": "device"}
-    path, merge = f"{RESOURCE_CLAIMS}/device", "application/merge-patch+json"
-    api.request("PATCH", path, {"metadata": {"finalizers": None}}, content_type=merge)
-    api.request("DELETE", path)
 
 
 @WITH_BATCHES
@@ -97,13 +87,14 @@ def test_room_that_comes_free_goes_to_the_important_pods_that_waited(api, bursts
 
 
 @WITH_BATCHES
-def test_pods_that_stay_with_the_scheduler_keep_their_places(api, bursts, resource_claim, mode):
+def test_pods_that_stay_with_the_scheduler_keep_their_places(api, bursts, mode):
+    api.create(device_claim("device") | {"spec": {}})  # it asks for nothing, so it needs no driver
     api.create_all([volumes.storage_class("late"), volumes.claim("data", "late")])
     bursts.start(mode)
     own = {"app": "special"}
     special = [
         pod("in-gang", own | GANG, **SLOT),
-        pod("with-device", own, resourceClaims=[resource_claim], **SLOT),
+        pod("with-device", own, **using("device"), **SLOT),
         pod("with-claim", own, claims=["data"], **SLOT),
     ]
     queue = replicas(ROOM + 10, **SLOT)

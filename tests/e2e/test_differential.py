@@ -57,10 +57,6 @@ def test_verdicts_and_scores_are_stocks(lab, api, seed):
 def test_verdicts_on_volumes_are_stocks(lab, api, seed):
     dice = VolumeDice(seed)
     for each in dice.surroundings():
-        if each["kind"] == "CSINode":
-            each["metadata"]["annotations"] = {
-                "storage.alpha.kubernetes.io/migrated-plugins": "kubernetes.io/aws-ebs"
-            }
         if api.create(each)["metadata"]["name"].startswith("free-") and dice.chance(0.9):
             api.patch(
                 each["kind"],

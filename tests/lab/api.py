@@ -26,6 +26,8 @@ NAMESPACED = {
     "PodDisruptionBudget": "apis/policy/v1",
     "PersistentVolumeClaim": "api/v1",
     "CSIStorageCapacity": "apis/storage.k8s.io/v1",
+    "ResourceClaim": "apis/resource.k8s.io/v1",
+    "ResourceClaimTemplate": "apis/resource.k8s.io/v1",
     "LimitRange": "api/v1",
     "ResourceQuota": "api/v1",
     "ConfigMap": "api/v1",
@@ -45,6 +47,8 @@ CLUSTER_SCOPED = {
     "CSINode": "apis/storage.k8s.io/v1",
     "CSIDriver": "apis/storage.k8s.io/v1",
     "VolumeAttachment": "apis/storage.k8s.io/v1",
+    "DeviceClass": "apis/resource.k8s.io/v1",
+    "ResourceSlice": "apis/resource.k8s.io/v1",
     "PriorityClass": "apis/scheduling.k8s.io/v1",
     "RuntimeClass": "apis/node.k8s.io/v1",
     "ClusterRole": _RBAC,
@@ -119,7 +123,7 @@ class Api:
 
     def find(self, kind, name, namespace="default"):
         """Like `get`, but None if it does not exist."""
-        return _unless_missing(self.get, kind, name, namespace)
+        return unless_missing(self.get, kind, name, namespace)
 
     def list(self, kind, namespace=None, **query):
         """Across all namespaces unless one is given. Items carry their kind, as kubectl prints them."""
@@ -153,7 +157,7 @@ class Api:
 
     def delete(self, kind, name, namespace="default", body=None, **query):
         """Returns None if it was already gone."""
-        return _unless_missing(self.request, "DELETE", path_of(kind, name, namespace), body, **query)
+        return unless_missing(self.request, "DELETE", path_of(kind, name, namespace), body, **query)
 
     def token(self, service_account, namespace="default"):
         path = path_of("ServiceAccount", service_account, namespace, "token")
@@ -197,7 +201,7 @@ def concurrently(function, items):
         return list(pool.map(function, items))
 
 
-def _unless_missing(call, *args, **query):
+def unless_missing(call, *args, **query):
     try:
         return call(*args, **query)
     except ApiError as error:

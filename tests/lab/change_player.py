@@ -20,7 +20,7 @@ from tests.lab.waiting import wait_for
 
 CONTROLLERS = (
     *("deployment", "replicaset", "statefulset", "daemonset", "job", "disruption", "ephemeral-volume"),
-    *("nodelifecycle", "taint-eviction-controller"),
+    *("nodelifecycle", "taint-eviction-controller", "resourceclaim-controller"),
 )
 WITHOUT_HEARTBEATS = (
     "--node-monitor-grace-period=1h",

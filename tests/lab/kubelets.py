@@ -27,19 +27,21 @@ class Kubelets:
         def at_rest():
             nonlocal tended
             pods = self._api.list("Pod")
-            if _state(pods) != tended:
-                tended = _state(pods)
+            if self._state(pods) != tended:
+                tended = self._state(pods)
                 self._tend(pods)
                 return False
             for each in filter(is_live, pods):
                 pod = record(each)
                 assert pod.node or (pod.scheduling_failure and not pod.nominated_node), f"{pod.key} is queued"
+            live = {each["metadata"]["uid"] for each in pods}
+            assert all(uid in live for claim, uid in self._reservations()), "a claim has yet to be freed"
             is_at_rest(self._lab, also)
             [scheduler] = self._lab.running("scheduler")
             assert not scheduler.metrics_by("scheduler_goroutines", "operation").get("binding"), (
                 "a bind waits"
             )
-            return _state(pods := self._api.list("Pod")) == tended and pods
+            return self._state(pods := self._api.list("Pod")) == tended and pods
 
         return wait_for(at_rest, timeout=90)
 
@@ -78,6 +80,17 @@ class Kubelets:
             self._api.patch(
                 "ResourceQuota", quota["metadata"]["name"], {"status": status}, subresource="status"
             )
+
+    def _reservations(self):
+        claims = self._api.list("ResourceClaim")
+        return {
+            (c["metadata"]["name"], each["uid"])
+            for c in claims
+            for each in c["status"].get("reservedFor", ())
+        }
+
+    def _state(self, pods):
+        return self._reservations(), set(map(_summary, pods))
 
     def _used(self, name):
         counted = {"count/replicasets.apps": "ReplicaSet", "count/deployments.apps": "Deployment"}
@@ -141,13 +154,11 @@ def app_of(pod):
     return pod["metadata"]["name"].partition("-")[0]
 
 
-def _state(pods):
-    return {
-        (
-            each["metadata"]["uid"],
-            each["spec"].get("nodeName"),
-            each["status"]["phase"],
-            "deletionTimestamp" in each["metadata"],
-        )
-        for each in pods
-    }
+def _summary(pod):
+    metadata = pod["metadata"]
+    return (
+        metadata["uid"],
+        pod["spec"].get("nodeName"),
+        pod["status"]["phase"],
+        "deletionTimestamp" in metadata,
+    )

@@ -19,7 +19,8 @@ class Oracle:
     A spy extender sees the nodes that stock accepts, and refuses every bind.
     """
 
-    def __init__(self, lab, plugin_config=()):
+    def __init__(self, lab, plugin_config=(), flags=()):
+        self._flags = flags
         self._plugin_config = list(plugin_config)
         self._lab = lab
         self._offered = {}
@@ -44,7 +45,7 @@ class Oracle:
         spy = {"urlPrefix": url, "filterVerb": "filter", "bindVerb": "bind", "nodeCacheCapable": True}
         config = scheduler_config.stock(spy, disabled=["DefaultPreemption"])
         config["profiles"][0]["pluginConfig"] = self._plugin_config
-        self._scheduler = self._lab.scheduler(config, flags=["--vmodule=schedule_one=10"])
+        self._scheduler = self._lab.scheduler(config, flags=["--vmodule=schedule_one=10", *self._flags])
         return self
 
     def __exit__(self, *_):

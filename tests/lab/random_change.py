@@ -26,7 +26,8 @@ class Change:
         parts = dice.sample(list(_PARTS), dice.choice((1, 2, 2))) if "apply" in self.kind else []
         self.cluster = RandomCluster(
             dice,
-            also=["dead node"] * ("new daemons" in parts and dice.random() < 0.5),
+            also=["dead node"] * ("new daemons" in parts and dice.random() < 0.5)
+            + ["devices"] * ("more devices" in parts),
             without=["dead node"] * (self.kind in ("outage", "deleted")),
         )
         self.traits = {self.kind, *parts, *self.cluster.traits}
@@ -92,6 +93,12 @@ class Change:
     def _new_daemons(self):
         return [revised(self.cluster.agent, cpu=self._dice.choice((None, None, 1)))]
 
+    def _more_devices(self):
+        return [
+            revised(self.cluster.device_app(name))
+            for name in self._dice.sample(("gpu", "infer"), self._dice.randint(1, 2))
+        ]
+
     def _hooks(self):
         dice = self._dice
         made = {
@@ -140,6 +147,7 @@ _PARTS = {
     "bad revision": Change._mended_database,
     "resumed": Change._resumed,
     "new daemons": Change._new_daemons,
+    "more devices": Change._more_devices,
     "hooks": Change._hooks,
     "object quota": Change._object_quota,
     "device quota": Change._device_quota,

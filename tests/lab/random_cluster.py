@@ -3,7 +3,7 @@
 import copy
 
 from extender.model.migration import EBS, MIGRATED_DRIVERS
-from tests.lab import volumes
+from tests.lab import devices, volumes
 from tests.lab.objects import (
     HOSTNAME,
     ZONE,
@@ -31,6 +31,7 @@ TRAITS = {
     "sidecar": 0.25,
     "namespace selector": 0.12,
     "dead node": 0.15,
+    "devices": 0.3,
 }
 """With the chance of each."""
 
@@ -58,9 +59,10 @@ class RandomCluster:
         self.surroundings = [
             *map(self._node, self.nodes),
             *self._storage(),
+            *self._devices(),
             priority_class("high", 100),
         ]
-        others = [*self._scratch_app(), *self._job()]
+        others = [*self._scratch_app(), *self._job(), *self._device_app()]
         self.budgets = [each for app in (*self.apps, self.database, *others) for each in self._budgets(app)]
         bare = [pod("bare", node=dice.choice(list(self.nodes)), cpu="100m")] * ("bare pod" in self.traits)
         self.workloads = [*self.apps, self.database, *others, *bare]
@@ -129,6 +131,26 @@ class RandomCluster:
             yield from (claim, volumes.in_tree(volume) if migrated else volume)
         for name in self.nodes if migrated else ():
             yield volumes.csi_node(name, 5, MIGRATED_DRIVERS[EBS], migrated=[EBS])
+
+    def device_app(self, name):
+        claim = self._dice.choice(
+            (devices.from_template(),) * 3 + (devices.from_template("pair"), devices.using("ours"))
+        )
+        unavailable = self._dice.choice((0, 1))
+        return deployment(
+            name, self._dice.randint(1, 3), cpu="100m", unavailable=unavailable, **claim, **self._ending()
+        )
+
+    def _device_app(self):
+        return [self.device_app("gpu")] if "devices" in self.traits else []
+
+    def _devices(self):
+        if "devices" in self.traits:
+            yield devices.device_class("gpu", f"{devices.ATTRIBUTES}.model == 'L4'")
+            yield from (devices.claim_template(), devices.claim_template("pair", devices.asking(count=2)))
+            yield devices.device_claim("ours")
+            for name in self._dice.sample(list(self.nodes), self._dice.randint(2, 4)):
+                yield devices.resource_slice(name, devices.gpus(self._dice.randint(1, 3), model="L4"))
 
     def _scratch_app(self):
         if "ephemeral claim" in self.traits:

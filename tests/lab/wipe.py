@@ -2,7 +2,7 @@
 
 from base64 import b64encode
 
-from tests.lab.api import CLUSTER_SCOPED, NAMESPACED, concurrently, path_of
+from tests.lab.api import CLUSTER_SCOPED, NAMESPACED, concurrently, path_of, unless_missing
 from tests.lab.waiting import wait_for
 
 _BUILT_IN_NAMES = ("system-", "kube-apiserver-", "extension-apiserver-", "apiserver-")
@@ -28,7 +28,7 @@ def wipe(plane):
         wait_for(lambda kind=kind: not api.list(kind, resourceVersion=0), f"every {kind} to go")
     # Custom resources go with their definition.
     kinds = [kind for kind in [*NAMESPACED, *CLUSTER_SCOPED] if kind not in {"ResourceFlavor", *_NUMEROUS}]
-    found = concurrently(lambda kind: api.list(kind, **_SKIP_DEFAULT_ROLES), kinds)
+    found = concurrently(lambda kind: unless_missing(api.list, kind, **_SKIP_DEFAULT_ROLES) or (), kinds)
     for of_one_kind in found:
         concurrently(lambda obj: _remove(api, obj), [obj for obj in of_one_kind if not _built_in(obj)])
     wait_for(lambda: not api.list("CustomResourceDefinition"))

@@ -1,9 +1,9 @@
 """Finds devices on one node for all of a pod's claims together: depth first, as the scheduler does."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from extender.model.device_claim import MOST_PER_CLAIM, Allocation, Constraint, Consumed, Request, Use
+from extender.model.device_claim import MOST_PER_CLAIM, Allocation, Consumed, Request, Use
 from extender.model.devices import Device
 from extender.scheduling.devices.effort import CannotJudge, Effort
 from extender.scheduling.devices.needs import Needs, Wanted
@@ -22,10 +22,14 @@ class Aborted(Exception):
 
 
 class Pick(NamedTuple):
+    slot: int
     claim: int
     request: Request
     device: Device
     share: Consumed | None
+
+    def keeps_from(self, slot: int, claim: int, request: Request) -> bool:
+        return self.slot == slot or (self.share is None and (self.claim == claim or not request.admin))
 
 
 class Search:
@@ -36,13 +40,31 @@ class Search:
         self._failures: dict[tuple[Request, int], Aborted] = {}
         """By the device's identity. They count only if the search gets that far."""
         self._picks: list[Pick] = []
+        self._counters = stock.counters.copy() if stock.counters else stock.counters
+        self._is_literal = False
+        """The outcome depends on which devices the scheduler looks at, so we take no shortcut."""
+        self._starts_over = stock.release < (1, 36)
         self.ranks = [0] * len(self._slots)
         """Once it has run, which alternative each request took."""
 
     def run(self) -> bool:
-        for request in (each for _, own in self._slots for each in own if each.count is None):
-            self._check_all(request)
-        return self._has_enough() and self._fill(0)
+        requests = [(self._wanted[claim], each) for claim, own in self._slots for each in own]
+        for _, request in requests:
+            self.candidates(request)
+            if request.count is None:
+                self._check_all(request)
+        may_abort = self._failures or any(
+            each.count is None and claim.spec.constraints for claim, each in requests
+        )
+        if not (may_abort or self._has_enough()):
+            return False
+        self._is_literal = bool(self._failures) or any(
+            claim.spec.constraints or device.shareable or not self._tolerates(request, device)
+            for claim, request in (requests if self._counters else ())
+            for device in self.candidates(request)
+            if device.counters
+        )
+        return self._fill(0)
 
     def allocations(self, node: str) -> list[Allocation]:
         found = []
@@ -80,15 +102,9 @@ class Search:
         return self._candidates[request]
 
     def has_counters_for(self, device: Device) -> bool:
-        stock, picked = self._stock, {id(each.device): each.device for each in self._picks}
-        if device.shareable and (id(device) in picked or (device.pool, device.name) in stock.held):
-            return True  # they are charged once
-        left = {name: stock.counters[device.pool, name] for name, _ in device.counters}
-        for other in (device, *(each for each in picked.values() if each.pool == device.pool)):
-            self._effort.spend(len(other.counters))
-            for name, amount in (each for each in other.counters if each[0] in left):
-                left[name] -= amount
-        return min(left.values()) >= 0
+        self._effort.spend(len(device.counters))
+        left = self._counters
+        return self._is_charged(device) or all(n <= left[device.pool, name] for name, n in device.counters)
 
     def _check_all(self, request: Request) -> None:
         for pool in self._stock.unusable[:1]:
@@ -100,18 +116,15 @@ class Search:
 
     def _has_enough(self) -> bool:
         """Spares trying every order when there are plainly too few."""
-        plain = [own[0] for _, own in self._slots if len(own) == 1]
-        short = [each for each in plain if len(self.candidates(each)) < (each.count or 1)]
-        for request in (each for _, own in self._slots if len(own) > 1 and short for each in own):
-            self.candidates(request)
-        if self._failures or (short and any(each.count is None for _, own in self._slots for each in own)):
-            return True  # whether the scheduler reaches an error depends on the order
-        rivals = [each for each in plain if not each.admin]
+        if not all(
+            any(len(self.candidates(each)) >= (each.count or 1) for each in own) for _, own in self._slots
+        ):
+            return False
+        rivals = [own[0] for _, own in self._slots if len(own) == 1 and not own[0].admin]
         devices = {id(device): device for each in rivals for device in self.candidates(each)}
-        fit = sum(each.count or 1 for each in rivals) <= len(devices) or any(
+        return sum(each.count or 1 for each in rivals) <= len(devices) or any(
             d.shareable for d in devices.values()
         )
-        return fit and not short
 
     def _fill(self, slot: int) -> bool:
         if slot == len(self._slots):
@@ -130,37 +143,58 @@ class Search:
             return self._fill(slot + 1)
         if len(self._picks) >= MOST_PER_POD:
             raise CannotJudge(f"it asks for over {MOST_PER_POD} devices")
-        claim = self._slots[slot][0]
-        constraints = [each for each in self._wanted[claim].spec.constraints if each.covers(request)]
-        self._effort.spend(5 + (len(devices) + len(self._picks)) * (1 + len(constraints)))
-        taken = {
-            id(p.device) for p in self._picks if p.share is None and (p.claim == claim or not request.admin)
-        }
-        usable = [each for each in devices if id(each) not in taken and self._may_take(request, each)]
-        if request.count is None and usable[:1] != devices[:1]:
-            return False
-        for constraint in constraints:
-            usable = self._meeting(constraint, claim, request, usable)
-            if request.count is None and usable[:1] != devices[:1]:
-                raise Aborted(f"its request {request.name} asks for all devices, and they break {constraint}")
-        if request.count is None:
-            usable = devices
-        for at, device in enumerate(usable[: max(len(usable) - count + 1, 0)]):
+        claim, wants_all = self._slots[slot][0], request.count is None
+        self._effort.spend(10 + 2 * len(devices) + len(self._picks))
+        taken = {id(p.device) for p in self._picks if p.keeps_from(slot, claim, request)}
+        suits = self._constraint_test(claim, request)
+        options = [each for each in (devices[:1] if wants_all else devices) if id(each) not in taken]
+        if not (wants_all or self._is_literal):
+            options = [
+                d for d in options if self._has_room(request, d) and self._tolerates(request, d) and suits(d)
+            ]
+            devices, options = options, options[: max(len(options) - count + 1, 0)]
+        for device in options:
             self._raise_first_failure(request, [device])
+            if not self._has_room(request, device):
+                continue
+            # The scheduler draws on the counters here, and forgets to give back if either test fails.
+            self._draw(device, 1)
+            if not self._tolerates(request, device):
+                continue
+            if not suits(device):
+                if wants_all:
+                    raise Aborted(
+                        f"its request {request.name} asks for all devices, and they break a constraint"
+                    )
+                continue
             share = self._share(request, device, self._picks) if device.shareable else None
-            self._picks.append(Pick(claim, request, device, share))
-            if self._pick(slot, request, usable[at + 1 :], count - 1):
+            self._picks.append(Pick(slot, claim, request, device, share))
+            starts_over = self._is_literal and self._starts_over and not wants_all
+            after = next(at for at, each in enumerate(devices, 1) if each is device)
+            if self._pick(slot, request, devices if starts_over else devices[after:], count - 1):
                 return True
             self._picks.pop()
-        self._raise_first_failure(request, usable)
+            if not device.shareable:
+                self._draw(device, -1)
         return False
 
-    def _may_take(self, request: Request, device: Device) -> bool:
-        if self._failures and (request, id(device)) in self._failures:
-            return True
+    def _draw(self, device: Device, sign: int) -> None:
+        for name, amount in () if self._is_charged(device) else device.counters:
+            self._counters[device.pool, name] -= sign * amount
+
+    def _is_charged(self, device: Device) -> bool:
+        """A shared device draws on counters only once."""
+        if not device.shareable:
+            return False
+        return (device.pool, device.name) in self._stock.held or any(p.device is device for p in self._picks)
+
+    def _tolerates(self, request: Request, device: Device) -> bool:
+        self._effort.spend(len(device.taints) * len(request.tolerations))
+        return not self._stock.taint_against(request, device)
+
+    def _has_room(self, request: Request, device: Device) -> bool:
         return not (
             (request.count is None and not request.admin and self._stock.is_busy(device))
-            or self._stock.taint_against(request, device)
             or (device.counters and not self.has_counters_for(device))
             or (device.shareable and self._share(request, device, self._picks) is None)
         )
@@ -174,21 +208,24 @@ class Search:
             request, device, [p.share for p in picks if p.device is device and p.share]
         )
 
-    def _meeting(
-        self, constraint: Constraint, claim: int, request: Request, devices: list[Device]
-    ) -> list[Device]:
-        name = constraint.attribute
-        seen = {
-            p.device.attributes[name]
-            for p in self._picks
-            if p.claim == claim and constraint.covers(p.request)
-        }
-        return [
-            device
-            for device in devices
-            if ((own := device.attributes.get(name)) and (not seen or (own in seen) != constraint.distinct))
-            or (self._failures and (request, id(device)) in self._failures)
+    def _constraint_test(self, claim: int, request: Request) -> Callable[[Device], bool]:
+        picks = [each for each in self._picks if each.claim == claim]
+        seen = [
+            (each, {p.device.attributes[each.attribute] for p in picks if each.covers(p.request)})
+            for each in self._wanted[claim].spec.constraints
+            if each.covers(request)
         ]
+        self._effort.spend(len(self._wanted[claim].spec.constraints) * (1 + len(picks)))
+
+        def suits(device: Device) -> bool:
+            self._effort.spend(len(seen))
+            return all(
+                (own := device.attributes.get(each.attribute))
+                and (not values or (own in values) != each.distinct)
+                for each, values in seen
+            )
+
+        return suits if seen else bool
 
     def _raise_first_failure(self, request: Request, devices: list[Device]) -> None:
         for device in devices if self._failures else ():

@@ -34,7 +34,7 @@ class Stock:
         self.counters: Counter[tuple[PoolName, str]] = Counter()
         """What is left of each."""
         self._rules = [each for each in view.table(TAINT_RULES).values() if each.taint and not each.by_class]
-        index = view.devices
+        self.release, index = view.topology.release, view.devices
         effort.spend(10 + 8 * len(index.roaming))
         pools = map(index.pool, {*index.on_node.get(node, ()), *index.roaming})
         for pool in sorted(pools, key=lambda pool: (pool.binds_late, pool.name)):
@@ -70,7 +70,7 @@ class Stock:
     def _add(self, pool: Pool, reached: set[Reach], view: View, effort: Effort) -> None:
         if not (pool.is_complete and pool.is_valid):
             self.unusable.append(pool)
-            if not pool.is_valid or view.topology.release >= (1, 35):
+            if not pool.is_valid or self.release >= (1, 35):
                 return
         effort.spend(
             len(pool.devices) * (1 + len(self._rules)) + 3 * len(view.devices.claims.get(pool.name, ()))

@@ -23,15 +23,13 @@ def waiting(reason, phase="Pending"):
 
 
 UNREADY = {"phase": "Running", "conditions": [{"type": "Ready", "status": "False"}]}
-DEVICES = refused(
-    "0/2 nodes are available: 2 cannot allocate all claims. preemption: 0/2 nodes are available."
-)
+CUSTOM = refused("0/2 nodes are available: 2 had no licence. preemption: 0/2 nodes are available.")
 CAUSES = {
     "is held by the scheduling gate example.com/approval.": {"gates": ["example.com/approval"]},
     "is held by the scheduling gates a, b.": {"gates": "ab"},
     "has never been looked at by its scheduler, batch.": {"schedulerName": "batch"},
     "has never been looked at by its scheduler, default-scheduler.": {},
-    "for a reason that we do not check: cannot allocate all claims.": {"status": DEVICES},
+    "for a reason that we do not check: had no licence.": {"status": CUSTOM},
     "has not tried again or knows": {"status": refused("0/2 nodes are available: 2 Insufficient cpu.")},
     "was failed by default-scheduler: binding rejected": {"status": refused("binding rejected")},
     "is not running (ImagePullBackOff): that is not a scheduling problem": {
@@ -49,7 +47,7 @@ CAUSES = {
 def test_a_pod_that_would_fit_and_does_not_run(snapshot, cause):
     cluster = snapshot(*NODES, pod("p", **CAUSES[cause]))
     status, line = first_line("explain", "p", *cluster)
-    unknown = CAUSES[cause].get("status") is DEVICES
+    unknown = CAUSES[cause].get("status") is CUSTOM
     assert (status, cause in line, "fits" in line) == (3 if unknown else 0, True, False)
     [entry] = answer("explain", "p", *cluster)["pods"]
     assert entry["feasible"] == ["n1", "n2"]
@@ -57,7 +55,7 @@ def test_a_pod_that_would_fit_and_does_not_run(snapshot, cause):
 
 
 def test_a_pod_that_is_held_and_fits_nowhere_is_told_both(snapshot):
-    cluster = snapshot(*NODES, pod("p", gates="a", cpu=9), pod("q", cpu=9, status=DEVICES))
+    cluster = snapshot(*NODES, pod("p", gates="a", cpu=9), pod("q", cpu=9, status=CUSTOM))
     assert first_line("explain", "p", *cluster) == (
         1,
         "default/p is held by the scheduling gate a, and fits none of 2 nodes.",

@@ -13,13 +13,12 @@ from extender.cluster.store import Store
 from extender.cluster.view import KIND_OF
 from extender.model import owner
 from extender.model.autoscaler import Autoscaler
-from extender.model.device_class import DeviceClass
 from extender.model.kinds import BUDGETS, NAMESPACES, NODES, PODS, SERVICES
 from extender.model.membership import FinishedPod
 from extender.model.term import RawTerm, parse_term
 from extender.util.codec import read_shape
 from extender.util.errors import IllegalStep
-from tests.lab import objects, random_objects
+from tests.lab import devices, objects, random_objects
 from tests.lab.flavors import resource_flavor
 from tests.lab.objects import HOSTNAME, ZONE
 from tests.lab.random_objects import NAMESPACE_LABELS, POD_LABELS, Dice
@@ -61,8 +60,21 @@ class Changes:
             groups += (owner.DaemonSet, owner.Job, owner.CronJob)
             yield from (group("shop/web", None, version) for group in groups)
             yield Autoscaler("shop/web", "Deployment shop/web", version, None)
-            yield DeviceClass("gpu", f"example.com/gpu-{version}")
+            yield from map(record, self._devices(version))
             yield FinishedPod("shop/done", None, f"flavor-{version}")
+
+    def _devices(self, version):
+        nodes = self.dice.sample(self.dice.node_names, 2)
+        yield devices.device_class(extendedResourceName=f"example.com/gpu-{version}")
+        yield devices.claim_template("one", devices.asking(count=version + 1))
+        yield objects.manifest(
+            devices.VERSION, "DeviceTaintRule", "hot", spec={"taint": objects.taint("hot")}
+        )
+        for index, name in enumerate(nodes):
+            yield devices.resource_slice(
+                name, devices.gpus(2), name=f"s{index}", pool=nodes[0], generation=version
+            )
+            yield devices.holding((f"c{index}", name), "gpu-0")[1]
 
     def _others(self, version):
         dice = self.dice

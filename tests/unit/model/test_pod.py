@@ -70,7 +70,6 @@ def test_replicas_share_their_spec_and_labels():
     ("spec", "unchecked"),
     [
         ({"claims": ["data"], "hostNetwork": True}, ()),
-        ({"resourceClaims": [{"name": "gpu"}]}, ("resourceClaims",)),
         ({"hostNetwork": True, "hostUsers": False}, ("declaredFeatures",)),
         (
             {"containers": [{"restartPolicyRules": [{"action": "RestartAllContainers"}]}]},

@@ -8,6 +8,7 @@ from extender.shadow.case import FINDINGS
 from extender.shadow.follower import Follower, ListedStore
 from tests.lab import volumes
 from tests.lab.clock import FakeClock
+from tests.lab.devices import claim_template, device_class, from_template, gpus, resource_slice
 from tests.lab.objects import (
     IMAGE,
     ZONE,
@@ -157,9 +158,18 @@ def test_gaps_are_counted():
     assert (stage.findings(), stage.counted("gap")) == ([], 2)
 
 
+def test_a_binding_to_a_node_without_a_free_device_is_found():
+    stage = Stage(device_class(), claim_template(), resource_slice("n1", gpus(1)))
+    stage.wait(40)
+    for name in ("n1", "n2"):
+        stage.bind(pod(f"on-{name}", **from_template()), name)
+    stage.wait(40)
+    assert (len(stage.findings()), stage.counted("agreed")) == (1, 1)
+
+
 def test_what_is_unchecked_is_counted():
     stage = Stage()
-    stage.bind(pod("device", resourceClaims=[{"name": "gpu"}]), "n1")
+    stage.bind(pod("gang", schedulingGroup={"podGroupName": "g"}), "n1")
     stage.fail(
         pod("barred"), "0/2 nodes are available: 2 node(s) didn't match scheduler-enforced node affinity."
     )
