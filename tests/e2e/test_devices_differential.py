@@ -40,10 +40,10 @@ def lab(gated_plane, tmp_path):
     wipe(gated_plane)
 
 
-def compare(lab, probes):
+def compare(lab, probes, gates=GATES):
     """Returns stock's verdicts."""
     api, verdicts = lab.api, []
-    with Oracle(lab, flags=[GATES]) as oracle:
+    with Oracle(lab, flags=[gates]) as oracle:
         cluster = cluster_in(api)
         put(cluster, *(each for kind in DEVICES if kind is not TAINT_RULES for each in api.list(kind.name)))
         for stored in api.create_all(probes):
@@ -51,7 +51,7 @@ def compare(lab, probes):
             verdict, name = judge(record(stored), cluster, Settings()), stored["metadata"]["name"]
             asked = json.dumps((api.find("ResourceClaim", name) or stored)["spec"])
             assert (sorted(verdict.scores), verdict.unchecked) == (verdicts[-1], []), (
-                f"{asked}\n{verdict.rejected}"
+                f"{asked}\n{[(name, each[0].message) for name, each in verdict.rejected.items()]}"
             )
             assert all(verdict.rejected.values()), "a node was refused with no reason given"
     return verdicts
@@ -61,9 +61,10 @@ def compare(lab, probes):
 def test_verdicts_on_devices_are_stocks(lab, seed):
     dice, api = DeviceDice(seed), lab.api
     holders, probes = ([f"{kind}-{i}" for i in range(n)] for kind, n in (("old", HOLDERS), ("new", PROBES)))
-    api.create_all([*dice.surroundings(), dice.fabric()])
+    api.create_all(dice.surroundings())
     api.create_all([*(dice.claim(name, small=True) for name in holders), *map(dice.claim, probes)])
-    scheduler = lab.scheduler(flags=[GATES])
+    gates = GATES if dice.consumable else GATES.replace("Capacity=true", "Capacity=false")
+    scheduler = lab.scheduler(flags=[gates])
     api.create_all([pod(name, **using(name)) for name in holders])
     wait_for(lambda: all(api.node_of(name) or api.why_pending(name) for name in holders))
     scheduler.kill()
@@ -77,6 +78,7 @@ def test_verdicts_on_devices_are_stocks(lab, seed):
             *(pod(f"sharing-{name}", **using(name)) for name in running),
             *(pod(f"plain-{count}", containers=requesting({EXTENDED: count})) for count in "123"),
         ],
+        gates,
     )
     assert running
     assert len(set(map(tuple, verdicts))) > 3

@@ -1,4 +1,4 @@
-"""Seeded random devices, and claims for them."""
+"""Seeded random devices, and claims for them. None has `distinctAttribute`, which 1.34 does not enforce."""
 
 from tests.lab import objects
 from tests.lab.devices import (
@@ -36,6 +36,13 @@ _POLICIES = [
 
 
 class DeviceDice(Dice):
+    def __init__(self, seed):
+        super().__init__(seed)
+        self.consumable = seed % 2 == 1
+        """With that feature, 1.34 checks the capacity of the wrong device in a slice, or panics. So a node
+        then has one slice of GPUs, all of one size."""
+        self._memory = None
+
     def surroundings(self):
         nodes = [
             objects.node(
@@ -50,9 +57,10 @@ class DeviceDice(Dice):
             device_class("big", own, SELECTORS[0]),
             device_class("nic", f"device.driver == '{NICS}'"),
             *(each for name in self.node_names for each in self._slices_of(name)),
+            *([] if self.consumable else [self._fabric()]),
         ]
 
-    def fabric(self):
+    def _fabric(self):
         """Devices that several nodes reach."""
         rack = {"nodeSelectorTerms": [{"matchExpressions": [expression("rack", "In", "a")]}]}
         reaches = [{"allNodes": True}, {"nodeSelector": rack}, {"nodeName": self.choice(self.node_names)}]
@@ -62,16 +70,13 @@ class DeviceDice(Dice):
         return resource_slice(None, devices, pool="fabric", perDeviceNodeSelection=True)
 
     def claim(self, name, *, small=False):
-        if self.chance(0.15):
+        if self.consumable and self.chance(0.25):
             size = self.choice([None, *({"speed": each} for each in ("500M", "2500M", "5G", "7G"))])
             return device_claim(name, asking(of="nic", capacity=size))
         if small:
             return device_claim(name, self._request(most=1))
         if self.chance(0.1):
             return device_claim(name, self._request() | {"allocationMode": "All", "count": None})
-        if self.chance(0.1):
-            distinct = [{"distinctAttribute": f"{DRIVER}/bus"}]
-            return device_claim(name, self._request(most=1), self._request(most=1), constraints=distinct)
         requests = self.some(lambda: self.some(self._request, 2) if self.chance(0.3) else self._exact(), 2)
         match = {"matchAttribute": f"{DRIVER}/{self.choice(['bus', 'model', 'fast'])}"}
         match |= self.labels({"requests": [["r0"]]}, 0.3)
@@ -85,12 +90,14 @@ class DeviceDice(Dice):
             *self.sample(SELECTORS, self.choice([0, 0, 1, 1])),
             of=self.choice(["gpu", "gpu", "gpu", "big"]),
             count=self.randint(1, most),
-            capacity={"memory": "20Gi"} if self.chance(0.08) else None,
+            capacity={"memory": "20Gi"} if self.consumable and self.chance(0.15) else None,
             tolerations=[toleration("hot")] if self.chance(0.3) else None,
         )
 
     def _slices_of(self, node):
-        if self.chance(0.5):
+        if self.consumable:
+            self._memory = self.choice(["16Gi", "40Gi"])
+        if self.consumable and self.chance(0.7):
             policy = objects.present(value="10G", requestPolicy=self.choice(_POLICIES))
             nic = device("nic", None, {"speed": policy}, allowMultipleAllocations=True)
             yield resource_slice(node, [nic], driver=NICS)
@@ -115,4 +122,10 @@ class DeviceDice(Dice):
         taints = (
             [taint("hot", effect=self.choice(["NoSchedule", "NoExecute"]))] if self.chance(0.12) else None
         )
-        return device(name, attributes, {"memory": self.choice(["16Gi", "40Gi"])}, taints=taints, **fields)
+        return device(
+            name,
+            attributes,
+            {"memory": self._memory or self.choice(["16Gi", "40Gi"])},
+            taints=taints,
+            **fields,
+        )

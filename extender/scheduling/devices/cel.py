@@ -3,7 +3,7 @@
 The library has no opaque types, so a quantity and a version are each a map with one entry.
 """
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, partial
 from typing import Any
 
@@ -14,6 +14,7 @@ from semver import Version
 from extender.model.devices import Device, qualified
 from extender.model.quantity import MAX_INT64, UNIT, thousandths
 from extender.scheduling.devices.effort import CannotJudge
+from extender.scheduling.devices.expression import with_empty_domains
 
 _Opaque = dict[str, Any]
 _BOOL, _INT, _TEXT = cel.Type.BOOL, cel.Type.INT, cel.Type.STRING
@@ -21,9 +22,8 @@ _OPAQUE = cel.Type.Map(_TEXT, _TEXT)
 
 
 class Program:
-    def __init__(self, text: str, domains: Collection[str]) -> None:
-        """A domain that a device lacks reads as empty, if it is among `domains`."""
-        self._domains = domains
+    def __init__(self, text: str) -> None:
+        text, self._errors_are_sure = with_empty_domains(text)
         try:
             self._compiled = _environment().compile(text)
         except RuntimeError as error:
@@ -35,7 +35,11 @@ class Program:
             result = self._compiled.eval(data={"device": self._input(device)}).value()
         except RuntimeError as error:
             raise CannotJudge(f"we cannot evaluate a selector: {_message(error)}") from error
-        return result if isinstance(result, bool) else _message(result)
+        if isinstance(result, bool):
+            return result
+        if not self._errors_are_sure:
+            raise CannotJudge(f"we cannot evaluate a selector: {_message(result)}")
+        return _message(result)
 
     def _input(self, device: Device) -> dict[str, object]:
         driver = device.pool.driver
@@ -45,7 +49,7 @@ class Program:
         capacity = {qualified(name, driver): _quantity(each.total) for name, each in device.capacity.items()}
         data: dict[str, object] = {"driver": driver, "allowMultipleAllocations": device.shareable}
         for section, values in (("attributes", attributes), ("capacity", capacity)):
-            data[section] = by_domain = {domain: dict[str, object]() for domain in (driver, *self._domains)}
+            data[section] = by_domain = dict[str, dict[str, object]]()
             for full_name, value in values.items():
                 domain, _, name = full_name.partition("/")
                 by_domain.setdefault(domain, {})[name] = value

@@ -42,9 +42,10 @@ def fields_read(text: str) -> tuple[tuple[Field, ...], bool]:
     return tuple(dict.fromkeys(fields)), "device" not in _SCALAR.sub("_", _MEMBER.sub("_", text))
 
 
-def domains_named(text: str) -> frozenset[str]:
-    """Any of these strings may be looked up as a domain."""
-    return frozenset(re.findall(rf"{_NAME}(?!\s+in\b)", text))
+def with_empty_domains(text: str) -> tuple[str, bool]:
+    """Kubernetes reads a domain that a device lacks as empty. Also returns whether we found every lookup."""
+    others = re.search(r"attributes|capacity", re.sub(_DOMAIN, "", text))
+    return re.sub(_DOMAIN, r"device.\1[?'\2'].orValue(dyn({}))", text), not others
 
 
 def most_work(text: str) -> int:

@@ -5,7 +5,7 @@ from functools import lru_cache
 from extender.model.devices import Device
 from extender.model.quantity import format_amount
 from extender.scheduling.devices.effort import CannotJudge, Effort
-from extender.scheduling.devices.expression import Field, domains_named, fields_read, most_work
+from extender.scheduling.devices.expression import Field, fields_read, most_work
 
 MOST_WORK = 10_000
 """For one evaluation."""
@@ -23,7 +23,7 @@ class Selector:
             raise CannotJudge(
                 "selectors need the devices extra: pip install 'kube-extender[devices]'"
             ) from error
-        self._program = Program(text, domains_named(text))
+        self._program = Program(text)
         self.fields, self._reads_only_those = fields_read(text)
         self._results: dict[object, bool | str] = {}
 

@@ -33,6 +33,7 @@ from tests.lab.devices import (
     using,
 )
 from tests.lab.objects import manifest, node, pod, taint, toleration
+from tests.lab.random_devices import SELECTORS
 from tests.lab.records import cluster_of, put, record
 
 A100S, L4S = (
@@ -123,6 +124,14 @@ REASONS = {
 def test_reasons(reason):
     found = verdict(A100S, L4S, *REASONS[reason])
     assert (reason in said(found), found.unchecked) == (True, []), said(found)
+
+
+@pytest.mark.parametrize("text", SELECTORS)
+def test_selectors_of_every_sort_are_judged(text):
+    attributes = {"model": "big", "bus": 1, "firmware": {"version": "1.9.0"}}
+    made = resource_slice("a", [device("gpu", attributes, {"memory": "16Gi"})])
+    found = verdict(made, device_claim("mine", asking(text)))
+    assert (found.unchecked, any("fails" in each.message for each in found.reasons)) == ([], False)
 
 
 @pytest.mark.parametrize(("version", "fits"), [("v1.34.3", ["a"]), ("v1.35.0", [])])
