@@ -15,7 +15,7 @@ def on_the_path(monkeypatch, tmp_path):
 
 
 CASES = [
-    (["s"], ["simulate", "shadow", "serve", "scheduler-config"]),
+    (["s"], ["simulate", "snapshot", "shadow", "serve", "scheduler-config"]),
     (["simulate", "dr"], ["drain"]),
     (["doctor", "--sch"], ["--scheduler-config"]),
     (["audit", "--config", "absent.yaml", "-o", ""], ["text", "json"]),

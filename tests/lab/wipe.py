@@ -23,9 +23,13 @@ _SKIP_DEFAULT_ROLES = {"labelSelector": "!kubernetes.io/bootstrapping"}
 
 def wipe(plane):
     api = plane.api
-    for kind, folder in _NUMEROUS.items():
-        _delete_in_etcd(plane, f"/registry/{folder}/")
-        wait_for(lambda kind=kind: not api.list(kind, resourceVersion=0), f"every {kind} to go")
+
+    def is_emptied(kind):
+        _delete_in_etcd(plane, f"/registry/{_NUMEROUS[kind]}/")  # each time, as a write may land late
+        return not api.list(kind, resourceVersion=0)
+
+    for kind in _NUMEROUS:
+        wait_for(lambda kind=kind: is_emptied(kind), f"every {kind} to go")
     # Custom resources go with their definition.
     kinds = [kind for kind in [*NAMESPACED, *CLUSTER_SCOPED] if kind not in {"ResourceFlavor", *_NUMEROUS}]
     found = concurrently(lambda kind: api.list(kind, **_SKIP_DEFAULT_ROLES), kinds)
