@@ -302,6 +302,7 @@ class Overlay(View):
             _change(self._removed, before, -1)
             _change(self._removed, after, 1)
         else:
+            self.unread = self._base.unread
             self._tell(PODS, before, after)  # another overlay may follow this one
 
     def _base_changed(self, kind: AnyKind, before: Any, after: Any) -> None:

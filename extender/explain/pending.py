@@ -1,11 +1,13 @@
 """The result of `explain --pending`."""
 
 from dataclasses import dataclass
+from itertools import takewhile
 
 from extender.explain import dependence, doubts
 from extender.explain.answer import Answer, CommandResult
 from extender.explain.causes import Causes, Group
 from extender.model.kinds import PODS
+from extender.scheduling.devices.needs import like_its_siblings
 from extender.simulate.world import StartingPoint
 
 
@@ -20,15 +22,15 @@ class PendingResult(CommandResult):
 
 def explain_pending(namespace: str | None, start: StartingPoint) -> PendingResult:
     everyone = [pod for pod in start.view.pending() if not pod.terminating]
-    pods = [pod for pod in everyone if namespace in (None, pod.namespace)]
+    pods = [like_its_siblings(pod, start.view) for pod in everyone if namespace in (None, pod.namespace)]
     causes = Causes(start.view, start.settings, len(pods))
     groups = causes.of_pending(pods, start.now, start.on_attempt)
     unlike = {pod.likeness: pod for pod in pods}.values()
     kinds = {PODS}.union(*(dependence.to_place(pod, (), start.view) for pod in unlike))
     result = PendingResult(Answer.YES, groups, causes, namespace, len(everyone) - len(pods), depends_on=kinds)
     stuck = [group.attempts[0] for group in groups if not group.fits]
-    excuses = [doubts.about_stuck(attempt, start.view, start.settings) for attempt in stuck]
-    if not all(excuses):
+    excuses = list(takewhile(bool, (doubts.about_stuck(each, start.view, start.settings) for each in stuck)))
+    if len(excuses) < len(stuck):
         result.answer = Answer.NO
     result.doubt(excuses)
     for group in (each for each in groups if each.fits):

@@ -128,6 +128,10 @@ class Request(Struct, frozen=True, gc=False, cache_hash=True):
     tolerations: tuple[Toleration, ...] = ()
     capacity: Consumed = ()
 
+    def __str__(self) -> str:
+        where = " and ".join(f"`{each}`" for each in self.selectors)
+        return f"{self.count or 'all'} of class {self.device_class}" + f" where {where}" * bool(where)
+
 
 class Constraint(Struct, frozen=True, gc=False):
     attribute: str

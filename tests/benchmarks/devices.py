@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import random
 import sys
 import tempfile
 import time
@@ -51,7 +52,7 @@ SHAPES = [
     ([[asking(f"{ATTRIBUTES}.model == 'H100'", count=3), asking(count=6)]], None),
     ([asking(count=2), asking(count=2)], None),
 ]
-"""None fits, so each is judged and explained on every node."""
+"""All but one fit nowhere, and so are judged and explained on every node."""
 COSTLY = {
     "a search of every order": ([asking()] * 5, OTHER_BUSES),
     "a search just within the bound": ([asking(count=2), asking()], OTHER_BUSES),
@@ -84,15 +85,16 @@ def gpus_of(index):
 
 
 def cluster(nodes, pending):
-    """On each node, six pods hold a device each."""
+    """On each node, six pods hold a device each, at random."""
     yield device_class("gpu", f"device.driver == '{DRIVER}' && {ATTRIBUTES}.type == 'gpu'")
     yield claim_template()
     for index in range(nodes):
+        taken = random.Random(index).sample(range(PER_NODE), 6)
         yield from (node(f"n{index}", cpu=64), gpus_of(index))
         for at, made in enumerate(
             running(deployment(f"app{index}", 6, cpu=1, **from_template()), *[f"n{index}"] * 6)
         ):
-            yield from holding(made, f"gpu-{at}")
+            yield from holding(made, f"gpu-{taken[at]}")
     for index, (requests, constraints) in enumerate(SHAPES):
         name, count = f"shape{index}", pending // len(SHAPES)
         yield claim_template(name, *requests, constraints=constraints)
@@ -140,7 +142,7 @@ def main():
             [KUBE_EXTENDER, "explain", "--pending", "--snapshot", dump],
         ]
         loading, seconds = map(
-            median, zip(*([measure(*each)[0] for each in lineup] for _ in range(5)), strict=True)
+            median, zip(*([measure(*each)[0] for each in lineup] for _ in range(15)), strict=True)
         )
     card.ratio(f"explain --pending, {options.pending} pods, against loading", seconds, loading, OVER_LOADING)
     card.heading("The longest step of a search for a node, during which other requests wait")

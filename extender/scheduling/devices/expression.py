@@ -35,7 +35,7 @@ def fields_read(text: str) -> tuple[tuple[Field, ...], bool]:
     text = f"({text})"
     for alias, target, *_ in _ALIAS.findall(text)[:4]:
         text = _ALIAS.sub("(", text, count=1)
-        text = re.sub(rf"(?<![\w.]){alias}\b", target, text)
+        text = re.sub(rf"""(?<![\w.'"]){alias}\b""", target, text)
     fields = [Field(section, f"{domain}/{a or b}") for section, domain, a, b in _FIELD.findall(text)]
     text = _FIELD.sub("_", text)
     fields += [Field(section, f"{domain}/{name}") for name, section, domain in _MEMBER.findall(text)]

@@ -1,7 +1,9 @@
 """What a pod asks of devices, through claims, templates and extended resources."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import islice
+from textwrap import shorten
 from typing import NamedTuple
 
 from extender.cluster.view import View
@@ -18,12 +20,14 @@ from extender.model.kinds import (
 from extender.model.node import Node
 from extender.model.pod import Pod
 from extender.model.quantity import UNIT
+from extender.scheduling.devices.expression import Field
 from extender.scheduling.devices.holdings import allocation_of
 from extender.scheduling.devices.selector import Selector, selector_for
 from extender.util.codec import digest, dump_structs
 
 MOST_CLAIMS, MOST_REQUESTS, MOST_TEXT = 32, 256, 10 * 1024
 """For one pod. Past them it is unchecked. The text is that of all its selectors."""
+MOST_FIELDS = 16
 
 
 class Wanted(NamedTuple):
@@ -51,6 +55,20 @@ def served_by_devices(pod: Pod, view: View) -> dict[str, str]:
 
 def wants_devices(pod: Pod, view: View) -> bool:
     return bool(pod.device_claims or served_by_devices(pod, view))
+
+
+def like_its_siblings(pod: Pod, view: View) -> Pod:
+    """Without the names of its own claims, if those are still as their templates made them."""
+    for entry in (each for each in pod.device_claims if each.template):
+        claim, template = (
+            view.table(DEVICE_CLAIMS).get(entry.claim),
+            view.table(CLAIM_TEMPLATES).get(entry.template),
+        )
+        if not (claim and template and claim.spec is template.spec and claim.owner in ("", pod.uid)):
+            return pod
+        if claim.allocation or claim.terminating:
+            return pod
+    return pod.with_new_claims() if pod.device_claims else pod
 
 
 class Needs:
@@ -84,6 +102,27 @@ class Needs:
     @property
     def may_want(self) -> bool:
         return bool(self.wanted or self._extended)
+
+    @cached_property
+    def fields(self) -> list[Field] | None:
+        """All that its selectors and constraints read of a device, if we know."""
+        selectors = {each for own in self.selectors.values() for each in own}
+        constrained = (
+            Field("attributes", each.attribute) for w in self.wanted for each in w.spec.constraints
+        )
+        read = {*constrained, *(field for each in selectors for field in each.fields)}
+        return (
+            list(read)
+            if all(each.reads_only_those for each in selectors) and len(read) <= MOST_FIELDS
+            else None
+        )
+
+    def __str__(self) -> str:
+        """The same for pods that ask for the same."""
+        specs = [each.spec for each in (*self.wanted, *(own for _, own in self._extended))]
+        requests = " and ".join(" or ".join(map(str, own)) for spec in specs for own in spec.requests)
+        constraints = "".join(f", with {each}" for spec in specs for each in spec.constraints)
+        return shorten((requests + constraints)[:1000], 200, placeholder="…")
 
     def wanted_on(self, node: Node) -> list[Wanted]:
         return [*self.wanted, *(each for name, each in self._extended if not node.allocatable.get(name))]

@@ -2,21 +2,21 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from extender.cluster.view import View
 from extender.model.device_claim import MOST_PER_CLAIM, Allocation, Request
 from extender.model.devices import Device
-from extender.model.pod import Pod
 from extender.model.quantity import format_amount
+from extender.scheduling.devices.allocator import Allocator
 from extender.scheduling.devices.effort import CannotJudge, Effort
 from extender.scheduling.devices.expression import Field
 from extender.scheduling.devices.holdings import holders_of
-from extender.scheduling.devices.needs import Needs, Wanted
+from extender.scheduling.devices.needs import Wanted
 from extender.scheduling.devices.search import Aborted, Search
-from extender.scheduling.devices.selector import Selector, shown
-from extender.scheduling.devices.stock import Stock
+from extender.scheduling.devices.selector import Selector, shown, value_of
+from extender.scheduling.devices.stock import Stock, stock_of
 from extender.scheduling.neighbours import MAX_NAMED
 from extender.scheduling.rule import Reason
 from extender.util.text import counted, listed
@@ -25,9 +25,17 @@ NAME = "devices"
 MOST_VALUES = 6
 
 
+class _Lack(NamedTuple):
+    summary: str
+    detail: str = ""
+    places: Sequence[int] = ()
+    """In the stock, those of the devices whose holders are in the way."""
+
+
 class Reasons:
-    def __init__(self, needs: Needs, view: View) -> None:
-        self._needs, self._view = needs, view
+    def __init__(self, allocator: Allocator) -> None:
+        self._look_of, self._needs, self._view = allocator.look_of, allocator.needs, allocator.view
+        self._by_look: dict[object, list[_Lack]] = {}
         self._in_cluster = cache(self._values_in_cluster)
 
     def elsewhere(self, allocation: Allocation) -> Reason:
@@ -38,19 +46,37 @@ class Reasons:
         return Reason(NAME, f"its claim {allocation.claim} already has devices, for {where}", pods=holders)
 
     def lacking(self, node: str) -> list[Reason]:
-        wanted, effort = self._needs.wanted_on(self._view.nodes[node]), Effort()
+        look, effort = self._look_of(node), Effort()
         try:
-            stock = Stock(node, self._view, effort)
-            search = Search(wanted, self._needs, stock, effort)
-            for claim in wanted:
-                for alternatives in claim.spec.requests:
-                    if all(found := [self._alone(claim, each, stock, search) for each in alternatives]):
-                        return list(filter(None, found))
-            return [next(self._together(wanted, stock, search, effort))]
+            stock = stock_of(node, self._view, effort)
+            if look is None or look not in self._by_look:
+                self._by_look[look] = self._lacks(
+                    self._needs.wanted_on(self._view.nodes[node]), stock, effort
+                )
         except (CannotJudge, Aborted):
             return [Reason(NAME, "its claims cannot all be met")]
+        return [self._with_holders(each, stock) for each in self._by_look[look]]
 
-    def _alone(self, claim: Wanted, request: Request, stock: Stock, search: Search) -> Reason | None:
+    def _with_holders(self, lack: _Lack, stock: Stock) -> Reason:
+        devices = map(stock.devices.__getitem__, lack.places)
+        claims = sorted(
+            {held.claim for each in devices for held in stock.held.get((each.pool, each.name), ())}
+        )
+        for claim in (each for each in claims[:MAX_NAMED] if each not in stock.holders):
+            stock.holders[claim] = holders_of(claim, self._view)
+        pods = list(dict.fromkeys(pod for claim in claims[:MAX_NAMED] for pod in stock.holders[claim]))
+        unused = f"held by {listed(claims, 3)}" if claims and not pods else ""
+        return Reason(NAME, lack.summary, ", ".join(filter(None, (lack.detail, unused))), pods[:MAX_NAMED])
+
+    def _lacks(self, wanted: Sequence[Wanted], stock: Stock, effort: Effort) -> list[_Lack]:
+        search = Search(wanted, self._needs, stock, effort)
+        for claim in wanted:
+            for alternatives in claim.spec.requests:
+                if all(found := [self._alone(claim, each, stock, search) for each in alternatives]):
+                    return list(filter(None, found))
+        return [next(self._together(wanted, stock, search, effort))]
+
+    def _alone(self, claim: Wanted, request: Request, stock: Stock, search: Search) -> _Lack | None:
         """Why the request fails even without the others."""
         count, own = request.count or 1, request.device_class
         who = (
@@ -59,9 +85,7 @@ class Reasons:
             else f"the request {request.name} of {claim.title}"
         )
         if count > MOST_PER_CLAIM:
-            return Reason(
-                NAME, f"{who} asks for more than the {MOST_PER_CLAIM} devices that a claim may have"
-            )
+            return _Lack(f"{who} asks for more than the {MOST_PER_CLAIM} devices that a claim may have")
         verdicts = [(device, search.selects(request, device)[0]) for device in stock.devices]
         suitable = [device for device, selector in verdicts if selector is None]
         if not suitable:
@@ -69,35 +93,35 @@ class Reasons:
         many = "all the devices" if request.count is None else counted(count, "device")
         needs = f"{who} needs {many} of class {own}"
         if len(suitable) < count:
-            return Reason(NAME, f"{needs}, and the node has too few that would do", f"it has {len(suitable)}")
+            return _Lack(f"{needs}, and the node has too few that would do", f"it has {len(suitable)}")
         count = request.count or len(suitable)
         left = [each for each in suitable if not stock.taint_against(request, each)]
         if len(left) < count:
             taint = next(filter(None, (stock.taint_against(request, each) for each in suitable)))
-            return Reason(NAME, f"{needs}, and does not tolerate the device taint {taint}")
+            return _Lack(f"{needs}, and does not tolerate the device taint {taint}")
         free = [each for each in left if request.admin or not stock.is_busy(each)]
         if len(free) < count:
-            return self._held(f"{needs}, and those that would do are in use", len(free), left, stock)
+            return _held(f"{needs}, and those that would do are in use", len(free), left, stock)
         roomy = [each for each in free if stock.share_for(request, each, []) is not None]
         if len(roomy) < (request.count or 1):
             asked = ", ".join(
                 f"{format_amount('memory', amount)} {name}" for name, amount in request.capacity
             )
-            return self._held(f"{needs} with {asked or 'capacity'} to spare", len(roomy), free, stock)
+            return _held(f"{needs} with {asked or 'capacity'} to spare", len(roomy), free, stock)
         whole = [each for each in roomy if not each.counters or search.has_counters_for(each)]
         if len(whole) < (request.count or len(roomy)):
             drawn = {(each.pool, name) for each in roomy for name, _ in each.counters}
             rivals = [
                 each for each in stock.devices if any((each.pool, name) in drawn for name, _ in each.counters)
             ]
-            return self._held(
+            return _held(
                 f"{needs}, and other parts of the same hardware are in use", len(whole), rivals, stock
             )
         return None
 
     def _none_selected(
         self, who: str, request: Request, verdicts: list[tuple[Device, Selector | None]], stock: Stock
-    ) -> Reason:
+    ) -> _Lack:
         selectors = self._needs.selectors[request]
         of_class = selectors[: len(selectors) - len(request.selectors)]
         last = max((selectors.index(each) for _, each in verdicts if each), default=-1)
@@ -105,23 +129,23 @@ class Reasons:
             detail = "".join(
                 f"the pool {'/'.join(each.name)} is incomplete or invalid" for each in stock.unusable[:1]
             )
-            return Reason(NAME, f"no device of class {request.device_class}, which {who} needs", detail)
+            return _Lack(f"no device of class {request.device_class}, which {who} needs", detail)
         selector = selectors[last]
         summary = f"no device matches the selector `{selector.text}` of {who}"
         if known := self._in_cluster(selector, tuple(of_class)):
             summary += f"; the cluster has {known}"
         here = _values(selector.fields, [device for device, each in verdicts if each is selector])
-        return Reason(NAME, summary, here and f"it has {here}")
+        return _Lack(summary, here and f"it has {here}")
 
     def _together(
         self, wanted: Sequence[Wanted], stock: Stock, search: Search, effort: Effort
-    ) -> Iterator[Reason]:
-        def holders(claims: Iterable[Wanted]) -> list[Pod]:
+    ) -> Iterator[_Lack]:
+        def holders(claims: Iterable[Wanted]) -> list[int]:
             requests = [each for claim in claims for own in claim.spec.requests for each in own]
             devices = [
                 d for d in stock.devices if any(search.selects(each, d)[0] is None for each in requests)
             ]
-            return self._holders(devices, stock)
+            return _places(devices, stock)
 
         for claim in wanted:
             loose = replace(claim.spec, constraints=())
@@ -137,35 +161,27 @@ class Reasons:
                     free = [device for each in covered for device in search.candidates(each)]
                     values = _values([Field("attributes", constraint.attribute)], free)
                     summary = f"the constraint {constraint} of {claim.title} cannot be met"
-                    yield Reason(NAME, summary, f"its free devices have {values}", holders([claim]))
-        yield Reason(
-            NAME, "there are too few free devices for all its requests together", pods=holders(wanted)
-        )
-
-    def _held(self, summary: str, free: int, devices: Sequence[Device], stock: Stock) -> Reason:
-        pods, detail = self._holders(devices, stock), f"{free} of {len(devices)} free"
-        if not pods and (claims := _claims_on(devices, stock)):
-            detail += f", held by {listed(claims, 3)}"
-        return Reason(NAME, summary, detail, pods)
-
-    def _holders(self, devices: Sequence[Device], stock: Stock) -> list[Pod]:
-        pods = {
-            pod for claim in _claims_on(devices, stock)[:MAX_NAMED] for pod in holders_of(claim, self._view)
-        }
-        return sorted(pods, key=lambda pod: pod.key)[:MAX_NAMED]
+                    yield _Lack(summary, f"its free devices have {values}", holders([claim]))
+        yield _Lack("there are too few free devices for all its requests together", places=holders(wanted))
 
     def _values_in_cluster(self, selector: Selector, of_class: tuple[Selector, ...]) -> str:
-        index, devices = self._view.devices, []
+        index, examples = self._view.devices, dict[object, Device]()
         for name in index.names:
             effort = Effort()
-            devices += [
-                d for d in index.pool(name).devices if all(each.picks(d, effort) is True for each in of_class)
-            ]
-        return _values(selector.fields, devices)
+            for device in index.pool(name).devices:
+                values = tuple([value_of(each, device) for each in selector.fields])
+                if values not in examples and all(each.picks(device, effort) is True for each in of_class):
+                    examples[values] = device
+        return _values(selector.fields, list(examples.values()))
 
 
-def _claims_on(devices: Sequence[Device], stock: Stock) -> list[str]:
-    return sorted({held.claim for each in devices for held in stock.held.get((each.pool, each.name), ())})
+def _held(summary: str, free: int, devices: Sequence[Device], stock: Stock) -> _Lack:
+    return _Lack(summary, f"{free} of {len(devices)} free", _places(devices, stock))
+
+
+def _places(devices: Sequence[Device], stock: Stock) -> list[int]:
+    chosen = set(map(id, devices))
+    return [at for at, each in enumerate(stock.devices) if id(each) in chosen]
 
 
 def _values(fields: Iterable[Field], devices: Sequence[Device]) -> str:

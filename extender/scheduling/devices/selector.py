@@ -24,17 +24,17 @@ class Selector:
                 "selectors need the devices extra: pip install 'kube-extender[devices]'"
             ) from error
         self._program = Program(text)
-        self.fields, self._reads_only_those = fields_read(text)
+        self.fields, self.reads_only_those = fields_read(text)
         self._results: dict[object, bool | str] = {}
 
     def picks(self, device: Device, effort: Effort) -> bool | str:
         """Text says why it fails on this device."""
         effort.spend(2 + len(self.fields))
-        key = (device.pool.driver, device.shareable, *[_read(each, device) for each in self.fields])
+        key = (device.pool.driver, device.shareable, *[value_of(each, device) for each in self.fields])
         if (result := self._results.get(key)) is None:
             effort.spend(self._work + 2 * (len(device.attributes) + len(device.capacity)))
             result = self._program.run(device)
-            if self._reads_only_those and len(self._results) < REMEMBERED:
+            if self.reads_only_those and len(self._results) < REMEMBERED:
                 self._results[key] = result
         return result
 
@@ -50,11 +50,11 @@ def selector_for(text: str) -> Selector | str:
 
 def shown(field: Field, device: Device) -> str:
     """The device's value, for people. Empty if it has none."""
-    value = _read(field, device)
+    value = value_of(field, device)
     return format_amount("memory", value) if isinstance(value, int) else "" if value is None else str(value)
 
 
-def _read(field: Field, device: Device) -> object:
+def value_of(field: Field, device: Device) -> object:
     if field.section == "attributes":
         return device.attributes.get(field.name)
     found = device.capacity.get(field.name) or device.capacity.get(

@@ -23,7 +23,6 @@ UNUSABLE = Refusal(NAME, "the pod's claim for devices, or its template or class,
 ELSEWHERE = Refusal(NAME, "node(s) could not reach the devices that the pod's claim already has")
 MAY_MOVE = Refusal(NAME, "its claim has devices elsewhere, which the scheduler may give up", uncertain=True)
 UNSEEN = Refusal(NAME, "node(s) had a new pod whose devices are not known yet", uncertain=True)
-LACKING = Refusal(NAME, "node(s) had no free devices for the pod's claims")
 ABORTS = Refusal(NAME, "the scheduler fails on the pod's claim for devices", aborts=True)
 _STOPS = "which stops the scheduler's whole cycle"
 
@@ -104,7 +103,7 @@ class Devices(Rule):
         if elsewhere := self._allocator.out_of_reach(node.key):
             return map(self._reasons.elsewhere, elsewhere)
         try:
-            if self._allocator.search(node.key):
+            if self._allocator.passes(node.key):
                 return [Reason(NAME, "it has a new pod whose devices are not known yet")]
         except Aborted as error:
             return [Reason(NAME, f"{error.summary}, {_STOPS}", error.detail)]
@@ -119,12 +118,11 @@ class Devices(Rule):
         if self._needs.allocated and (elsewhere := self._allocator.out_of_reach(name)):
             return MAY_MOVE if all(self._is_idle(each.claim) for each in elsewhere) else ELSEWHERE
         try:
-            found = self._allocator.search(name)
+            if not self._allocator.passes(name):
+                return self._lacking
         except Aborted:
             return ABORTS
-        if isinstance(found, Search) and has_unseen_holder(name, self.view):
-            return UNSEEN
-        return None if found else LACKING
+        return UNSEEN if self._needs.may_want and has_unseen_holder(name, self.view) else None
 
     def _is_idle(self, key: str) -> bool:
         """When a pod fits nowhere, the scheduler deallocates a claim that no other pod has reserved."""
@@ -134,5 +132,9 @@ class Devices(Rule):
         )
 
     @cached_property
+    def _lacking(self) -> Refusal:
+        return Refusal(NAME, f"node(s) lacked free devices: {self._needs}")
+
+    @cached_property
     def _reasons(self) -> Reasons:
-        return Reasons(self._needs, self.view)
+        return Reasons(self._allocator)

@@ -60,7 +60,7 @@ def test_a_pod_that_is_held_and_fits_nowhere_is_told_both(snapshot):
         1,
         "default/p is held by the scheduling gate a, and fits none of 2 nodes.",
     )
-    assert "last said: 0/2 nodes are available: 2 cannot allocate" in run("explain", "q", *cluster).stdout
+    assert "last said: 0/2 nodes are available: 2 had no licence" in run("explain", "q", *cluster).stdout
 
 
 def test_a_pod_that_waits_for_a_volume(snapshot):

@@ -112,8 +112,8 @@ async def test_a_pod_that_we_have_known_from_its_first_cycle_gets_its_own_victim
     assert evictions(await at.after(1)) == ["evict noisy-a"]
 
 
-async def test_victims_that_hold_devices_are_waited_for_although_the_pod_seems_to_fit(desk):
-    claiming = pod("urgent", priority=100, resourceClaims=[{"name": "gpu"}])
+async def test_an_unchecked_pods_victims_are_waited_for_although_it_seems_to_fit(desk):
+    claiming = pod("urgent", priority=100, hostNetwork=True, hostUsers=False)
     at = await desk(node("a"), pod("holder", node="a"), claiming)
     at.update("holder", terminating=True, victim=True)
     at.pending.refused(at.pod("urgent"), ["a"], full_mode=False)

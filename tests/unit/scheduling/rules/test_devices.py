@@ -284,7 +284,7 @@ def test_the_library_is_loaded_only_for_a_selector():
     ("text", "names", "only_those"),
     [
         (f"device.driver == 'x' && {ATTRIBUTES}.?a.orValue(1) == {CAPACITY}['b']", "ab", True),
-        (f"cel.bind(own, {ATTRIBUTES}, 'a' in own && own.b)", "ba", True),
+        (f"cel.bind(gpu, {ATTRIBUTES}, 'a' in gpu && gpu.b == 'gpu')", "ba", True),
         (f"{ATTRIBUTES}.size() == 2", "", False),
         (f"{ATTRIBUTES}['a' + 'b'] == 1", "", False),
         (f"'x' + 'a' in {ATTRIBUTES}", "", False),
