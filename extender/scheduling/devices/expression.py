@@ -12,7 +12,7 @@ MOST_ITERATIONS = 10_000
 UNBOUNDED = 10**9
 
 _STRING = r"""[rRbB]{0,2}(?:'(?:\\.|[^'\\])*+'|"(?:\\.|[^"\\])*+")"""
-_NAME = r"""['"]([\w./-]+)['"]"""
+_NAME = r"""['"]([\w./-]{1,300})['"]"""
 _DOMAIN = rf"device\s*\.\s*(attributes|capacity)\s*\[\s*{_NAME}\s*\]"
 _FIELD = re.compile(rf"{_DOMAIN}\s*(?:\.\??\s*(\w++)(?!\s*\()|\[\??\s*{_NAME}\s*\])")
 _MEMBER = re.compile(rf"(?<=[(&|!,])\s*{_NAME}\s+in\s+{_DOMAIN}(?=\s*[)&|?,])")
