@@ -103,6 +103,7 @@ def drain(names: Sequence[str], batch: int | None, bundle: Bundle, start: Starti
         refused = {each.pod.uid for each in result.blocked}
         result.unending = [pod for pod in pods if world.cannot_end(pod) and pod.uid not in refused]
         if result.blocked or result.unending:
+            world.unreplaced.clear()  # they are among the unending
             result.unreached = list(names[first + size :])
             break
         if batch:

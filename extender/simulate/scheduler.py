@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
+from itertools import count
 from math import inf
 from random import Random
 
@@ -77,6 +78,7 @@ class Simulation:
         self.view = Overlay(base)
         self._settings = settings
         self._now = now
+        self._starts = count(now + 1)
         self._listener = listener
         self._rng = rng
         self._sample = sample
@@ -113,7 +115,8 @@ class Simulation:
         elif flavor is None or flavor.released:  # one that stays gated evicts nobody
             self._schedule(attempt, {disk.user.node for disk in disks}, preempting=preempting)
         if attempt.node:
-            attempt.placed = put_on(pod, attempt.node, self.view)
+            # Among equals, preemption takes the pods that started last.
+            attempt.placed = replace(put_on(pod, attempt.node, self.view), started_at=next(self._starts))
             attempt.disk_in_use = used_away_from(attempt.node, disks)
             attempt.node_down = self.view.nodes[attempt.node].has_taint(UNREACHABLE)
         self.announce(attempt)

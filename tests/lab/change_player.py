@@ -188,6 +188,8 @@ class Player:
         spec, status = stored["spec"], Counter(stored["status"])
         if stored["kind"] == "Job":
             return all(each["spec"].get("nodeName") for each in self._pods_of(stored))
+        if status["observedGeneration"] < stored["metadata"]["generation"]:
+            return False
         if stored["kind"] == "DaemonSet":
             done = min(status["updatedNumberScheduled"], status["numberAvailable"])
             return done >= status["desiredNumberScheduled"]

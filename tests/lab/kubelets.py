@@ -1,9 +1,11 @@
 """Stands in for kubelets, and for the slow controllers, beside the real workload controllers."""
 
 import contextlib
+import itertools
 import time
 
 from extender.model.quantity import thousandths
+from extender.util.text import timestamp
 from tests.lab.api import ApiError
 from tests.lab.records import record
 from tests.lab.rest import is_at_rest, is_live
@@ -19,6 +21,7 @@ class Kubelets:
         self._lab, self._api = lab, lab.api
         self.unready_app = unready_app
         self.dead = set()
+        self._seconds = itertools.count(time.time() - 3600)
 
     def come_to_rest(self, also=lambda: None):
         """`also` is done again each time that the controllers have caught up, until it changes nothing."""
@@ -130,9 +133,13 @@ class Kubelets:
             self._poke("Pod", pod)
         elif is_starting and self.unready_app == app_of(pod):
             self.unready_app = None
-            self._report(pod, phase="Running")
+            self._start(pod)
         elif is_starting:
-            self._report(pod, phase="Running", conditions=[{"type": "Ready", "status": "True"}])
+            self._start(pod, conditions=[{"type": "Ready", "status": "True"}])
+
+    def _start(self, pod, **status):
+        """Preemption goes by these times, so no two are the same."""
+        self._report(pod, phase="Running", startTime=timestamp(next(self._seconds)), **status)
 
     def _poke(self, kind, obj):
         note = {"metadata": {"annotations": {"poke": str(time.time())}}}

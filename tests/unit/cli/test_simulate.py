@@ -5,6 +5,7 @@ import json
 import pytest
 
 from extender.explain import chance
+from extender.model.owner import MIRROR
 from extender.model.storage import IS_DEFAULT
 from tests.lab import volumes
 from tests.lab.command_line import answer, first_line, run
@@ -198,6 +199,24 @@ def test_a_replacement_may_preempt_and_must_pass_its_quota(snapshot):
     assert (moves(found), found["lost"]) == ([("web-5d8-0", "n1", "n2")], ["default/bare"])
     found = answer("simulate", "drain", "n1", *snapshot(*NODES, *pods, quota("late", {"limits.cpu": "9"})))
     assert "every container must set limits.cpu" in found["pending"][0]["cause"]
+
+
+def test_a_replacement_is_the_youngest_pod_and_so_the_first_victim(snapshot):
+    moved, settled = (
+        running(deployment("moved", 1, cpu=2), "n1"),
+        running(deployment("settled", 1, cpu=2), "n2"),
+    )
+    for [each], day in ((moved, 1), (settled, 2)):
+        each["status"]["startTime"] = f"2020-01-0{day}T00:00:00Z"
+    high = running(deployment("high", 1, cpu=2, priority=9, nodeSelector={ZONE: "b"}), "n3")
+    others = (
+        pod("a", node="n1", cpu=2, annotations={MIRROR: ""}),
+        pod("b", node="n3", cpu=2, annotations={MIRROR: ""}),
+    )
+    found = answer(
+        "simulate", "drain", "n1", "n3", "--batch", 1, *snapshot(*NODES, *moved, *settled, *high, *others)
+    )
+    assert names(found["preempted"]) == ["moved-5d8-0"]
 
 
 def test_a_pod_that_is_pending_already_takes_its_share_and_is_no_failure(snapshot):
