@@ -8,12 +8,11 @@ from tests.lab.seeds import seeds
 
 SURE = {
     33: "yes",  # an upgrade
-    1: "no",  # an upgrade that a budget blocks
+    1: "yes",  # an upgrade of nodes with devices
     34: "no",  # an outage takes a StatefulSet's zone
-    14: "yes",  # a release with hooks
-    5: "yes",  # a paused Deployment, and a quota that allows its neighbour
-    85: "no",  # a quota on an extended resource
-    21: "no",  # a StatefulSet waits on the pod of a bad revision
+    14: "no",  # a release asks for more devices than there are
+    148: "no",  # a release with hooks, under a quota on objects
+    100: "yes",  # a rollout goes on, beside a dead node
 }
 """The answer for each seed. For these, it does not depend on where the pods start out."""
 
