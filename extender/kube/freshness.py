@@ -10,7 +10,7 @@ from collections.abc import Callable
 WATCH_SECONDS = 5
 """Makes one request per kind this often, and bounds how long a healthy watch is silent."""
 IDLE_WATCH_SECONDS = 60
-"""The same while nothing uses the cache, for every kind but pods and nodes: 40 requests a minute in all."""
+"""The same while nothing uses the cache, except for pods and nodes. It is doubled for devices."""
 PROBE_SECONDS = 1
 """The length of a watch while the cache is in doubt, whose end makes it fresh again."""
 STALE_AFTER = 5.0

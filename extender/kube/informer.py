@@ -17,7 +17,7 @@ from extender.kube.client import Api
 from extender.kube.errors import Expired, Forbidden, KubeError, NotFound, Unreachable, api_error
 from extender.kube.freshness import IDLE_WATCH_SECONDS, PROBE_SECONDS, STALE_AFTER, WATCH_SECONDS, Freshness
 from extender.kube.listing import RawHead, pages, read_record, report_unreadable, selection
-from extender.model.kinds import MUST_BE_FRESH, AnyKind, Record
+from extender.model.kinds import DEVICES, MUST_BE_FRESH, AnyKind, Record
 from extender.model.pod import Pod
 from extender.model.quantity import parse_integer
 from extender.model.shape import Shape
@@ -130,7 +130,9 @@ class Informer:
     def _next_watch_seconds(self) -> int:
         if self.freshness.in_doubt:
             return PROBE_SECONDS
-        return WATCH_SECONDS if time.monotonic() < self._in_use_until else IDLE_WATCH_SECONDS
+        if time.monotonic() < self._in_use_until:
+            return WATCH_SECONDS
+        return IDLE_WATCH_SECONDS * (2 if self._kind in DEVICES else 1)
 
     @asynccontextmanager
     async def _until_used(self) -> AsyncIterator[asyncio.Timeout]:

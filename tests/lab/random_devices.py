@@ -101,7 +101,8 @@ class DeviceDice(Dice):
             policy = objects.present(value="10G", requestPolicy=self.choice(_POLICIES))
             nic = device("nic", None, {"speed": policy}, allowMultipleAllocations=True)
             yield resource_slice(node, [nic], driver=NICS)
-        if self.chance(0.25):
+        # With counters the verdict can depend on the order of the pools, which is random before 1.36.
+        if self.consumable and self.chance(0.4):
             sizes = {"whole": "4", "half-0": "2", "half-1": "2", "quarter": "1"}
             parts = [self._gpu(name, draws={"cores": size}) for name, size in sizes.items()]
             yield resource_slice(node, parts, card={"cores": "4"}, generation=2)

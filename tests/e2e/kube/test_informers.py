@@ -14,7 +14,16 @@ from extender.kube.client import connect
 from extender.kube.informers import Informers, watchable
 from extender.kube.kubeconfig import Access
 from extender.kube.listing import load_once
-from extender.model.kinds import BUDGETS, CLAIMS, DEVICE_CLASSES, KINDS, NODES, PODS, SERVICES, VOLUMES
+from extender.model.kinds import (
+    BUDGETS,
+    CLAIMS,
+    KINDS,
+    NODES,
+    PODS,
+    SERVICES,
+    TAINT_RULES,
+    VOLUMES,
+)
 from extender.server.app import verbs_app
 from extender.server.service import VerbService
 from tests.lab.fault_proxy import anything, hold, is_watch, status
@@ -91,14 +100,14 @@ async def limited(plane):
 async def test_an_idle_cache_asks_at_most_43_times_a_minute(client, store, proxy, run):
     kinds = kinds_needed(parse_settings({"flavors": [{"name": "a", "nodeLabels": {}}]}))
     run(Informers(client, store, kinds))
-    served = [kind for kind in kinds if kind is not DEVICE_CLASSES]  # which older releases lack
+    served = [kind for kind in kinds if kind is not TAINT_RULES]  # which the tested releases lack
     await eventually(
-        lambda: len(proxy.seen(lambda c: c.query.get("timeoutSeconds") in ("5", "60"))) >= len(served)
+        lambda: len(proxy.seen(lambda c: c.query.get("timeoutSeconds") in ("5", "60", "120"))) >= len(served)
     )
 
     settled = Counter(call.query["timeoutSeconds"] for call in proxy.seen(is_watch))
     assert (lengths(proxy, NODES), settled["5"]) == ([1, 5], 2)
-    assert 12 * settled["5"] + settled["60"] <= 43
+    assert 12 * settled["5"] + settled["60"] + settled["120"] / 2 <= 43
 
 
 async def test_a_call_shortens_the_watches_for_a_while(idle, verbs, proxy, monkeypatch, caplog):

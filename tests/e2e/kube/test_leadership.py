@@ -8,7 +8,7 @@ import pytest
 from extender.kube.leadership import READ_EVERY, RETRY_SECONDS, Leadership
 from tests.lab.clock import FakeClock
 from tests.lab.fault_proxy import anything, hold, is_watch, status
-from tests.lab.waiting import eventually, wait_for
+from tests.lab.waiting import POLL_SECONDS, eventually, wait_for
 
 HOLDER = "host-a_0d6f2c1e"
 
@@ -149,5 +149,8 @@ async def test_a_missing_permission_is_named_until_it_is_granted(follower, proxy
         await follower.lose_the_watch(proxy)
         await follower.wait(READ_EVERY + RETRY_SECONDS)
         await eventually(lambda: "needs get and watch" in (follower.leadership.problem or ""))
-    await follower.wait(2 * RETRY_SECONDS)
-    await eventually(lambda: follower.leadership.problem is None)
+    # A refusal that is still on its way starts another wait, so the clock must keep going.
+    async with asyncio.timeout(30):
+        while follower.leadership.problem:
+            await follower.wait(RETRY_SECONDS)
+            await asyncio.sleep(POLL_SECONDS)
