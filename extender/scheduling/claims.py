@@ -109,14 +109,14 @@ class ExistingVolumes:
         self._claims = [claim for claim in claims if not claim.selected_node]
         self._view = view
         self._known: dict[tuple[Reach, ...], Mapping[str, Volume]] = {}
-        self._kept = {claim.key: volume for claim in self._claims if (volume := _kept_for(claim, view))}
+        self._kept = {claim.key: kept for claim in self._claims if (kept := kept_for(claim, view))}
         self._free = self._by_reach()
 
     def __bool__(self) -> bool:
         return bool(self._kept or self._free)
 
     def reaches(self) -> Collection[Reach]:
-        return {*self._free, *(volume.reach for volume in self._kept.values())}
+        return {*self._free, *(volume.reach for kept in self._kept.values() for volume in kept)}
 
     def on(self, node: str) -> Mapping[str, Volume]:
         """By claim, the volumes that they would take if the pod went there."""
@@ -156,7 +156,7 @@ class ExistingVolumes:
                 key for key in view.storage.unbound.get(name, ()) if view.claim_users(key) and key not in own
             ]
             for claim in sorted(map(view.table(CLAIMS).__getitem__, used), key=lambda c: (c.size, c.key)):
-                if not (claim.selected_node or _kept_for(claim, view)):
+                if not (claim.selected_node or kept_for(claim, view)):
                     yield claim, next(iter(view.claim_users(claim.key))).node
 
     def _choose(self, claims: Sequence[Claim], node: str, taken: AbstractSet[str]) -> dict[str, Volume]:
@@ -165,19 +165,18 @@ class ExistingVolumes:
         left = sorted(free, key=lambda volume: (volume.size, volume.key))
         for claim in claims:
             if kept := self._kept.get(claim.key):
-                if kept.reach in reaching:
-                    chosen[claim.key] = kept
+                if volume := next((each for each in kept if each.reach in reaching), None):
+                    chosen[claim.key] = volume
             elif volume := next((each for each in left if _suits(each, claim)), None):
                 chosen[claim.key] = volume
                 left.remove(volume)
         return chosen
 
 
-def _kept_for(claim: Claim, view: View) -> Volume | None:
-    for volume in map(view.table(VOLUMES).__getitem__, view.storage.kept_for.get(claim.key, ())):
-        if volume.claim_uid in (0, hash(claim.uid)) and _is_enough(volume, claim):
-            return volume
-    return None
+def kept_for(claim: Claim, view: View) -> list[Volume]:
+    """The volumes that name the claim and would do. Of several, Kubernetes takes one at random."""
+    named = map(view.table(VOLUMES).__getitem__, sorted(view.storage.kept_for.get(claim.key, ())))
+    return [each for each in named if each.claim_uid in (0, hash(claim.uid)) and _is_enough(each, claim)]
 
 
 def _is_enough(volume: Volume, claim: Claim) -> bool:

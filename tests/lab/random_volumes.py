@@ -16,6 +16,7 @@ class VolumeDice(Dice):
     def __init__(self, seed):
         super().__init__(seed)
         self.claim_names = [f"c{index}" for index in range(40)]
+        self._spoken_for = set()
 
     def surroundings(self):
         return [
@@ -74,9 +75,16 @@ class VolumeDice(Dice):
             size=self.choice(SIZES),
             mode=self.choice(["ReadWriteOnce"] * 4 + ["ReadWriteMany"]),
             labels=self.labels({"speed": ["fast", "slow"]}),
-            kept_for=self.choice(self.claim_names[1::2]) if self.chance(0.25) else None,
+            kept_for=self._claim_to_keep_for() if self.chance(0.25) else None,
             **self.labels({"volumeMode": ["Block"]}, 0.1),
         )
+
+    def _claim_to_keep_for(self):
+        """Never the same twice: of two volumes kept for a claim, the scheduler takes one at random."""
+        name = self.choice(self.claim_names[1::2])
+        taken = name in self._spoken_for
+        self._spoken_for.add(name)
+        return None if taken else name
 
     def _claim(self, name):
         if name in self.claim_names[::2]:

@@ -28,6 +28,7 @@ from extender.scheduling.claims import (
     Unbound,
     attachments_of,
     capacities_for,
+    kept_for,
     reports_capacity,
 )
 from extender.scheduling.neighbours import MAX_NAMED
@@ -104,7 +105,8 @@ class Volumes(Rule):
         # Such a volume is made before the pod is scheduled, in a zone that nobody can foresee.
         unbound = PodClaims(pod, view).unbound
         early = (own and not (own.waits_for_consumer or claim.zoneless) for claim, own in unbound)
-        return [NAME] if pod.mounts and (Volumes.reads(pod, view) or any(early)) else ()
+        contested = (len({volume.reach for volume in kept_for(claim, view)}) > 1 for claim, _ in unbound)
+        return [NAME] if pod.mounts and (Volumes.reads(pod, view) or any(early) or any(contested)) else ()
 
     @staticmethod
     def triggers(cycle: Cycle) -> Iterable[Trigger]:

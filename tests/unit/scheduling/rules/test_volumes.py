@@ -140,6 +140,13 @@ def test_what_rests_on_an_unread_kind_is_unchecked(objects, unread):
     assert (sorted(found.scores), found.unchecked) == (["a", "b"], ["volumes"])
 
 
+@pytest.mark.parametrize(("places", "unchecked"), [("aa", []), ("ab", ["volumes"]), ("ba", ["volumes"])])
+def test_either_of_two_volumes_that_name_a_claim_may_be_taken(places, unchecked):
+    kept = [volume(f"v{i}", "local", on=(HOSTNAME, each), kept_for="data") for i, each in enumerate(places)]
+    found = verdict(claim("data", "local"), LOCAL, *kept)
+    assert (set(found.scores), found.unchecked) == (set(places), unchecked)
+
+
 def test_replicas_do_not_share_a_free_volume():
     names = ["one", "two", "three"]
     disks = [volume(name, "local", on=(ZONE, "x")) for name in names[:2]]
