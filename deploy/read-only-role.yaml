@@ -1,4 +1,4 @@
-# All that explain, audit, simulate, snapshot and shadow read. Bind it to whoever runs them.
+# All that explain, audit, simulate, capacity, snapshot and shadow read. Bind it to whoever runs them.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -16,11 +16,13 @@ rules:
       - resourcequotas
       - services
     verbs: &read [get, list, watch]
-  # For doctor, to learn whether batches have stopped.
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [cluster-autoscaler-status], verbs: *read}
+  # For autoscalers' own verdicts, and for doctor, to learn whether batches have stopped.
   - {apiGroups: [""], resources: [events], verbs: [list]}
   - {apiGroups: [apps], resources: [daemonsets, deployments, replicasets, statefulsets], verbs: *read}
   - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: *read}
   - {apiGroups: [batch], resources: [cronjobs, jobs], verbs: *read}
+  - {apiGroups: [karpenter.sh], resources: [nodeclaims, nodepools], verbs: *read}
   - {apiGroups: [kueue.x-k8s.io], resources: [resourceflavors], verbs: *read}
   - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: *read}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: *read}

@@ -26,7 +26,9 @@ class Input(NamedTuple):
     bundle: Bundle
 
 
-def read_input(files: Sequence[Path], namespace: str | None, source: Source, settings: Settings) -> Input:
+def read_input(
+    files: Sequence[Path], namespace: str | None, source: Source, settings: Settings, *, scales: bool = True
+) -> Input:
     if list(map(str, (*files, *source.snapshots))).count(STANDARD_INPUT) > 1:
         raise click.UsageError("Standard input can be read only once.")
     # First, so that a mistake in a manifest is reported without waiting for a big cluster.
@@ -36,7 +38,9 @@ def read_input(files: Sequence[Path], namespace: str | None, source: Source, set
         return Input(reading, Bundle())
     reading = replace(reading, cluster=(cluster := Overlay(reading.cluster)))
     try:
-        return Input(reading, apply_objects(manifests, namespace or reading.namespace, cluster))
+        return Input(
+            reading, apply_objects(manifests, namespace or reading.namespace, cluster, scales=scales)
+        )
     except Inadmissible as error:
         if gap := reading.gap(dependence.to_admit(error.workload.pods[0].spec)):
             raise BadInput(f"{error}. But {gap}") from error

@@ -17,6 +17,7 @@ from extender.cli.terminal import respond
 from extender.config import Settings
 from extender.explain.explanation import explain_releases
 from extender.explain.pending import explain_pending
+from extender.model.kinds import AUTOSCALER_EVENTS, POOL_KINDS
 from extender.render.json import explain_json, pending_json
 from extender.render.text.explain import explain_text
 from extender.render.text.pending import pending_text
@@ -50,7 +51,7 @@ def command(
     if all_namespaces and not pending:
         raise click.UsageError("-A goes with --pending.")
     if pending:
-        reading = read_cluster(source, settings)
+        reading = read_cluster(source, settings, also=(*POOL_KINDS, AUTOSCALER_EVENTS))
         with what_if(reading.cluster, settings, "Judging") as start:
             grouped = explain_pending(None if all_namespaces else namespace or reading.namespace, start)
         respond(grouped, reading, output, pending_text, pending_json)

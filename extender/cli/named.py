@@ -1,4 +1,4 @@
-"""Finds the pod or the workload that `explain` is asked about by name."""
+"""Finds the pod or the workload that a command is asked about by name."""
 
 from dataclasses import replace
 
@@ -9,10 +9,10 @@ from extender.cli.options import Source
 from extender.cli.reading import PodName, Reading, read_cluster
 from extender.cluster.overlay import Overlay
 from extender.config import Settings
-from extender.model.kinds import CONTROLLERS, PODS, WHAT_IF_KINDS
+from extender.model.kinds import AUTOSCALER_EVENTS, CONTROLLERS, PODS, POOL_KINDS, WHAT_IF_KINDS
 from extender.model.pod import pod_from
 from extender.model.shape import ObjectName
-from extender.simulate.applying import Bundle, restart
+from extender.simulate.applying import Bundle, live_workload
 from extender.simulate.release import release_of
 from extender.simulate.workloads.built_in import stored_pod
 from extender.util.errors import BadInput
@@ -27,13 +27,29 @@ def read_named(argument: str, namespace: str | None, source: Source, settings: S
     prefix, _, name = argument.rpartition("/")
     if not name:
         raise click.UsageError("Give a pod as NAME or NAMESPACE/NAME, or a workload as KIND/NAME.")
-    # `kubectl get -o name` writes pod/NAME and deployment.apps/NAME.
-    kind = _KINDS.get(prefix.lower().removesuffix(".apps").removesuffix(".batch"))
+    kind = _kind_named(prefix)
     wanted = PodName(namespace if prefix in ("", "pod", "pods") else prefix, name)
-    reading = read_cluster(source, settings, wanted, also=WHAT_IF_KINDS if kind else ())
+    reading = read_cluster(
+        source, settings, wanted, also=(*(WHAT_IF_KINDS if kind else POOL_KINDS), AUTOSCALER_EVENTS)
+    )
     if kind and reading.pod is None:
-        return _workload(ObjectName(kind, f"{namespace or reading.namespace}/{name}"), reading)
+        return _workload(
+            ObjectName(kind, f"{namespace or reading.namespace}/{name}"), reading, restarted=True
+        )
     return _pod(wanted, reading)
+
+
+def read_workload(argument: str, namespace: str | None, source: Source, settings: Settings) -> Input:
+    prefix, _, name = argument.rpartition("/")
+    if not (name and (kind := _kind_named(prefix))):
+        raise click.UsageError("Give a workload as KIND/NAME, such as deploy/web, sts/db or job/train.")
+    reading = read_cluster(source, settings, also=WHAT_IF_KINDS)
+    return _workload(ObjectName(kind, f"{namespace or reading.namespace}/{name}"), reading, restarted=False)
+
+
+def _kind_named(word: str) -> str | None:
+    """`kubectl get -o name` writes pod/NAME and deployment.apps/NAME."""
+    return _KINDS.get(word.lower().removesuffix(".apps").removesuffix(".batch"))
 
 
 def _pod(wanted: PodName, reading: Reading) -> Input:
@@ -47,11 +63,11 @@ def _pod(wanted: PodName, reading: Reading) -> Input:
     return Input(reading, Bundle([release_of(stored_pod(reading.pod), reading.cluster)]))
 
 
-def _workload(subject: ObjectName, reading: Reading) -> Input:
+def _workload(subject: ObjectName, reading: Reading, *, restarted: bool) -> Input:
     kind, name = CONTROLLERS[subject.kind], subject.key.partition("/")[2]
     if subject.key not in (table := reading.cluster.table(kind)):
         elsewhere = sorted(key.partition("/")[0] for key in table if key.endswith(f"/{name}"))
         hint = f"did you mean -n {listed(elsewhere, 3)}?" if elsewhere else reading.gap({kind})
         raise BadInput(f"{subject} not found" + (f"; {hint}" if hint else ""))
     cluster = Overlay(reading.cluster)
-    return Input(replace(reading, cluster=cluster), restart(subject, cluster))
+    return Input(replace(reading, cluster=cluster), live_workload(subject, cluster, restarted=restarted))

@@ -4,10 +4,13 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import count
 
 from extender.cluster.view import View
 from extender.config import Settings
+from extender.files.autoscaler_status import read_groups
+from extender.simulate.pools.survey import pools_in
 from extender.simulate.world import StartingPoint
 
 COUNT_EVERY = 100
@@ -36,6 +39,22 @@ def progress(title: str, *, at_once: bool = True) -> Iterator[Callable[[str], No
 
 
 @contextmanager
+def progress_bar(title: str) -> Iterator[Callable[[float], None]]:
+    """Yields a function that takes the share of the work that is done."""
+    if not sys.stderr.isatty():
+        yield lambda _: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TimeElapsedColumn
+
+    with Progress(
+        title, BarColumn(), TimeElapsedColumn(), console=Console(stderr=True), transient=True
+    ) as bar:
+        task = bar.add_task(title, total=1)
+        yield lambda share: bar.update(task, completed=min(share, 0.99))
+
+
+@contextmanager
 def what_if(view: View, settings: Settings, title: str = "Placing") -> Iterator[StartingPoint]:
     """Yields the cluster as the start of a what-if, and shows how many pods that has tried to place."""
     with progress(title) as show:
@@ -45,4 +64,8 @@ def what_if(view: View, settings: Settings, title: str = "Placing") -> Iterator[
             if (done := next(pods)) % COUNT_EVERY == 0:
                 show(f"{done:,} pods")
 
-        yield StartingPoint(view, settings, time.time(), on_attempt=tick)
+        yield replace(starting_point(view, settings), on_attempt=tick)
+
+
+def starting_point(view: View, settings: Settings) -> StartingPoint:
+    return StartingPoint(view, settings, time.time(), pools=pools_in(view, read_groups))

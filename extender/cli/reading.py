@@ -54,13 +54,16 @@ class Reading:
             return None
         if self.live:
             return lacking_permission(lacking, "list")
-        names = " or ".join(kind.plural for kind in lacking)
+        names = " or ".join(kind.title for kind in lacking)
         return f"the snapshot has no {names}, and the answer depends on them. {TAKE_ONE}"
 
     def doubts(self, needed: set[AnyKind]) -> list[str]:
         """The warnings that no yes survives. A kubectl dump may lack a kind because there is none."""
+        return [*self.loaded.doubts, *self.sure_gaps(needed)]
+
+    def sure_gaps(self, needed: set[AnyKind]) -> list[str]:
         gap = self.gap(needed) if self.live or self.loaded.names_every_gap else None
-        return [*self.loaded.doubts, *filter(None, [gap])]
+        return [gap] if gap else []
 
     def warnings(self, needed: set[AnyKind]) -> list[str]:
         return [*self.loaded.warnings, *filter(None, [self.gap(needed)])]

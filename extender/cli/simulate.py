@@ -22,6 +22,8 @@ from extender.model.quantity import Share, parse_share
 from extender.model.selector_text import parse_selector_text
 from extender.render.json import simulate_json
 from extender.render.text.simulate import simulate_text
+from extender.simulate.pools.growth import MOST_NODES
+from extender.simulate.scenarios import Upgrade
 from extender.util.errors import BadInput
 from extender.util.text import listed, quoted
 
@@ -100,12 +102,30 @@ def _batch(_context: click.Context, _parameter: click.Parameter, text: str | Non
 
 @command.command("drain")
 @click.option("--batch", metavar="N|P%", callback=_batch, help="Drain so many at a time, then uncordon them.")
+@click.option(
+    "--surge",
+    metavar="N",
+    type=click.IntRange(0, MOST_NODES),
+    default=0,
+    help="First add so many nodes like them.",
+)
+@click.option("--replace", is_flag=True, help="Each comes back as a new node, without its local volumes.")
 @question_options
 @_nodes_options
-def drain(given: Input, names: list[str], batch: Share | None, output: str, settings: Settings) -> None:
+def drain(
+    *,
+    given: Input,
+    names: list[str],
+    batch: Share | None,
+    surge: int,
+    replace: bool,
+    output: str,
+    settings: Settings,
+) -> None:
     """Cordon these nodes and evict their pods. With -f, apply that first."""
+    upgrade = Upgrade(batch.rounded_up(len(names)) if batch else None, surge, replace)
     with what_if(given.reading.cluster, settings) as start:
-        forecast = forecast_drain(names, batch.rounded_up(len(names)) if batch else None, given.bundle, start)
+        forecast = forecast_drain(names, upgrade, given.bundle, start)
     respond(forecast, given.reading, output, simulate_text, simulate_json)
 
 

@@ -19,12 +19,14 @@ from extender.files.snapshot_file import VERSION, Contents, SnapshotWriter, writ
 from extender.kube.client import connect
 from extender.kube.errors import Forbidden, NotFound
 from extender.kube.kubeconfig import Access
-from extender.kube.listing import Page, pages
+from extender.kube.listing import Page, all_pages, wanted_record
 from extender.model.kinds import ALL_KINDS, FINISHED_PODS, AnyKind, lacking_permission
 from extender.model.shape import RawMetadata
 from extender.render.text.lines import Line
 from extender.util.codec import loads
 from extender.util.text import counted
+
+_PARTS = {kind.name for kind in ALL_KINDS if kind.part_of}
 
 
 @click.command("snapshot")
@@ -46,7 +48,7 @@ def command(file: Path, output: str, source: Source, settings: Settings) -> None
         writer.finish(contents)
     counts, to_pipe = writer.counts, str(file) == STANDARD_INPUT
     if output == "json" and not to_pipe:
-        objects = {kind: counts[kind] for kind in contents.listed}
+        objects = {kind: counts[kind] for kind in (*contents.listed, *counts) if kind not in _PARTS}
         show_json({"file": str(file), "version": VERSION, "objects": objects, "warnings": warnings})
     else:
         size = f"{counted(counts['Node'], 'node')}, {counted(counts['Pod'], 'pod')}"
@@ -60,17 +62,18 @@ async def _take(
 ) -> tuple[Contents, list[str]]:
     listed, unread = list[str](), list[AnyKind]()
 
-    def write(name: str, page: Page) -> None:
+    def write(kind: AnyKind, page: Page) -> None:
         for item in page.items:
-            writer.add({"apiVersion": page.api_version, "kind": name, **loads(item)})
+            if not kind.picks or wanted_record(kind, item):
+                writer.add({"apiVersion": page.api_version, "kind": kind.api_name, **loads(item)})
         show_count(counted(writer.counts.total(), "object"))
 
     async with connect(access) as api:
         for kind in ALL_KINDS:
             try:
                 for each in (kind, FINISHED_PODS) if kind.plural == FINISHED_PODS.plural else (kind,):
-                    async for page in pages(api, each):
-                        write(kind.name, page)
+                    async for page in all_pages(api, each):
+                        write(kind, page)
                 listed.append(kind.name)
             except Forbidden:
                 if kind.essential:
@@ -79,7 +82,7 @@ async def _take(
         for kind in (each for each in survey.KINDS if each.name not in {known.name for known in ALL_KINDS}):
             with suppress(Forbidden, NotFound):
                 async for page in survey.pages_of(api, kind):
-                    write(kind.name, page)
+                    write(kind, page)
                 listed.append(kind.name)
         version = await survey.server_version(api)
     return Contents(VERSION, listed, True, version), [lacking_permission(unread, "list")] if unread else []
@@ -91,7 +94,7 @@ def _copy(source: Source, writer: SnapshotWriter) -> tuple[Contents, list[str]]:
 
     def write(entry: Entry, metadata: RawMetadata | None) -> None:
         surveyed = found.see(entry, metadata)
-        if (kind := kind_of(entry) or surveyed) and entry.kind == kind.name:
+        if kind := kind_of(entry) if metadata else surveyed:
             body = entry.plain(kind.shape)
             writer.add({"apiVersion": entry.api_version or kind.api_versions[0], **body, "kind": entry.kind})
 

@@ -27,7 +27,9 @@ def respond(
     *,
     may_be_unknown: bool = True,
 ) -> NoReturn:
-    result.notices += reading.warnings(result.depends_on)
+    result.notices += reading.warnings(result.depends_on | result.no_depends_on | result.mentions)
+    if gaps := reading.sure_gaps(result.no_depends_on):
+        result.doubt_the_no(gaps)
     if may_be_unknown:
         result.doubt(reading.doubts(result.depends_on))
     if output == "json":

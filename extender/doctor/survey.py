@@ -12,7 +12,7 @@ from extender.files.documents import Entry
 from extender.files.snapshot_file import contents_in
 from extender.kube.client import Api
 from extender.kube.errors import Forbidden, NotFound
-from extender.kube.listing import Page, pages, read_record
+from extender.kube.listing import Page, all_pages, read_record
 from extender.model.event_reasons import BATCHES_RESUMED, BATCHES_STOPPED
 from extender.model.kinds import AnyKind, Kind
 from extender.model.shape import RawMetadata, Shape
@@ -114,16 +114,16 @@ class RawEvent(Named):
 N = TypeVar("N", bound=Named)
 
 
-def _kind(name: str, shape: type[N], *versions: str) -> Kind[N]:
+def _kind(name: str, shape: type[N], *versions: str, fields: tuple[str, ...] = ()) -> Kind[N]:
     parse = partial(read_shape, shape=shape)
-    return Kind(name, versions, shape, shape, parse, optional=len(versions) > 1)
+    return Kind(name, versions, shape, shape, parse, optional=len(versions) > 1, fields=fields)
 
 
 _RBAC = "rbac.authorization.k8s.io/v1"
 DEPLOYMENTS = _kind("Deployment", RawDeployment, "apps/v1")
 STATIC_PODS = _kind("Pod", RawInstalledPod, "v1")
 CONFIG_MAPS = _kind("ConfigMap", RawConfigMap, "v1")
-LEASES = _kind("Lease", RawLease, "coordination.k8s.io/v1")
+LEASES = _kind("Lease", RawLease, "coordination.k8s.io/v1", fields=("metadata.namespace!=kube-node-lease",))
 ROLES, CLUSTER_ROLES = _kind("Role", RawRole, _RBAC), _kind("ClusterRole", RawRole, _RBAC)
 BINDINGS = _kind("RoleBinding", RawBinding, _RBAC)
 CLUSTER_BINDINGS = _kind("ClusterRoleBinding", RawBinding, _RBAC)
@@ -132,7 +132,9 @@ ROUTES = _kind(
     Named,
     *(f"admissionregistration.k8s.io/{version}" for version in ("v1", "v1beta1", "v1alpha1")),
 )
-EVENTS = _kind("Event", RawEvent, "v1")
+EVENTS = _kind(
+    "Event", RawEvent, "v1", fields=tuple(f"source={_COMPONENT},reason={each}" for each in _REASONS)
+)
 
 _OURS = {"app.kubernetes.io/name": "kube-extender"}
 _LABELS: dict[AnyKind, dict[str, str]] = {
@@ -142,11 +144,6 @@ _LABELS: dict[AnyKind, dict[str, str]] = {
 }
 KINDS = tuple(_LABELS)
 _BY_NAME = {kind.name: kind for kind in _LABELS}
-_FIELDS: dict[AnyKind, list[str]] = {
-    LEASES: ["metadata.namespace!=kube-node-lease"],
-    EVENTS: [f"source={_COMPONENT},reason={reason}" for reason in _REASONS],
-}
-"""Each field selector takes a list request of its own, since one cannot say "or"."""
 
 
 class Survey:
@@ -169,6 +166,8 @@ class Survey:
                 self._found.setdefault(listed, {})
         kind = _BY_NAME.get(entry.kind)
         if not (kind and entry.is_in_group_of(kind.api_versions[0])):
+            return None
+        if metadata and kind in (CONFIG_MAPS, EVENTS):  # an autoscaler's, which says nothing of the others
             return None
         try:
             metadata, found = metadata or entry.read(Named).metadata, self._found.setdefault(kind, {})
@@ -197,9 +196,6 @@ async def server_version(api: Api) -> str:
     return ""
 
 
-async def pages_of(api: Api, kind: AnyKind) -> AsyncIterator[Page]:
+def pages_of(api: Api, kind: AnyKind) -> AsyncIterator[Page]:
     """Only the objects that may belong to an installation."""
-    selectors = {"labelSelector": ",".join(map("=".join, _LABELS[kind].items()))}
-    for each in [selectors | {"fieldSelector": fields} for fields in _FIELDS.get(kind, ())] or [selectors]:
-        async for page in pages(api, kind, each):
-            yield page
+    return all_pages(api, kind, {"labelSelector": ",".join(map("=".join, _LABELS[kind].items()))})

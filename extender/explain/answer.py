@@ -24,6 +24,10 @@ class CommandResult:
     """Why the answer is unknown. Each can follow "Cannot tell: "."""
     depends_on: set[AnyKind] = field(default_factory=set, kw_only=True)
     """The kinds that a yes rests on. May be left empty if all kinds were read."""
+    no_depends_on: set[AnyKind] = field(default_factory=set, kw_only=True)
+    """The unread kinds that might turn a no into a yes."""
+    mentions: set[AnyKind] = field(default_factory=set, kw_only=True)
+    """The unread kinds that it would say more with, though the answer stands."""
     notices: list[str] = field(default_factory=list, kw_only=True)
     """The warnings that go to standard error, whatever the format."""
 

@@ -9,12 +9,14 @@ from extender.cluster.view import View
 from extender.config import Settings
 from extender.explain.verdict import Verdict, judge
 from extender.explain.waiting import why_waiting
+from extender.model.autoscaler_reports import AutoscalerEvent
 from extender.model.pod import Pod
 from extender.scheduling.diagnosis import diagnose
 from extender.scheduling.flavors.choice import FlavorChoice
 from extender.scheduling.registry import RULES
 from extender.scheduling.rule import Refusal
 from extender.scheduling.verdict_cache import VerdictCache
+from extender.simulate.pools.growth import Outlook
 from extender.simulate.scheduler import Attempt, Simulation
 from extender.util.steps import result_of
 
@@ -39,6 +41,9 @@ class Group:
     attempts: list[Attempt] = field(default_factory=list)
     is_sure: bool = True
     """False if whether they fit rests on something that we do not check."""
+    outlook: Outlook = field(default_factory=Outlook)
+    said: AutoscalerEvent | None = None
+    """An autoscaler's last word on one of them."""
 
     @property
     def keys(self) -> list[str]:

@@ -5,13 +5,18 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
-from extender.model.quantity import Share
+from extender.model.labels import Labels
+from extender.model.quantity import Amounts, Share
+from extender.simulate.pools.pool import Place
 
 
 class AddNodes(Struct, frozen=True):
-    like: str
-    """The name of the node to copy."""
     count: int
+    place: Place
+    size: Amounts
+    """What each can allocate, and by driver its devices."""
+    labels: Labels
+    """Those that tell it from the cluster's other nodes."""
 
 
 class DeleteBudget(Struct, frozen=True):

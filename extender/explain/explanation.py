@@ -10,12 +10,16 @@ from extender.explain.answer import Answer, CommandResult
 from extender.explain.chance import weigh
 from extender.explain.changes import Fix
 from extender.explain.fixes import workload_fixes
+from extender.explain.outlooks import outlooks_on, said_of
 from extender.explain.release_notes import warnings_about
 from extender.explain.verdict import Verdict, judge
 from extender.explain.waiting import why_not_running, why_waiting
+from extender.model.autoscaler_reports import AutoscalerEvent
 from extender.simulate.admission.rejection import Refused
 from extender.simulate.applying import Bundle
 from extender.simulate.controllers.play import Play
+from extender.simulate.pools.growth import Outlook
+from extender.simulate.pools.survey import last_words
 from extender.simulate.release import Release
 from extender.simulate.rollout import play
 from extender.simulate.scenarios import Result
@@ -37,6 +41,9 @@ class Explanation:
     fixes: list[Fix] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
     """Why it may turn out otherwise than `fits` says."""
+    outlook: Outlook = field(default_factory=Outlook)
+    """For the pod that is stuck."""
+    said: AutoscalerEvent | None = None
 
     @property
     def workload(self) -> Workload:
@@ -88,6 +95,11 @@ def explain(
     judged = _Verdicts(release, start.settings, thorough=thorough)
     played = _played(release, start, judged.listener)
     unsure = _doubts(played, start, unjudged)
+    nowhere = [played.stuck] if played.stuck and not (workload.stored and release.pods[0].node) else []
+    outlook = next(iter(outlooks_on(played.world.view, nowhere, start).values()), Outlook())
+    said = (
+        said_of(release.pods[0], last_words(view)) if workload.stored and not release.pods[0].node else None
+    )
     played.judge_the_rest()
     stuck, runs_on, cause = played.stuck, release.pods[0].node if workload.stored else "", ""
     if runs_on:
@@ -102,7 +114,7 @@ def explain(
     )
     warnings = warnings_about(release, view, start.settings)
     return Explanation(
-        played, played.outcomes, judged.verdicts, warnings, runs_on, cause, list(fixes), unsure
+        played, played.outcomes, judged.verdicts, warnings, runs_on, cause, list(fixes), unsure, outlook, said
     )
 
 

@@ -1,7 +1,7 @@
 """The result of `simulate`."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Literal, NamedTuple
@@ -14,8 +14,9 @@ from extender.explain.chance import Odds, Scenario, weigh
 from extender.explain.changes import Fix
 from extender.explain.doubts import MAX_NAMES, named
 from extender.explain.fixes import workload_fixes
+from extender.explain.outlooks import hope_for, split_by_outlook
 from extender.explain.release_notes import blocking_budgets, left_to_others, warnings_about
-from extender.explain.remedies import Remedy, remedy
+from extender.explain.remedies import Remedy, remedy, without_room
 from extender.model.kinds import BUDGETS, QUOTAS
 from extender.model.node import NOT_READY
 from extender.model.pod import Pod
@@ -24,8 +25,13 @@ from extender.simulate import scenarios
 from extender.simulate.admission.rejection import Refused
 from extender.simulate.applying import Bundle
 from extender.simulate.controllers.play import Play
+from extender.simulate.nodes import movable
+from extender.simulate.pools.growth import Outlook
+from extender.simulate.pools.karpenter import paces
+from extender.simulate.pools.pool import Blocker
+from extender.simulate.pools.survey import blockers, unread_pools
 from extender.simulate.release import Release
-from extender.simulate.scenarios import Result
+from extender.simulate.scenarios import Result, Upgrade
 from extender.simulate.workloads.workload import Workload
 from extender.simulate.world import StartingPoint
 from extender.util.text import listed
@@ -55,7 +61,9 @@ class Forecast(CommandResult):
     refused: list[Refused]
     remedy: Remedy | None = None
     warnings: list[str] = field(default_factory=list)
-    batch: int | None = None
+    upgrade: Upgrade = field(default_factory=Upgrade)
+    blockers: list[Blocker] = field(default_factory=list)
+    """What would stop an autoscaler from draining the nodes."""
     fixes: list[tuple[Workload, Fix]] = field(default_factory=list)
     damage: list[Damage] = field(default_factory=list)
     if_deleted: Result | None = None
@@ -75,13 +83,14 @@ def forecast_apply(given: Bundle, start: StartingPoint) -> Forecast:
     return forecast
 
 
-def forecast_drain(names: Sequence[str], batch: int | None, given: Bundle, start: StartingPoint) -> Forecast:
+def forecast_drain(names: Sequence[str], upgrade: Upgrade, given: Bundle, start: StartingPoint) -> Forecast:
     bundle = _to_play(given)
-    forecast = _forecast("drain", names, bundle, partial(scenarios.drain, names, batch, bundle), start)
-    forecast.batch = batch
+    forecast = _forecast("drain", names, bundle, partial(scenarios.drain, names, upgrade, bundle), start)
+    forecast.upgrade = upgrade
     forecast.depends_on |= {BUDGETS, QUOTAS}
     result, drained, view = forecast.result, set(names), start.view
-    back = [move.pod for move in result.world.moves if move.source and move.target in drained and not batch]
+    moves = () if upgrade.batch or upgrade.replace else result.world.moves
+    back = [move.pod for move in moves if move.source and move.target in drained]
     stuck = {attempt.pod.uid for attempt in result.world.unplaced}
     forecast.warnings += [
         *_about(back, "tolerate the cordon, and come back to a drained node"),
@@ -89,8 +98,16 @@ def forecast_drain(names: Sequence[str], batch: int | None, given: Bundle, start
             [pod for pod in result.waited if pod.uid not in stuck], "are down until a drained node is back"
         ),
     ]
-    if unready := [n for n in names if view.nodes[n].has_taint(NOT_READY) and scenarios.movable([n], view)]:
+    if unready := [n for n in names if view.nodes[n].has_taint(NOT_READY) and movable([n], view)]:
         forecast.doubt([f"pods may never end on a node that is not ready: {listed(unready, MAX_NAMES)}"])
+    forecast.blockers = list(blockers(names, view, start.pools, start.now))
+    if upgrade != Upgrade():
+        forecast.warnings += paces(names, upgrade.batch or len(names), view, start.pools)
+    if upgrade.surge or upgrade.replace:
+        stopping = (each for each in forecast.blockers if each.stops_upgrades)
+        forecast.doubt(
+            f"an upgrade by {each.autoscaler} stops at {each.node}: {each.cause}" for each in stopping
+        )
     return forecast
 
 
@@ -144,7 +161,10 @@ def _forecast(
     stuck = [*world.unplaced, *world.stalled]
     causes = Causes(world.view, start.settings, len(stuck))
     answer = Answer.of(result.succeeds and not bundle.refused)
-    forecast = Forecast(answer, subcommand, nodes, odds, causes, causes.of_stuck(stuck), bundle.refused)
+    world.growth.state.look()
+    outlooks = world.growth.outlooks(without_room(result) if start.pools else ())
+    groups = split_by_outlook(causes.of_stuck(stuck), outlooks, {})
+    forecast = Forecast(answer, subcommand, nodes, odds, causes, groups, bundle.refused)
     if result.obstacles:
         forecast.remedy = remedy(result, scenario, start, set(nodes if subcommand == "outage" else ()))
     if start.view.unread:
@@ -156,7 +176,7 @@ def _forecast(
     forecast.warnings += bundle.notes
     if not result.reached_nodes:
         forecast.fixes += _fixes(bundle, forecast, start)
-    _weigh_doubts(forecast, bundle, start)
+    _weigh_doubts(forecast, bundle, outlooks, start)
     return forecast
 
 
@@ -172,14 +192,20 @@ def _fixes(bundle: Bundle, forecast: Forecast, start: StartingPoint) -> Iterator
             yield played.release.workload, fix
 
 
-def _weigh_doubts(forecast: Forecast, bundle: Bundle, start: StartingPoint) -> None:
+def _weigh_doubts(
+    forecast: Forecast, bundle: Bundle, outlooks: Mapping[str, Outlook], start: StartingPoint
+) -> None:
     result, world = forecast.result, forecast.result.world
     if not bundle.refused and (chance := forecast.odds.doubt):
         forecast.doubt_the_no([chance])
-    elif world.unplaced and not (bundle.refused or result.setbacks or world.stalled):
-        excuses = _excuses(result, bundle, start)
+    elif world.unplaced and not (
+        bundle.refused or result.setbacks or world.stalled or result.blocked_for_good
+    ):
+        excuses = _excuses(result, bundle, outlooks, start)
         if all(excuses):
             forecast.doubt_the_no(excuses)
+        elif all(attempt.lacks_a_node for attempt in world.unplaced):
+            forecast.no_depends_on = unread_pools(start.view)
     causes = [*bundle.doubts, *doubts.about_placed(world.outcomes.values(), world.view)]
     causes += [f"Job {key} loses a pod and may fail: {why}" for key, why in world.jobs.doubts.items()]
     for played in result.plays:
@@ -192,12 +218,17 @@ def _weigh_doubts(forecast: Forecast, bundle: Bundle, start: StartingPoint) -> N
     forecast.warnings = [each for each in forecast.warnings if each not in forecast.doubts]
 
 
-def _excuses(result: Result, bundle: Bundle, start: StartingPoint) -> list[str]:
+def _excuses(
+    result: Result, bundle: Bundle, outlooks: Mapping[str, Outlook], start: StartingPoint
+) -> list[str]:
     """For each sort of pod without a node, why it may yet get one. Ends at the first that surely does not."""
     releases = {pod.uid: each for each in bundle.releases if each.doubts_if_stuck for pod in each.pods}
-    found = []
+    found, hopes = [], dict[object, str]()
     for attempt in {each.pod.likeness: each for each in result.world.unplaced}.values():
-        if release := releases.get(attempt.pod.uid):
+        outlook = outlooks.get(attempt.pod.uid, Outlook())
+        if hope := hope_for(attempt.pod, outlook):
+            found.append(hopes.setdefault((attempt.pod.workload, outlook), hope))
+        elif release := releases.get(attempt.pod.uid):
             found += doubts.of_release(release, release.doubts_if_stuck)
         else:
             found.append(doubts.about_stuck(attempt, result.world.view, start.settings, bundle.unjudged))

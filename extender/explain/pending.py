@@ -6,8 +6,10 @@ from itertools import takewhile
 from extender.explain import dependence, doubts
 from extender.explain.answer import Answer, CommandResult
 from extender.explain.causes import Causes, Group
+from extender.explain.outlooks import outlooks_on, split_by_outlook
 from extender.model.kinds import PODS
 from extender.scheduling.devices.needs import like_its_siblings
+from extender.simulate.pools.survey import last_words
 from extender.simulate.world import StartingPoint
 
 
@@ -25,6 +27,8 @@ def explain_pending(namespace: str | None, start: StartingPoint) -> PendingResul
     pods = [like_its_siblings(pod, start.view) for pod in everyone if namespace in (None, pod.namespace)]
     causes = Causes(start.view, start.settings, len(pods))
     groups = causes.of_pending(pods, start.now, start.on_attempt)
+    nowhere = [attempt for group in groups if not group.fits for attempt in group.attempts]
+    groups = split_by_outlook(groups, outlooks_on(start.view, nowhere, start), last_words(start.view))
     unlike = {pod.likeness: pod for pod in pods}.values()
     kinds = {PODS}.union(*(dependence.to_place(pod, (), start.view) for pod in unlike))
     result = PendingResult(Answer.YES, groups, causes, namespace, len(everyone) - len(pods), depends_on=kinds)

@@ -10,17 +10,16 @@ from msgspec import structs
 from extender.cluster.index.counts import summed
 from extender.cluster.ledger import Standing
 from extender.cluster.overlay import Overlay
-from extender.cluster.view import View
-from extender.explain.causes import obstacle
 from extender.explain.chance import Scenario
 from extender.explain.changes import AddNodes, ClusterChange, DeleteBudget, SetBudgetField
 from extender.model.budget import Budget
-from extender.model.kinds import BUDGETS
+from extender.model.kinds import BUDGETS, NODES, PODS
 from extender.model.node import HOSTNAME, UNREACHABLE
 from extender.model.pod import Pod
-from extender.model.quantity import Amounts, Share
+from extender.model.quantity import UNIT, Amounts, Share
 from extender.scheduling.placement import fits
-from extender.simulate.nodes import NodeTemplate, add_node, template_of
+from extender.simulate.nodes import NodeTemplate, add_node, movable, one_of_each_sort, template_of
+from extender.simulate.pools.pool import place_of
 from extender.simulate.scenarios import Blocked, Result
 from extender.simulate.scheduler import Simulation
 from extender.simulate.world import FEWEST_TO_SCORE, StartingPoint
@@ -38,8 +37,7 @@ class Remedy(NamedTuple):
 
 
 def without_room(result: Result) -> list[Pod]:
-    """The pods that fit on no node, and are free to go to a new one."""
-    return [each.pod for each in result.world.unplaced if not (obstacle(each) or each.among or each.pod.node)]
+    return [each.pod for each in result.world.unplaced if each.lacks_a_node]
 
 
 def missing_room(result: Result) -> Amounts:
@@ -51,17 +49,15 @@ def remedy(
     result: Result, scenario: Scenario, start: StartingPoint, gone: Collection[str] = ()
 ) -> Remedy | None:
     """New nodes are copies of existing ones, but not of those that are `gone`."""
-    # From the end of the what-if, so that new nodes also get the DaemonSets that it applies.
-    world, sorts = result.world, _one_of_each_sort(start.view, gone)
-    templates = [template_of(name, world.view, world.unplaced) for name in sorts]
-    added: Counter[str] = Counter()
+    templates = _templates(result, start, gone)
+    added: dict[str, NodeTemplate] = {}
     advice: dict[str, ClusterChange] = {}
     amended, cluster = result, Overlay(start.view)
     for _ in range(ROUNDS):
-        if nodes := dict(_more_nodes(amended, templates, start, added.total())):
+        if nodes := dict(_more_nodes(amended, templates, start, len(added))):
             for name, template in nodes.items():
                 add_node(template, name, cluster, start.settings)
-                added[template.node.key] += 1
+            added |= nodes
         elif budgets := _looser_budgets(amended, advice):
             for key, budget in budgets.items():
                 cluster.put(budget) if budget else cluster.delete(BUDGETS, key)
@@ -70,22 +66,50 @@ def remedy(
         amended = scenario(replace(start, view=cluster))
     if amended.obstacles >= result.obstacles:
         return None
-    changes = [AddNodes(name, count) for name, count in added.items()]
+    used = {move.target for move in amended.world.moves}
+    if idle := [name for name in added if name not in used and not movable([name], amended.world.view)]:
+        for name in idle:
+            for daemon in list(cluster.residents(name).values()):
+                cluster.delete(PODS, daemon.key)
+            cluster.delete(NODES, name)
+        if (leaner := scenario(replace(start, view=cluster))).obstacles <= amended.obstacles:
+            amended, added = leaner, {name: each for name, each in added.items() if name not in idle}
+    counts = Counter(template.node.key for template in added.values())
+    changes = [
+        _described(each, counts[each.node.key], templates) for each in templates if each.node.key in counts
+    ]
     return Remedy([*changes, *advice.values()], enough=amended.succeeds)
 
 
-def _one_of_each_sort(view: View, gone: Collection[str]) -> list[str]:
-    """Nodes are of one sort if they differ only in name. The most common sort comes first."""
-    sorts: dict[object, list[str]] = {}
-    for name in sorted(view.nodes.keys() - gone):
-        node = view.nodes[name]
-        if node.has_taint(UNREACHABLE):
-            continue
-        labels = frozenset(pair for pair in node.labels.items() if pair[0] != HOSTNAME and pair[1] != name)
-        pools = map(view.devices.pool, view.devices.on_node.get(name, ()))
-        devices = frozenset((each.name.driver, len(each.devices)) for each in pools)
-        sorts.setdefault((labels, node.taints, frozenset(node.allocatable.items()), devices), []).append(name)
-    return [names[0] for names in sorted(sorts.values(), key=len, reverse=True)[:MOST_TEMPLATES]]
+def _templates(result: Result, start: StartingPoint, gone: Collection[str]) -> list[NodeTemplate]:
+    """From the end of the what-if, so that new nodes also get the DaemonSets that it applies."""
+    world, nodes = result.world, start.view.nodes
+    working = (name for name, node in nodes.items() if name not in gone and not node.has_taint(UNREACHABLE))
+    taints = {name: pool.taints for pool in start.pools if pool.chooses_shape for name in pool.members}
+    templates = []
+    for name in one_of_each_sort(working, start.view)[:MOST_TEMPLATES]:
+        made = template_of(name, world.view if name in world.view.nodes else start.view, world.unplaced)
+        # A pool's new nodes get the taints that it has now.
+        templates.append(
+            replace(made, node=structs.replace(made.node, taints=taints.get(name, made.node.taints)))
+        )
+    return templates
+
+
+def _described(template: NodeTemplate, count: int, templates: list[NodeTemplate]) -> AddNodes:
+    node, place = template.node, place_of(template.node.labels)
+    others = [each.node.labels for each in templates if place_of(each.node.labels) == place]
+    telling = {
+        key: value
+        for key, value in sorted(node.labels.items())
+        if key != HOSTNAME and value != node.key and any(labels.get(key) != value for labels in others)
+    }
+    size = Counter(
+        {name: n for name, n in node.allocatable.items() if name in ("cpu", "memory") or "/" in name}
+    )
+    for each in template.slices:
+        size[f"devices of {each.pool.driver}"] += len(each.devices) * UNIT
+    return AddNodes(count, place, +size, telling)
 
 
 def _more_nodes(
@@ -112,16 +136,13 @@ def _more_nodes(
 
 
 def _looser_budgets(result: Result, advice: dict[str, ClusterChange]) -> dict[str, Budget | None]:
-    """By key, with None for one to delete. A budget that only waits for a replacement is left alone."""
-    view = result.world.view
-    waiting = {budget.key for outcome in result.world.unplaced for budget in view.budgets_of(outcome.pod)}
+    """By key, with None for one to delete."""
     by_budget: dict[str, list[Blocked]] = {}
-    for blocked in result.blocked:
+    for blocked in result.blocked_for_good:
         by_budget.setdefault(blocked.standings[0].budget.key, []).append(blocked)
     loosened: dict[str, Budget | None] = {}
-    for key, blocked_pods in by_budget.items():
-        if key not in waiting:
-            loosened |= _loosened(blocked_pods, advice)
+    for blocked_pods in by_budget.values():
+        loosened |= _loosened(blocked_pods, advice)
     return loosened
 
 

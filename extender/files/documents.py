@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 from extender.files.unquoted import Unquoted, as_shape_wants
 from extender.files.yaml_reader import YamlValue, read_yaml
-from extender.model.kinds import ALL_KINDS
+from extender.model.kinds import WHOLE_KINDS
 from extender.model.shape import Shape
 from extender.simulate.workloads.built_in import API_VERSIONS
 from extender.util import codec
@@ -28,7 +28,7 @@ DATA_SUFFIXES = (".json", ".yaml", ".yml")
 
 _EMPTY_OBJECT = re.compile(rb"\{\s*\}")
 _TABLE_HEADING = re.compile(rb"\s*(NAMESPACE +)?NAME {2,}[A-Z]")
-_SPELLINGS = {name.lower(): name for name in (*API_VERSIONS, *(kind.name for kind in ALL_KINDS))}
+_SPELLINGS = {name.lower(): name for name in (*API_VERSIONS, *(kind.name for kind in WHOLE_KINDS))}
 _SAVE_AS = "save it with `kubectl get -o json` or `-o yaml`"
 
 

@@ -15,7 +15,8 @@ from extender.files.documents import (
     read_text,
     text_of,
 )
-from extender.model.kinds import ALL_KINDS, CLAIMS, VOLUMES, AnyKind
+from extender.model.autoscaler_reports import COMPONENTS
+from extender.model.kinds import CLAIMS, VOLUMES, WHOLE_KINDS, AnyKind
 from extender.util.errors import BadInput
 
 MAX_SNAPSHOT_BYTES = 4096 * MIB
@@ -24,10 +25,13 @@ MAX_SNAPSHOT_BYTES = 4096 * MIB
 _LOGS_START = re.compile(rb"^==== START logs for (.*) ====[ \r]*$", re.MULTILINE)
 _LAST_WORDS = re.compile(rb"^Cluster info dumped to .*\s*\Z", re.MULTILINE)
 _STARTS_LIKE_AN_OBJECT = re.compile(rb'\W{0,16}(apiVersion|kind)"?:')
-_KNOWN_KIND = re.compile(rb'kind"?:\s*["\']?(%b)(List)?\b' % "|".join(k.name for k in ALL_KINDS).encode())
+_KIND_NAMES, _AUTOSCALERS = ("|".join(each).encode() for each in ([k.name for k in WHOLE_KINDS], COMPONENTS))
+_KNOWN_KIND = re.compile(
+    rb'(kind"?:\s*["\']?(%b)(List)?|(name|component)"?:\s*"?(%b))\b' % (_KIND_NAMES, _AUTOSCALERS)
+)
 _METADATA = re.compile(rb'metadata"?:')
 _BY_FILE_NAME: dict[str, AnyKind] = {
-    **{name: kind for kind in ALL_KINDS for name in (kind.plural, kind.name.lower())},
+    **{name: kind for kind in WHOLE_KINDS for name in (kind.plural, kind.name.lower())},
     "pvcs": CLAIMS,
     "pvs": VOLUMES,
 }

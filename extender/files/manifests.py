@@ -33,7 +33,7 @@ MAX_MANIFEST_BYTES = 256 * MIB
 
 _POLICIES: tuple[kinds.AnyKind, ...] = (
     *(kinds.LIMIT_RANGES, kinds.QUOTAS, kinds.AUTOSCALERS, kinds.BUDGETS),
-    *(kinds.DEVICE_CLAIMS, kinds.CLAIM_TEMPLATES, kinds.TAINT_RULES),
+    *(kinds.DEVICE_CLAIMS, kinds.CLAIM_TEMPLATES, kinds.TAINT_RULES, kinds.NODE_POOLS),
 )
 _CLASSES: tuple[kinds.AnyKind, ...] = (
     kinds.PRIORITY_CLASSES,

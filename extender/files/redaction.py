@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from extender.model import staying
+from extender.model.autoscaler_reports import STATUS_NAME
 from extender.model.claim import BIND_COMPLETED, CLASS_ANNOTATION, SELECTED_NODE
 from extender.model.labels import ANNOTATION_PREFIX
 from extender.model.node import NAMESPACE_NODE_SELECTOR
@@ -16,7 +18,7 @@ ABRIDGED = ANNOTATION_PREFIX + "abridged"
 """On a pod template that lost something, so that no manifest is taken to be the same."""
 
 _READ = {BIND_COMPLETED, CLASS_ANNOTATION, SELECTED_NODE, NAMESPACE_NODE_SELECTOR, MIRROR, MIGRATED_PLUGINS}
-_READ |= {*IS_DEFAULT, RESTARTED_AT}
+_READ |= {*IS_DEFAULT, RESTARTED_AT, *staying.ANNOTATIONS}
 _READ_PREFIXES = (ANNOTATION_PREFIX, TOLERATION_PREFIX)
 _DROPPED = frozenset(
     {
@@ -35,7 +37,8 @@ def redacted(obj: Json) -> Json:
     if kind in ("RoleBinding", "ClusterRoleBinding"):  # people's names and addresses
         kept["subjects"] = [each for each in obj.get("subjects") or () if _is_no_person(each)]
     elif kind == "ConfigMap":
-        kept["data"] = {name: text for name, text in (obj.get("data") or {}).items() if name in _OUR_FILES}
+        read = ("status",) if obj["metadata"].get("name") == STATUS_NAME else _OUR_FILES
+        kept["data"] = {name: text for name, text in (obj.get("data") or {}).items() if name in read}
         kept.pop("binaryData", None)
     elif kind == "Event":
         kept["message"] = obj.get("message")

@@ -19,6 +19,7 @@ from extender.model.kinds import (
     CSI_NODES,
     DEVICE_CLAIMS,
     DEVICES,
+    POOL_KINDS,
     SLICES,
     TAINT_RULES,
     WHAT_IF_KINDS,
@@ -32,11 +33,11 @@ from extender.util.errors import BadInput
 PROGRESS_EVERY = 1000
 TAKE_ONE = "Take a full snapshot with `kube-extender snapshot FILE`"
 
-_BY_NAME = {kind.name: kind for kind in ALL_KINDS}
+_BY_NAME = {kind.api_name: kind for kind in ALL_KINDS}
 _IMPLIED_BY: dict[AnyKind, tuple[AnyKind, ...]] = {
     CSI_NODES: (CSI_DRIVERS, ATTACHMENTS),
     CSI_DRIVERS: (CAPACITIES,),
-    **dict.fromkeys((ATTACHMENTS, BUDGETS, *WHAT_IF_KINDS), ()),
+    **dict.fromkeys((ATTACHMENTS, BUDGETS, *(kind for kind in WHAT_IF_KINDS if kind not in POOL_KINDS)), ()),
 }
 """Kinds that a cluster may well lack, unless it has any of these."""
 
@@ -83,9 +84,12 @@ def load_snapshot(
     def put(entry: Entry, kind: AnyKind) -> RawMetadata | None:
         try:
             raw = entry.read(kind.shape)
-            cluster.put(kind.parse(raw))
+            record = kind.parse(raw)
         except BadInput as error:
             raise entry.fault(error) from error
+        if kind.picks and not kind.picks(record):
+            return None
+        cluster.put(record)
         if on_pod and isinstance(raw, RawPod):
             on_pod(raw)
         if on_progress and counts[kind.name] % PROGRESS_EVERY == 1:
@@ -96,9 +100,10 @@ def load_snapshot(
         for entry in entries:
             metadata = None
             if kind := kind_of(entry):
-                loaded.listed.add(kind.name)  # a typed list shows that even when it is empty
-                counts[entry.kind] += 1
-                metadata = put(entry, kind) if entry.kind == kind.name else None
+                counts[entry.kind] += not kind.part_of
+                metadata = put(entry, kind) if entry.kind == kind.api_name else None
+                if metadata or not kind.part_of:
+                    loaded.listed.add(kind.name)  # a typed list shows that even when it is empty
             elif contents := contents_in(entry):
                 loaded.listed.update(contents.listed)
                 loaded.names_every_gap |= contents.names_every_gap
@@ -114,7 +119,7 @@ def load_snapshot(
             if isinstance(error.__cause__, Empty):
                 raise BadInput(f"{error}. {TAKE_ONE}") from error
             raise
-    if all(name.endswith("List") for name in counts):
+    if all(name.endswith("List") for name in +counts):
         names = ", ".join(map(str, paths))
         raise BadInput(
             loaded.skipped[0] if loaded.skipped else f"{names}: is empty of nodes and pods. {TAKE_ONE}"

@@ -92,6 +92,13 @@ async def pages(api: Api, kind: AnyKind, selectors: Params | None = None) -> Asy
         return
 
 
+async def all_pages(api: Api, kind: AnyKind, selectors: Params | None = None) -> AsyncIterator[Page]:
+    """For a kind that may take several lists."""
+    for fields in [{"fieldSelector": each} for each in kind.fields] or [{}]:
+        async for page in pages(api, kind, {**(selectors or {}), **fields}):
+            yield page
+
+
 async def _is_served(api: Api, path: str) -> bool:
     group, _, plural = path.rpartition("/")
     try:
@@ -147,6 +154,11 @@ def read_record(kind: Kind[R], document: object) -> R | None:
     return record
 
 
+def wanted_record(kind: Kind[R], document: object) -> R | None:
+    record = read_record(kind, document)
+    return None if record and kind.picks and not kind.picks(record) else record
+
+
 def report_unreadable(kind: AnyKind, document: object, error: Exception) -> None:
     name = "(unnamed)"
     with suppress(BadInput):
@@ -174,9 +186,9 @@ async def load_once(
     """Fill the cluster without watching it. `on_progress` gets the count so far of the kind being read."""
     for kind in kinds:
         try:
-            async for page in pages(api, kind):
+            async for page in all_pages(api, kind):
                 for item in page.items:
-                    if record := read_record(kind, item):
+                    if record := wanted_record(kind, item):
                         store.put(record)
                 if on_progress:
                     on_progress(kind, len(store.table(kind)))

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Generic, Protocol, TypeVar
 
-from extender.model import device_claim, devices, owner, storage
+from extender.model import autoscaler_reports as reports
+from extender.model import device_claim, devices, karpenter, owner, storage
 from extender.model.autoscaler import Autoscaler, RawAutoscaler, parse_autoscaler
 from extender.model.budget import Budget, RawBudget, parse_budget
 from extender.model.claim import Claim, RawClaim, parse_claim
@@ -51,11 +52,29 @@ class Kind(Generic[R]):
     """The checks that need the kind. If set, an answer can do without it, and calls those unchecked."""
     optional: bool = False
     """The API server may not have it."""
+    part_of: str = ""
+    """Set if these are only some of the objects of that kind of the API."""
+    fields: tuple[str, ...] = ()
+    """The field selectors that find them. Each takes a list request of its own, since none can say "or"."""
+    picks: Callable[[R], bool] | None = None
+    """Tells them from the other objects of the API's kind."""
+
+    @property
+    def api_name(self) -> str:
+        return self.part_of or self.name
 
     @property
     def plural(self) -> str:
-        """The name of its resource in the API. Finished pods are listed as pods."""
-        return plural_of(self.name.removeprefix("Finished"))
+        """The name of its resource in the API."""
+        return plural_of(self.api_name)
+
+    @property
+    def title(self) -> str:
+        """For people. It names the object where only one name is read."""
+        names = [
+            each.removeprefix("metadata.name=") for each in self.fields if each.startswith("metadata.name=")
+        ]
+        return " named ".join([self.plural, *names])
 
     @property
     def dispensable(self) -> bool:
@@ -72,7 +91,9 @@ AnyKind = Kind[Any]
 _CORE = ("v1",)
 
 PODS = Kind("Pod", _CORE, RawPod, Pod, parse_pod)
-FINISHED_PODS = Kind("FinishedPod", _CORE, RawObject, FinishedPod, parse_finished_pod, "finished members")
+FINISHED_PODS = Kind(
+    "FinishedPod", _CORE, RawObject, FinishedPod, parse_finished_pod, "finished members", part_of="Pod"
+)
 """Read apart from the other pods, and only if there are flavors. No file names this kind."""
 NODES = Kind("Node", _CORE, RawNode, Node, parse_node)
 NAMESPACES = Kind("Namespace", _CORE, RawObject, Namespace, parse_namespace)
@@ -192,6 +213,38 @@ AUTOSCALERS = Kind(
     parse_autoscaler,
     "replica counts",
 )
+
+
+def _of_karpenter(record: type[R], shape: type[Shape], parse: Callable[[object], R]) -> Kind[R]:
+    versions = ("karpenter.sh/v1", "karpenter.sh/v1beta1")
+    return Kind(record.__name__, versions, shape, record, parse, "node pools", optional=True)
+
+
+NODE_POOLS = _of_karpenter(karpenter.NodePool, karpenter.RawNodePool, karpenter.parse_node_pool)
+NODE_CLAIMS = _of_karpenter(karpenter.NodeClaim, karpenter.RawNodeClaim, karpenter.parse_node_claim)
+AUTOSCALER_STATUS = Kind(
+    "AutoscalerStatus",
+    _CORE,
+    reports.RawStatusMap,
+    reports.StatusText,
+    reports.parse_status,
+    "node pools",
+    part_of="ConfigMap",
+    fields=(f"metadata.name={reports.STATUS_NAME}",),
+    picks=reports.StatusText.is_the_status,
+)
+AUTOSCALER_EVENTS = Kind(
+    "AutoscalerEvent",
+    _CORE,
+    reports.RawEvent,
+    reports.AutoscalerEvent,
+    reports.parse_event,
+    "autoscalers' verdicts",
+    part_of="Event",
+    fields=tuple(f"source={each}" for each in reports.COMPONENTS),
+    picks=reports.AutoscalerEvent.is_a_verdict,
+)
+POOL_KINDS: tuple[AnyKind, ...] = (NODE_POOLS, NODE_CLAIMS, AUTOSCALER_STATUS)
 WHAT_IF_KINDS: tuple[AnyKind, ...] = (
     LIMIT_RANGES,
     QUOTAS,
@@ -200,12 +253,14 @@ WHAT_IF_KINDS: tuple[AnyKind, ...] = (
     JOBS,
     CRON_JOBS,
     AUTOSCALERS,
+    *POOL_KINDS,
 )
-"""They only decide which pods get created, so the server never watches them."""
-ALL_KINDS = (*KINDS, *WHAT_IF_KINDS)
+"""They only decide which pods and nodes get created, so the server never watches them."""
+ALL_KINDS = (*KINDS, *WHAT_IF_KINDS, AUTOSCALER_EVENTS)
+WHOLE_KINDS = tuple(kind for kind in ALL_KINDS if not kind.part_of)
 
 
 def lacking_permission(kinds: Collection[AnyKind], verbs: str) -> str:
     lacking = [kind for kind in ALL_KINDS if kind in kinds]
     what = ", ".join(dict.fromkeys(kind.serves or kind.plural for kind in lacking))
-    return f"unchecked: {what}. To the role, add {verbs} on {', '.join(kind.plural for kind in lacking)}"
+    return f"unchecked: {what}. To the role, add {verbs} on {', '.join(kind.title for kind in lacking)}"

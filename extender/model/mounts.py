@@ -37,6 +37,10 @@ class RawImageSource(Shape):
     reference: str | None = None
 
 
+class RawLocal(Shape):
+    medium: str | None = None
+
+
 class RawMount(RawDisks):
     name: str | None = None
     persistent_volume_claim: RawClaimSource | None = None
@@ -44,6 +48,8 @@ class RawMount(RawDisks):
     iscsi: RawIscsi | None = None
     rbd: RawRbd | None = None
     image: RawImageSource | None = None
+    empty_dir: RawLocal | None = None
+    host_path: RawLocal | None = None
 
 
 class Mounts(Struct, frozen=True, gc=False):
@@ -76,6 +82,11 @@ def ephemeral_claim(pod_key: str, mount: RawMount) -> str:
     return f"{pod_key}-{mount.name}"
 
 
+def on_the_nodes_disk(raw: list[RawMount] | None) -> list[str]:
+    sources = ((each.name or "?", each.host_path or each.empty_dir) for each in raw or ())
+    return [name for name, local in sources if local and local.medium != "Memory"] if raw else []
+
+
 def parse_mounts(raw: list[RawMount] | None, pod_key: str) -> Mounts | None:
     if not raw:
         return None
@@ -90,7 +101,7 @@ def parse_mounts(raw: list[RawMount] | None, pod_key: str) -> Mounts | None:
                 ephemeral_claim(pod_key, mount),
             )
             claims[key], ephemeral[key] = None, template.spec.class_name(template.metadata)
-        elif mount != RawMount(name=mount.name):
+        elif not (mount.empty_dir or mount.host_path or mount == RawMount(name=mount.name)):
             disks.update(_disks(mount))
             attachments += filter(None, [mount.attachment()])
     if not (claims or disks or attachments):

@@ -7,13 +7,15 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from extender.model.image import Image, RawImage, parse_images
+from extender.model.karpenter import NODE_POOL
 from extender.model.labels import Labels, shared_text
 from extender.model.quantity import Amounts, RawQuantities, as_scheduled, parse_amounts, without_overflows
 from extender.model.shape import RawMetadata, RawObject, Shape
+from extender.model.staying import marks_of_node
 from extender.model.toleration import RawTaint, Taint, parse_taints
 from extender.util.codec import read_shape
 
-HOSTNAME = "kubernetes.io/hostname"
+HOSTNAME, INSTANCE_TYPE = "kubernetes.io/hostname", "node.kubernetes.io/instance-type"
 NAMESPACE_NAME_LABEL = "kubernetes.io/metadata.name"
 NAMESPACE_NODE_SELECTOR = "scheduler.alpha.kubernetes.io/node-selector"
 UNREACHABLE, NOT_READY = "node.kubernetes.io/unreachable", "node.kubernetes.io/not-ready"
@@ -54,6 +56,10 @@ class Node(Struct, frozen=True, gc=False):
     images: tuple[Image, ...] = ()
     release: MinorVersion | None = None
     """Its kubelet's."""
+    marks: tuple[str, ...] = ()
+    """The annotations that keep an autoscaler from removing it."""
+    capacity: Amounts | None = None
+    """Kept only where a pool's limits count it."""
 
     def has_taint(self, key: str) -> bool:
         return any(taint.key == key for taint in self.taints)
@@ -97,6 +103,8 @@ def parse_node(document: object) -> Node:
         without_overflows(as_scheduled(parse_amounts(allocatable, "status.allocatable"))),
         parse_images(status.images),
         release_of((status.node_info and status.node_info.kubelet_version) or ""),
+        marks_of_node(raw.metadata.annotations),
+        parse_amounts(status.capacity, "status.capacity") if NODE_POOL in labels else None,
     )
 
 

@@ -10,11 +10,12 @@ from extender.model.container import WHOLE_POD, Demand, RawContainerStatus, RawR
 from extender.model.device_claim import Allocation, PodClaim, RawPodClaim, parse_pod_claims
 from extender.model.labels import ANNOTATION_PREFIX, FLAVOR, Labels, shared_labels, shared_text
 from extender.model.membership import Membership, membership_of
-from extender.model.mounts import Mounts, parse_mounts
+from extender.model.mounts import Mounts, on_the_nodes_disk, parse_mounts
 from extender.model.owner import owner_of
 from extender.model.quantity import Amounts, RawQuantities, parse_integer
 from extender.model.shape import ObjectName, RawMetadata, Shape, seconds
 from extender.model.spec import RawSpec, Spec, parse_spec
+from extender.model.staying import FREE_TO_GO, Staying, staying_of
 from extender.util.codec import read_shape
 
 NOMINATION = ANNOTATION_PREFIX + "nomination"
@@ -97,6 +98,7 @@ class Pod(Struct, frozen=True, eq=False, gc=False, kw_only=True):
     disrupted_at: float | None
     """When it was marked for preemption or any other disruption."""
     finished: bool
+    staying: Staying = FREE_TO_GO
     device_claims: tuple[PodClaim, ...] = ()
     allocations: tuple[Allocation, ...] | None = None
     """The devices that it takes, if it was we who put it on its node."""
@@ -211,6 +213,7 @@ def pod_from(raw: RawPod) -> Pod:
         victim=disruption.status == "True" and disruption.reason == PREEMPTED,
         disrupted_at=seconds(disruption.last_transition_time),
         finished=status.phase in ("Succeeded", "Failed"),
+        staying=staying_of(metadata.annotations, on_the_nodes_disk(raw.spec.volumes)),
         device_claims=parse_pod_claims(claims, status.resource_claim_statuses, namespace)
         if (claims := raw.spec.resource_claims)
         else (),

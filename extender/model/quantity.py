@@ -26,6 +26,10 @@ _GRAMMAR = re.compile(
 )
 _POWERS_OF_TEN = {suffix: 3 * power for power, suffix in enumerate([*"num", None, *"kMGTPE"], -3)}
 _BINARY_SCALES = {letter: 1024**power for power, letter in enumerate([None, *"KMGTPE"])}
+_BYTE_UNITS = (
+    *((_BINARY_SCALES[letter], f"{letter}i") for letter in "PTGMK"),
+    *((10 ** _POWERS_OF_TEN[letter], letter) for letter in "TGM"),
+)
 _ROUNDING_UP = Context(prec=2 * MAX_DIGITS, rounding=ROUND_UP, Emin=MIN_EMIN, Emax=MAX_EMAX)
 _LARGEST = Decimal(10**MAX_DIGITS)
 
@@ -81,14 +85,15 @@ def without_overflows(amounts: Amounts) -> Amounts:
 
 
 def format_amount(resource: str, amount: int) -> str:
-    """For people: bytes are rounded to a binary unit."""
-    if amount % UNIT:
-        return f"{amount}m"
-    whole = amount // UNIT
+    """As people write it: 500m, 2.5, 1.5Gi, 1500Mi or 2G. Bytes that nobody wrote are rounded."""
+    whole, fraction = divmod(amount, UNIT)
+    if fraction:
+        return f"{whole}.{fraction:03}".rstrip("0") if whole > 0 else f"{amount}m"
     if resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-"):
-        for power, suffix in ((40, "Ti"), (30, "Gi"), (20, "Mi"), (10, "Ki")):
-            if whole >> power:
-                return f"{whole / (1 << power):.4g}{suffix}"
+        units = [(size, suffix) for size, suffix in _BYTE_UNITS if whole >= size]
+        exact = (each for each in units if whole * 4 % each[0] == 0 and whole < each[0] * 10_000)
+        for size, suffix in (*exact, *units):
+            return f"{whole / size:.{2 if whole * 4 % size == 0 else 1}f}".rstrip("0").rstrip(".") + suffix
     return str(whole)
 
 

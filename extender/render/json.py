@@ -5,20 +5,33 @@ from collections.abc import Sequence
 from extender.doctor.report import DoctorResult
 from extender.explain.answer import Answer
 from extender.explain.audit_result import AuditResult
+from extender.explain.capacity.headroom import HeadroomResult
+from extender.explain.capacity.overview import Overview
 from extender.explain.causes import Causes, Group, obstacle
 from extender.explain.explanation import ExplainResult, Explanation
 from extender.explain.forecast import Damage, Forecast
 from extender.explain.pending import PendingResult
 from extender.explain.remedies import missing_room
 from extender.explain.verdict import Prospect, Verdict
+from extender.model.autoscaler_reports import AutoscalerEvent
 from extender.model.pod import Pod
-from extender.model.quantity import format_amount
-from extender.render.phrases import chance, suggestion, why_blocked, why_unreplaced, workload_fixes
+from extender.model.quantity import Amounts, format_amount
+from extender.render.phrases import (
+    chance,
+    suggestion,
+    what_stops,
+    why_blocked,
+    why_it_stays,
+    why_unreplaced,
+    workload_fixes,
+)
 from extender.scheduling.flavors.choice import FlavorChoice
 from extender.scheduling.rule import Reason
 from extender.shadow.case import FINDINGS, Finding
 from extender.simulate.admission.rejection import Refused
 from extender.simulate.controllers.play import Play
+from extender.simulate.pools.growth import Outlook, by_pool
+from extender.simulate.pools.offers import PoolVerdict
 from extender.simulate.release import Idle
 from extender.simulate.scheduler import Attempt
 from extender.util.text import timestamp
@@ -80,10 +93,88 @@ def simulate_json(forecast: Forecast) -> Json:
         "preempted": [{"pod": victim.key, "by": pod.key} for victim, pod in world.preempted],
         "unreached": result.unreached,
         "workloads": [*map(_played, result.plays), *map(_damaged, forecast.damage)],
-        "missing": {name: format_amount(name, amount) for name, amount in missing_room(result).items()},
+        "missing": _amounts(missing_room(result)),
+        "scaleUp": [
+            {
+                "pool": pool,
+                "nodes": len(places),
+                "instanceTypes": sorted({each.instance_type for each in places} - {""}),
+                "zones": sorted({each.zone for each in places} - {""}),
+            }
+            for pool, places in by_pool(world.new_nodes).items()
+        ],
+        "stopsAutoscaler": [
+            {
+                "autoscaler": each.autoscaler,
+                "node": each.node,
+                "pod": each.pod and each.pod.key,
+                "cause": each.cause,
+            }
+            for each in forecast.blockers
+        ],
         "remedy": remedy and {"changes": list(map(suggestion, remedy.changes)), "enough": remedy.enough},
         "fixes": workload_fixes(forecast),
         "warnings": [*forecast.notices, *chance(forecast.odds), *forecast.warnings],
+    }
+
+
+def headroom_json(result: HeadroomResult) -> Json:
+    return {
+        "headroom": [
+            {
+                "workload": each.workload.key,
+                "kind": each.workload.kind,
+                "running": each.running,
+                "more": each.filled.replicas,
+                "atLeast": each.at_least,
+                "close": each.close,
+                "stops": what_stops(each.filled),
+                "fromPools": each.pools.more,
+                "fromPoolsAtLeast": each.pools.at_least,
+                "pools": _pool_verdicts(each.pools.verdicts),
+            }
+            for each in result.headroom
+        ],
+        "refused": list(map(_refused, result.refused)),
+        "warnings": [*result.notices, *result.warnings],
+    }
+
+
+def overview_json(result: Overview) -> Json:
+    removal, going = result.removal, set(result.removal.removable)
+    return {
+        "headroom": [],
+        "removable": removal.removable,
+        "removableAtMost": removal.at_most,
+        "nodes": [
+            {
+                "node": name,
+                "removable": name in going,
+                "reasons": [{"cause": cause, "pod": pod and pod.key} for cause, pod in why_it_stays(stay)],
+            }
+            for name, stay in removal.why.items()
+        ],
+        "use": [
+            {
+                "pool": pool,
+                "zone": zone,
+                "nodes": nodes,
+                "requested": _amounts(used),
+                "allocatable": _amounts(room),
+            }
+            for pool, zone, nodes, used, room in result.use
+        ],
+        "scattered": [
+            {
+                "pool": each.pool,
+                "size": each.size,
+                "requests": _amounts(each.requests),
+                "fit": each.fit,
+                "fitInOnePiece": each.fit_in_one_piece,
+            }
+            for each in result.scatter
+        ],
+        "warnings": result.notices,
     }
 
 
@@ -124,6 +215,17 @@ def shadow_json(finding: Finding) -> Json:
     }
 
 
+def _amounts(amounts: Amounts) -> Json:
+    return {name: format_amount(name, amount) for name, amount in amounts.items()}
+
+
+def _pool_verdicts(verdicts: Sequence[PoolVerdict]) -> list[Json]:
+    return [
+        {"pool": pool, "autoscaler": autoscaler, "answer": grows.value, "cause": cause}
+        for pool, autoscaler, grows, cause in verdicts
+    ]
+
+
 def _keys(pods: Sequence[Pod]) -> list[str]:
     return [pod.key for pod in pods]
 
@@ -142,12 +244,29 @@ def _pod(attempt: Attempt, explanation: Explanation) -> Json:
         "flavor": attempt.flavor and _flavor(attempt.flavor),
         "warnings": explanation.warnings,
         "fixes": list(map(suggestion, explanation.fixes)),
+        "newNode": None if attempt.node else _new_node(explanation.outlook, explanation.said),
+    }
+
+
+def _new_node(outlook: Outlook, said: AutoscalerEvent | None) -> Json | None:
+    if not (outlook.verdicts or said):
+        return None
+    return {
+        "answer": outlook.grows.value if outlook.verdicts else Answer.UNKNOWN.value,
+        "pools": _pool_verdicts(outlook.verdicts),
+        "said": said
+        and {"pod": said.subject, "by": said.autoscaler, "reason": said.reason, "message": said.message},
     }
 
 
 def _grouped_pods(groups: Sequence[Group], causes: Causes) -> list[Json]:
     return [
-        {"pod": attempt.pod.key, "cause": group.cause, **_verdict(causes.short_verdict(attempt))}
+        {
+            "pod": attempt.pod.key,
+            "cause": group.cause,
+            **_verdict(causes.short_verdict(attempt)),
+            "newNode": _new_node(group.outlook, group.said),
+        }
         for group in groups
         for attempt in group.attempts
     ]

@@ -1,23 +1,29 @@
 """The sentences that every output format shares."""
 
+from collections.abc import Sequence
+
 from extender.explain import changes
+from extender.explain.capacity.removable import Stay
+from extender.explain.capacity.replicas import Filled
 from extender.explain.chance import Odds
 from extender.explain.changes import ClusterChange, Fix, SimpleFix
 from extender.explain.drift import demand
 from extender.explain.forecast import Forecast
-from extender.model.pod import TEMPLATE_HASH
+from extender.model.pod import TEMPLATE_HASH, Pod
+from extender.model.quantity import Amounts, format_amount
 from extender.simulate.admission.quotas import format_quota
 from extender.simulate.controllers.play import Play
+from extender.simulate.pools.growth import NewNode, by_pool
 from extender.simulate.release import Idle
 from extender.simulate.scenarios import Blocked
 from extender.simulate.world import Unreplaced, Wait
-from extender.util.text import counted
+from extender.util.text import counted, listed
 
 
 def suggestion(change: ClusterChange | Fix) -> str:
     match change:
-        case changes.AddNodes(like, count):
-            return f"Add {counted(count, 'node')} like {like}."
+        case changes.AddNodes():
+            return _more_nodes(change)
         case changes.DeleteBudget(budget, overlaps):
             return f"Delete the budget {budget}, which overlaps {overlaps}."
         case changes.SetBudgetField(budget, field, value):
@@ -48,6 +54,52 @@ def suggestion(change: ClusterChange | Fix) -> str:
         case SimpleFix.ADDING_LABEL_KEYS_HELPS_LATER:
             keys = f"matchLabelKeys: [{TEMPLATE_HASH}]"
             return f"Adding {keys} helps only later rollouts: old pods repel the new."
+
+
+def _more_nodes(change: changes.AddNodes) -> str:
+    pool, instance_type, zone = change.place
+    labels = [f"{key}={value}" for key, value in change.labels.items()]
+    parts = (
+        f"Add {counted(change.count, 'node')}",
+        f"of type {instance_type}" if instance_type else f"of {amounts(change.size)}",
+        zone and f"in zone {zone}",
+        pool and f"to the pool {pool}",
+        "" if pool or not labels else f"with {listed(labels, 3)}",
+    )
+    return " ".join(filter(None, parts)) + "."
+
+
+def amounts(of: Amounts) -> str:
+    return ", ".join(f"{format_amount(name, amount)} {name}" for name, amount in of.items() if name != "pods")
+
+
+def scale_up(nodes: Sequence[NewNode]) -> list[str]:
+    """A clause for each pool."""
+    clauses = []
+    for pool, places in by_pool(nodes).items():
+        types = listed(sorted({each.instance_type for each in places} - {""}), 3)
+        zones = listed(sorted({each.zone for each in places} - {""}), 3)
+        detail = " in ".join(filter(None, (types, zones)))
+        clauses.append(f"the pool {pool} adds {counted(len(places), 'node')}" + f" ({detail})" * bool(detail))
+    return clauses
+
+
+def what_stops(filled: Filled) -> list[str]:
+    """Those that more room would end come first."""
+    stops = sorted(filled.stops.items(), key=lambda pair: (not pair[0].resolvable, -pair[1], pair[0].message))
+    counts = (
+        f"{nodes:,} {each.message}" if each.message.startswith("node(s)") else each.message
+        for each, nodes in stops
+    )
+    return [f"it {filled.cause}"] if filled.cause else list(counts)
+
+
+def why_it_stays(stay: Stay) -> list[tuple[str, Pod | None]]:
+    return [
+        *((f"a pod {pin.cause}" if pin.pod else pin.cause, pin.pod) for pin in stay.pins),
+        *((f"for {each.autoscaler}, {each.cause}", each.pod) for each in stay.blockers),
+        *((f"{said.autoscaler} last said: {said.message}", None) for said in filter(None, [stay.said])),
+    ]
 
 
 def workload_fixes(forecast: Forecast) -> list[str]:

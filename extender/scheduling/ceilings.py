@@ -9,7 +9,7 @@ from extender.model.node import Node
 from extender.model.pod import Pod
 from extender.model.term import Term
 from extender.scheduling.neighbours import MAX_NAMED, domain_of
-from extender.scheduling.rule import Cycle, Reason, Refusal, Refused, Rule, Shortfall
+from extender.scheduling.rule import Cycle, Reason, Refusal, Refused, Room, Rule, Shortfall
 
 
 class Ceiling(NamedTuple):
@@ -51,6 +51,14 @@ class CeilingRule(Rule):
             if nominated:
                 full.update(name for name in nominated if self._excess(ceiling, self.view.nodes[name]) > 0)
             yield ceiling.refusal, full
+
+    def rooms(self, names: Sequence[str], sibling: Pod) -> Iterable[Room] | None:
+        found = []
+        for refusal, key, counts, limit, counted, _ in self.ceilings:
+            if each := counted(sibling):
+                domains = self.view.topology.domains(key).values()
+                found.append(Room(refusal, key, {d: (limit - counts.get(d, 0)) // each + 1 for d in domains}))
+        return found
 
     def shortfalls(self, node: Node) -> Iterable[Shortfall]:
         return [

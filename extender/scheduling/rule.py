@@ -2,7 +2,7 @@
 
 import enum
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import ClassVar, NamedTuple, Self
 
@@ -70,6 +70,18 @@ class Shortfall(NamedTuple):
 
     amount: int
     freed_by: Callable[[Pod], int]
+
+
+class Room(NamedTuple):
+    """How many more replicas of a pod a rule lets in. A node in none of the domains is free of it."""
+
+    refusal: Refusal
+    topology_key: str
+    """Empty if each node is a domain, by its name."""
+    left: Mapping[str, int]
+    """By domain."""
+    rises: bool = False
+    """Each domain gets one more whenever the emptiest do, which are those with the most `left`."""
 
 
 Refused = Iterable[tuple[Refusal, Collection[str]]]
@@ -256,6 +268,13 @@ class Rule(ABC):
     def shortfalls(self, node: Node) -> Iterable[Shortfall]:
         """For preemption: what evictions must free to end its resolvable refusals of the node."""
         return ()
+
+    def rooms(self, names: Sequence[str], sibling: Pod) -> Iterable[Room] | None:
+        """For `capacity`: its limits on the replicas that these nodes take. `sibling` is the next replica.
+
+        None if they can only be found by placing one replica after another.
+        """
+        return None if self.counts_pods or self.cache_key is None else ()
 
     def survives(self, node: Node, victims: Collection[Pod]) -> bool:
         """False if evicting these residents would make it refuse the node."""

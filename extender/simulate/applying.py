@@ -15,6 +15,7 @@ from extender.model.kinds import (
     CONTROLLERS,
     DEVICE_CLAIMS,
     JOBS,
+    NODE_POOLS,
     QUOTAS,
     STATEFUL_SETS,
     AnyKind,
@@ -27,7 +28,7 @@ from extender.simulate.admission.object_counts import Counted, count_excesses
 from extender.simulate.admission.rejection import Refused
 from extender.simulate.admission.updates import update_rejection
 from extender.simulate.claims import add_claims
-from extender.simulate.release import Release, release_of, sized_for
+from extender.simulate.release import Release, at_present_size, release_of, sized_for
 from extender.simulate.workloads import argo_rollout
 from extender.simulate.workloads.argo_rollout import RawRollout
 from extender.simulate.workloads.built_in import workload_from
@@ -70,8 +71,8 @@ class Bundle:
     notes: list[str] = field(default_factory=list)
 
 
-def apply_objects(manifests: Manifests, namespace: str, view: Overlay) -> Bundle:
-    """`namespace` is for the manifests that name none."""
+def apply_objects(manifests: Manifests, namespace: str, view: Overlay, *, scales: bool = True) -> Bundle:
+    """`namespace` is for the manifests that name none. Unless it `scales`, replica counts stay."""
     bundle = Bundle(unjudged=[*manifests.unjudged])
     bundle.notes = [
         f"{each} is a hook that a release does not run, and is left out" for each in manifests.never_run
@@ -84,6 +85,7 @@ def apply_objects(manifests: Manifests, namespace: str, view: Overlay) -> Bundle
     before = _put_policies(manifests, namespace, view, bundle)
     given = [*manifests.workloads, *_referring(manifests, namespace, view, bundle)]
     workloads = [sized_for(workload, namespace, view) for workload in given]
+    workloads = workloads if scales else [at_present_size(each, view) for each in workloads]
     bundle.refused += add_claims(manifests.claims, workloads, namespace, view)
     for workload in workloads:
         live = None if workload.stage.is_hook else live_sample(workload.subject, view)
@@ -100,15 +102,17 @@ def apply_objects(manifests: Manifests, namespace: str, view: Overlay) -> Bundle
     return bundle
 
 
-def restart(subject: ObjectName, view: Overlay) -> Bundle:
-    """The next rollout of a live workload, as `kubectl rollout restart` would begin it."""
+def live_workload(subject: ObjectName, view: Overlay, *, restarted: bool) -> Bundle:
+    """As it is, or its next rollout, as `kubectl rollout restart` would begin it."""
     record = view.table(CONTROLLERS[subject.kind])[subject.key]
     try:
         workload = sized_for(workload_from(subject.kind, live_source(subject, record)), "", view)
     except BadInput as error:
         raise BadInput(f"{subject}: {error}") from error
     bundle = Bundle(refused=add_claims((), [workload], "", view))
-    bundle.releases.append(release_of(workload, view, live_sample(subject, view), again=True))
+    live = live_sample(subject, view)
+    workload = replace(workload, fingerprint=live.fingerprint) if live else workload
+    bundle.releases.append(release_of(workload, view, live, again=restarted))
     _count(Manifests(), "", view, bundle, set())
     _put_controller(bundle.releases[0], view)
     return bundle
@@ -134,7 +138,7 @@ def _put_policies(manifests: Manifests, namespace: str, view: Overlay, bundle: B
             new.add(ObjectName(kind.name, record.key))
         elif kind is DEVICE_CLAIMS:  # it cannot be changed
             continue
-        elif kind is QUOTAS:
+        elif kind in (QUOTAS, NODE_POOLS):
             record = structs.replace(record, used=live.used)
         elif kind is BUDGETS:
             record = structs.replace(

@@ -10,7 +10,7 @@ from extender.cluster.view import View
 from extender.config import Settings
 from extender.model.devices import Slice
 from extender.model.kinds import CSI_NODES
-from extender.model.node import HOSTNAME, Node
+from extender.model.node import HOSTNAME, NOT_READY, UNREACHABLE, Node
 from extender.model.pod import Pod
 from extender.model.selector import IN, NodeSelector, NodeTerm, Requirement
 from extender.model.storage import CsiNode
@@ -20,6 +20,12 @@ from extender.simulate.scheduler import Attempt
 
 TIED_TO_THEIR_NODE = ("DaemonSet", "Node")
 """The kinds that own daemons: the pods of DaemonSets, and static pods."""
+_PASSING_TAINTS = (
+    *("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "karpenter.sh/"),
+    *("ToBeDeletedByClusterAutoscaler", "DeletionCandidateOfClusterAutoscaler"),
+    *(f"{each}-taint.cluster-autoscaler.kubernetes.io/" for each in ("ignore", "startup", "status")),
+)
+"""How the keys begin of taints that tell of one node's state."""
 
 
 @dataclass(frozen=True)
@@ -45,11 +51,47 @@ def template_of(name: str, view: View, unplaced: Iterable[Attempt] = ()) -> Node
         (pod.namespace, pod.owner) if pod.owner_kind == "DaemonSet" else pod.uid: pod
         for pod in [*sorted(residents, key=lambda pod: (pod.created_at, pod.key)), *wanting]
     }
-    node = replace(with_cordon(view.nodes[name], cordoned=False), images=())
     in_order = sorted(daemons.values(), key=lambda pod: (not pod.node, -pod.spec.priority))
     own = view.devices.on_node.get(name, set()) - view.devices.spanning
     slices = [each for pool in sorted(own) for each in view.devices.pool(pool).slices]
-    return NodeTemplate(node, in_order, view.table(CSI_NODES).get(name), slices)
+    return NodeTemplate(as_new(view.nodes[name]), in_order, view.table(CSI_NODES).get(name), slices)
+
+
+def as_new(node: Node) -> Node:
+    taints = tuple(taint for taint in node.taints if not taint.key.startswith(_PASSING_TAINTS))
+    return replace(node, cordoned=False, taints=taints, images=(), marks=())
+
+
+def by_sort(names: Iterable[str], view: View) -> list[list[str]]:
+    """Nodes are of one sort if they differ only in name. The most common sort comes first."""
+    sorts: dict[object, list[str]] = {}
+    for name in sorted(names):
+        node = as_new(view.nodes[name])
+        labels = frozenset(pair for pair in node.labels.items() if pair[0] != HOSTNAME and pair[1] != name)
+        pools = map(view.devices.pool, view.devices.on_node.get(name, ()))
+        devices = frozenset((each.name.driver, len(each.devices)) for each in pools)
+        sorts.setdefault((labels, node.taints, frozenset(node.allocatable.items()), devices), []).append(name)
+    return sorted(sorts.values(), key=len, reverse=True)
+
+
+def one_of_each_sort(names: Iterable[str], view: View) -> list[str]:
+    return [alike[0] for alike in by_sort(names, view)]
+
+
+def is_down(node: Node) -> bool:
+    return node.has_taint(UNREACHABLE) or node.has_taint(NOT_READY)
+
+
+def residents_of(names: Sequence[str], view: View) -> list[Pod]:
+    return [pod for name in names for pod in sorted(view.residents(name).values(), key=lambda pod: pod.key)]
+
+
+def movable(names: Sequence[str], view: View) -> list[Pod]:
+    return [pod for pod in residents_of(names, view) if pod.owner_kind not in TIED_TO_THEIR_NODE]
+
+
+def successor_name(name: str) -> str:
+    return f"(new {name})"
 
 
 def add_node(template: NodeTemplate, name: str, view: Overlay, settings: Settings) -> None:

@@ -2,7 +2,7 @@
 
 import enum
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 from msgspec import structs
@@ -81,6 +81,17 @@ def sized_for(workload: Workload, namespace: str, view: View) -> Workload:
     except BadInput as error:
         raise BadInput(f"{workload.title}: {error}") from error
     return workload.placed_in(namespace)
+
+
+def at_present_size(workload: Workload, view: View) -> Workload:
+    """With as many replicas as the cluster has of it, which may be none."""
+    if workload.source is None or workload.kind in ("DaemonSet", *JOB_KINDS):
+        return workload
+    live = live_record(workload.subject, view)
+    count = live.replicas if live else None
+    count = sum(not pod.terminating for pod in _running(workload, view)) if count is None else count
+    source = structs.replace(workload.source, spec=structs.replace(workload.source.spec, replicas=count))
+    return resized(replace(workload, source=source)).placed_in(workload.namespace)
 
 
 def release_of(

@@ -51,7 +51,7 @@ def _together(releases: Sequence[Release], world: World) -> list[Play]:
     for each in plays:  # controllers do not wait for each other, so priority may come too late to count
         while world.gets_ahead() and _step([each], world):
             pass
-    while _step(plays, world):
+    while _step(plays, world) or world.grow():
         pass
     return plays
 

@@ -2,18 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import cycle
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from extender.cluster.ledger import RecountingLedger, Standing
-from extender.cluster.view import View
 from extender.model.kinds import BUDGETS, NODES
 from extender.model.pod import Pod
 from extender.simulate.applying import Bundle
 from extender.simulate.controllers.node_lifecycle import lose_contact
 from extender.simulate.controllers.play import Play
-from extender.simulate.nodes import TIED_TO_THEIR_NODE, with_cordon
+from extender.simulate.nodes import (
+    TIED_TO_THEIR_NODE,
+    add_node,
+    by_sort,
+    movable,
+    residents_of,
+    successor_name,
+    template_of,
+    with_cordon,
+)
 from extender.simulate.rollout import end_hooks, play
 from extender.simulate.world import StartingPoint, World
 
@@ -21,6 +30,17 @@ from extender.simulate.world import StartingPoint, World
 class Blocked(NamedTuple):
     pod: Pod
     standings: list[Standing]
+
+
+class Upgrade(NamedTuple):
+    """How a drain goes about it. By default all the nodes go at once, and stay cordoned."""
+
+    batch: int | None = None
+    """So many go at a time, and come back before the next ones go."""
+    surge: int = 0
+    """So many nodes like them are added first."""
+    replace: bool = False
+    """Each comes back as a new node."""
 
 
 @dataclass
@@ -54,6 +74,13 @@ class Result:
         return [*world.lost, *awaited, *self.unending, *failed, *(each.pod for each in world.unreplaced)]
 
     @property
+    def blocked_for_good(self) -> list[Blocked]:
+        """Those whose budgets do not just wait for a replacement that has no node."""
+        view = self.world.view
+        waiting = {budget.key for each in self.world.unplaced for budget in view.budgets_of(each.pod)}
+        return [each for each in self.blocked if each.standings[0].budget.key not in waiting]
+
+    @property
     def succeeds(self) -> bool:
         return not (self.obstacles or self.setbacks)
 
@@ -69,7 +96,7 @@ def outage(names: Sequence[str], deleted: bool, bundle: Bundle, start: StartingP
     result = _applied_first(bundle, names, start)
     if not result.reached_nodes:
         return result
-    world, pods = result.world, [replace(pod, ready=False) for pod in _residents(names, result.world.view)]
+    world, pods = result.world, [replace(pod, ready=False) for pod in residents_of(names, result.world.view)]
     result.hit = [pod for pod in movable(names, world.view) if not pod.terminating]
     ledger = RecountingLedger(start.view, world.view)
     for pod in pods:
@@ -79,20 +106,18 @@ def outage(names: Sequence[str], deleted: bool, bundle: Bundle, start: StartingP
             if standing.healthy < standing.desired:
                 result.broken_budgets[pod.uid] = standing
     if deleted:
-        for name in names:
-            world.view.delete(NODES, name)
-        for pod in world.in_any_order(pods):
-            (world.delete if pod.owner_kind in TIED_TO_THEIR_NODE else world.evict)(pod)
+        _delete_nodes(names, pods, world)
     else:
         lose_contact(names, world.in_any_order(pods), world)
     world.settle()
+    _grow(world)
     return result
 
 
-def drain(names: Sequence[str], batch: int | None, bundle: Bundle, start: StartingPoint) -> Result:
-    """With `batch`, that many nodes go at a time, and they come back before the next ones go."""
+def drain(names: Sequence[str], upgrade: Upgrade, bundle: Bundle, start: StartingPoint) -> Result:
     result = _applied_first(bundle, names, start)
-    world, size = result.world, batch or len(names)
+    world, size = result.world, upgrade.batch or len(names)
+    _add_surge(names, upgrade.surge * result.reached_nodes, world)
     ledger = RecountingLedger(start.view, world.view)
     for first in range(0, len(names), size) if result.reached_nodes else ():
         nodes = [world.view.nodes[name] for name in names[first : first + size]]
@@ -106,16 +131,16 @@ def drain(names: Sequence[str], batch: int | None, bundle: Bundle, start: Starti
             world.unreplaced.clear()  # they are among the unending
             result.unreached = list(names[first + size :])
             break
-        if batch:
+        if upgrade.batch or upgrade.replace:
             result.waited += [outcome.pod for outcome in world.unplaced]
             for node in nodes:
-                world.view.put(with_cordon(node, cordoned=False))
+                if upgrade.replace:
+                    _replace_node(node.key, world)
+                else:
+                    world.view.put(with_cordon(node, cordoned=False))
             world.settle()
+            _grow(world)
     return result
-
-
-def movable(names: Sequence[str], view: View) -> list[Pod]:
-    return [pod for pod in _residents(names, view) if pod.owner_kind not in TIED_TO_THEIR_NODE]
 
 
 def budgets_after(bundle: Bundle, result: Result) -> list[Standing]:
@@ -142,8 +167,32 @@ def _applied_first(bundle: Bundle, names: Sequence[str], start: StartingPoint) -
     return result
 
 
-def _residents(names: Sequence[str], view: View) -> list[Pod]:
-    return [pod for name in names for pod in sorted(view.residents(name).values(), key=lambda pod: pod.key)]
+def _add_surge(names: Sequence[str], count: int, world: World) -> None:
+    """One of each sort in turn."""
+    templates = [template_of(alike[0], world.view) for alike in by_sort(names, world.view)] if count else []
+    for number, template in zip(range(1, count + 1), cycle(templates)):
+        add_node(template, f"(surge node {number})", world.view, world.settings)
+
+
+def _replace_node(name: str, world: World) -> None:
+    template = template_of(name, world.view)
+    _delete_nodes([name], residents_of([name], world.view), world)
+    add_node(template, successor_name(name), world.view, world.settings)
+
+
+def _delete_nodes(names: Sequence[str], residents: Sequence[Pod], world: World) -> None:
+    for name in names:
+        world.view.delete(NODES, name)
+    for pod in world.in_any_order(residents):
+        (world.delete if pod.owner_kind in TIED_TO_THEIR_NODE else world.evict)(pod)
+
+
+def _grow(world: World) -> bool:
+    """A new node can let a StatefulSet make its next pod, which needs another."""
+    grew = False
+    while world.grow():
+        grew = True
+    return grew
 
 
 def _evict_all(pods: list[Pod], ledger: RecountingLedger, world: World) -> list[Blocked]:
@@ -159,6 +208,7 @@ def _evict_all(pods: list[Pod], ledger: RecountingLedger, world: World) -> list[
             world.evict(now)
         attempts = world.attempts
         world.settle()
-        if not refused or (len(refused) == len(pods) and attempts == world.attempts):
+        is_stalled = not refused or (len(refused) == len(pods) and attempts == world.attempts)
+        if is_stalled and not (_grow(world) and refused):
             return sorted(refused, key=lambda each: each.pod.key)
         pods = [each.pod for each in refused]

@@ -52,6 +52,19 @@ class Attempt:
         return tuple(best.victims) if self.plan and (best := self.plan.best) else ()
 
     @property
+    def lacks_a_node(self) -> bool:
+        """It fits on none, and is free to go to a new one."""
+        is_gated = self.flavor is not None and not self.flavor.flavor
+        return not (
+            self.node
+            or self.rejection
+            or is_gated
+            or self.among
+            or self.pod.node
+            or self.pod.owner_kind == "DaemonSet"
+        )
+
+    @property
     def runs(self) -> bool:
         return bool(self.node) and self.disk_in_use is None and not self.node_down
 

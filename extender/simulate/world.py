@@ -26,6 +26,8 @@ from extender.simulate.admission.rejection import Rejection
 from extender.simulate.claims import renew_ephemeral_claims
 from extender.simulate.controllers.jobs import Jobs
 from extender.simulate.disks import disks_in_use, used_away_from
+from extender.simulate.pools.growth import Growth, NewNode
+from extender.simulate.pools.pool import Pool
 from extender.simulate.revisions import successor_of
 from extender.simulate.scheduler import Attempt, AttemptListener, Simulation
 from extender.simulate.workloads.workload import MAX_REPLICAS
@@ -47,6 +49,7 @@ class StartingPoint:
     rng: Random | None = None
     """For what is left to chance in a cluster: the order of pods, and ties between nodes."""
     on_attempt: Callable[[], object] = lambda: None
+    pools: Sequence[Pool] = ()
 
 
 class Move(NamedTuple):
@@ -82,6 +85,7 @@ class _Queued:
     temporary: bool = False
     """A rollout creates it only to delete it again, so it is not a move."""
     tried_at: int = -1
+    had_a_node_added: bool = False
 
 
 class World:
@@ -92,10 +96,12 @@ class World:
         *,
         pods: int = 0,
         others_react: bool = False,
+        preempts: bool = True,
     ) -> None:
         """`pods`: about how many will be placed.
 
-        If `others_react`, victims of preemption are replaced, and pods that are already pending compete.
+        If `others_react`, victims of preemption are replaced, pods that are already pending compete, and
+        autoscalers add nodes.
         """
         base, self._rng, self._on_attempt = start.view, start.rng, start.on_attempt
         self.sample = min(max(NODES_TO_SCORE // max(pods, 1), FEWEST_TO_SCORE), sample_size(len(base.nodes)))
@@ -105,7 +111,9 @@ class World:
         self.view = self._simulation.view
         self.view.subscribe(NODES, self._node_changed)
         self.quotas, self.jobs = Quotas(base, self.view), Jobs(self.view)
-        self._others_react = others_react
+        self._others_react, self._preempts = others_react, preempts
+        self.settings = start.settings
+        self.growth = Growth(start.pools if others_react else (), base, self.view, start.settings)
         self._mixes_queue = bool(self._rng and self._rng.getrandbits(1))
         self._chance_to_get_ahead = self._rng.choice((0, 0.5, 1)) if self._rng else 0
         self._changes = 0
@@ -146,6 +154,12 @@ class World:
     def stalled(self) -> list[Attempt]:
         """The pods that have a node, and cannot start: another node has their disk, or theirs is down."""
         return list(self._stalled.values())
+
+    @property
+    def new_nodes(self) -> list[NewNode]:
+        """Those that autoscalers add, other than only for pods that were pending already."""
+        used = {attempt.node for attempt in self.outcomes.values()}
+        return [node for node in self.growth.added if node.name in used]
 
     @property
     def is_random(self) -> bool:
@@ -227,9 +241,31 @@ class World:
                     if not self._admit(member):
                         self._simulation.gate(member.pod)
                         self._changes += 1  # it may complete a group whose other members were tried
-                if self._queue.get(entry.pod.uid) is entry:  # if not, its Job has just failed
-                    entry.tried_at = self._changes
-                    self._attempt(entry)
+                self._attempt_if_queued(entry)
+
+    def grow(self) -> bool:
+        """Have autoscalers add nodes. They are slow, so call it once nothing else makes progress."""
+        added, state = len(self.growth.added), self.growth.state
+        if not (state.pools and any(attempt.lacks_a_node for attempt in self.unplaced)):
+            return False
+        state.look()
+        due = sorted(self._queue.values(), key=lambda e: (not e.bystander, -e.pod.requests.get("cpu", 0)))
+        alike = Counter(entry.pod.spec for entry in due)
+        for entry in due:
+            attempt = self._attempt_if_queued(entry)
+            if attempt and attempt.lacks_a_node and not entry.had_a_node_added:
+                entry.had_a_node_added = self.growth.add_for(attempt.pod, alike[entry.pod.spec])
+                if entry.had_a_node_added:
+                    self._attempt_if_queued(entry)
+            alike[entry.pod.spec] -= 1
+        self.settle()
+        return len(self.growth.added) > added
+
+    def _attempt_if_queued(self, entry: _Queued) -> Attempt | None:
+        if self._queue.get(entry.pod.uid) is not entry:  # its Job has just failed
+            return None
+        entry.tried_at = self._changes
+        return self._attempt(entry)
 
     def _is_down(self, pod: Pod) -> bool:
         node = self.view.nodes.get(pod.node)
@@ -238,22 +274,24 @@ class World:
     def _node_changed(self, _before: Node | None, _after: Node | None) -> None:
         self._changes += 1
 
-    def _attempt(self, entry: _Queued) -> None:
+    def _attempt(self, entry: _Queued) -> Attempt:
         pod = entry.pod
         self.attempts += 1
         self._on_attempt()
         if rejection := self._admit(entry):
             self.outcomes[pod.uid] = Attempt(pod, None, among=entry.among, rejection=rejection)
             self._simulation.announce(self.outcomes[pod.uid])
-            return
+            return self.outcomes[pod.uid]
         disks = () if entry.bystander else disks_in_use(pod, self.view)
-        attempt = self._simulation.place(pod, entry.among, disks=disks, preempting=not entry.bystander)
+        attempt = self._simulation.place(
+            pod, entry.among, disks=disks, preempting=self._preempts and not entry.bystander
+        )
         if not entry.bystander:
             self.outcomes[pod.uid] = attempt
         elif attempt.node is None:
             self._waiting.add(pod)
         if attempt.node is None:
-            return
+            return attempt
         self._queue.pop(pod.uid, None)
         self._changes += 1
         if (
@@ -271,6 +309,7 @@ class World:
                 self._replace(victim)
         if not (entry.bystander or entry.temporary):
             self.moves.append(Move(pod, entry.source, attempt.node))
+        return attempt
 
     def _admit(self, entry: _Queued) -> Rejection | None:
         if entry.admitted:

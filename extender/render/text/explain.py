@@ -7,6 +7,7 @@ from extender.explain.causes import obstacle
 from extender.explain.explanation import ExplainResult, Explanation
 from extender.render.phrases import suggestion, why_idle, why_waiting
 from extender.render.text.lines import BAD, CAUTION, GOOD, MAX_NAMES, Line
+from extender.render.text.pools import outlook_lines
 from extender.render.text.verdict import verdict_lines
 from extender.scheduling.flavors.choice import FlavorChoice
 from extender.scheduling.scheduler_message import found_no_node, unmodelled_reasons
@@ -42,6 +43,8 @@ def _lines(explanation: Explanation) -> Iterator[Line]:
             yield from _flavor(attempt.flavor)
         if not attempt.rejection:
             yield from verdict_lines(explanation.verdicts[attempt])
+        if outlook := list(outlook_lines(explanation.outlook, explanation.said)):
+            yield from (Line(), *outlook)
         yield from _caveats(explanation, attempt)
     yield from (Line(f"Warning: {warning}", CAUTION) for warning in explanation.warnings)
     if explanation.fixes:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from extender.explain.causes import Causes, Group, obstacle
 from extender.explain.pending import PendingResult
 from extender.render.text.lines import BAD, CAUTION, GOOD, MAX_NAMES, Line
+from extender.render.text.pools import outlook_lines
 from extender.render.text.verdict import reason_lines
 from extender.util.text import counted, listed
 
@@ -32,6 +33,8 @@ def group_lines(groups: Sequence[Group], causes: Causes) -> Iterator[Line]:
             if len(keys) > 1:
                 yield Line(f"  For {keys[0]}:")
             yield from (Line(f"  {line.text}") for line in reason_lines(causes.full_verdict(first)))
+        for line in outlook_lines(group.outlook, group.said):
+            yield Line(f"  {line.text}", bold=line.bold)
 
 
 def _headline(groups: Sequence[Group], namespace: str | None) -> Line:

@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from extender.explain.forecast import Damage, Forecast
 from extender.explain.remedies import missing_room
 from extender.model.pod import Pod
-from extender.model.quantity import UNIT, format_amount
+from extender.model.quantity import UNIT
 from extender.render.phrases import (
+    amounts,
     chance,
+    scale_up,
     suggestion,
     why_blocked,
     why_idle,
@@ -17,6 +19,7 @@ from extender.render.phrases import (
 )
 from extender.render.text.lines import BAD, CAUTION, GOOD, MAX_NAMES, MAX_OTHERS, Line
 from extender.render.text.pending import group_lines
+from extender.render.text.pools import blocker_lines
 from extender.simulate.controllers.play import Play
 from extender.simulate.rollout import NotReached
 from extender.simulate.scenarios import Result
@@ -65,8 +68,11 @@ def _to_place(played: Play) -> int:
 
 
 def _of_drain(forecast: Forecast) -> list[Line]:
-    result, batch = forecast.result, forecast.batch
-    what = f"Draining {_nodes(forecast.nodes)}" + (f", {batch:,} at a time," if batch else "")
+    result, (batch, surge, replace) = forecast.result, forecast.upgrade
+    how = [f"{batch:,} at a time"] if batch else []
+    how += [f"with {counted(surge, 'node')} added first"] * bool(surge)
+    what = f"{'Replacing' if replace else 'Draining'} {_nodes(forecast.nodes)}"
+    what += f", {' '.join(how)}," * bool(how)
     if result.succeeds:
         rows = [f"{pod.key}  {source} -> {target}" for pod, source, target in result.world.moves if source]
         return _lines(f"{what} finishes, with {counted(len(rows), 'move')}", rows, forecast)
@@ -90,6 +96,8 @@ def _of_outage(forecast: Forecast) -> list[Line]:
 def _lines(answer: str, rows: Iterable[str], forecast: Forecast) -> list[Line]:
     result, world = forecast.result, forecast.result.world
     colour = GOOD if result.succeeds and not forecast.refused else BAD
+    if growth := " and ".join(scale_up(world.new_nodes)):
+        answer += f", once {growth}" if colour == GOOD else f", even after {growth}"
     lines = [Line(f"{answer}.", colour, bold=True), *_some(list(rows))]
     causes = [
         *((why_blocked(each), each.pod) for each in result.blocked),
@@ -103,6 +111,7 @@ def _lines(answer: str, rows: Iterable[str], forecast: Forecast) -> list[Line]:
     lines += [*_by_cause(causes), *group_lines(forecast.stuck, forecast.causes)]
     if lost := [pod.key for pod in world.lost]:
         lines += [Line(), Line(f"Lost, as no controller replaces them: {listed(lost, MAX_NAMES)}", bold=True)]
+    lines += blocker_lines(forecast.blockers)
     cautions = [*chance(forecast.odds), *(f"Warning: {each}" for each in forecast.warnings)]
     for paragraph, tint in ((list(_advice(forecast)), None), (cautions, CAUTION)):
         lines += [Line(text, tint) for text in ["", *paragraph]] if paragraph else []
@@ -186,10 +195,8 @@ def _advice(forecast: Forecast) -> Iterator[str]:
         yield "This would let it through:" if remedy.enough else "This would help, though it is not enough:"
         yield from (line.text for line in _some(list(map(suggestion, remedy.changes))))
     if missing := missing_room(forecast.result):
-        amounts = [
-            f"{format_amount(name, amount)} {name}" for name, amount in missing.items() if name != "pods"
-        ]
-        room = ", ".join([counted(missing["pods"] // UNIT, "pod"), *amounts])
-        yield f"Room is missing for {room}. Autoscalers are not modelled: yours may add nodes."
+        room = ", ".join(filter(None, (counted(missing["pods"] // UNIT, "pod"), amounts(missing))))
+        sees_none = not forecast.result.world.growth.state.pools
+        yield f"Room is missing for {room}." + " We see no autoscaler that would add it." * sees_none
     if forecast.result.world.lost:
         yield "Give the lost pods a controller, or recreate them by hand."

@@ -97,6 +97,9 @@ class Devices(Rule):
                 refused.setdefault(refusal, []).append(name)
         return refused.items()
 
+    def rooms(self, names: Sequence[str], sibling: Pod) -> None:
+        return None
+
     def reasons(self, node: Node) -> Iterable[Reason]:
         if self.everywhere:
             return [Reason(NAME, problem) for problem in self._needs.problems]

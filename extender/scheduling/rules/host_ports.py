@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from extender.model.container import ANY_ADDRESS, HostPort
 from extender.model.node import Node
 from extender.model.pod import Pod
-from extender.scheduling.rule import Audited, Cycle, Reason, Refusal, Refused, Rule, Shortfall
+from extender.scheduling.rule import Audited, Cycle, Reason, Refusal, Refused, Room, Rule, Shortfall
 
 NAME = "hostPorts"
 PORT_TAKEN = Refusal(NAME, "node(s) didn't have free ports for the requested pod ports", resolvable=True)
@@ -33,6 +33,9 @@ class HostPorts(Rule):
 
     def refused(self, names: Sequence[str]) -> Refused:
         yield PORT_TAKEN, [name for name in names if any(map(self._clashes, self._others(name)))]
+
+    def rooms(self, names: Sequence[str], sibling: Pod) -> Iterable[Room]:
+        return [Room(PORT_TAKEN, "", dict.fromkeys(names, 1))]
 
     def shortfalls(self, node: Node) -> Iterable[Shortfall]:
         if clashing := sum(map(self._clashes, self._others(node.key))):

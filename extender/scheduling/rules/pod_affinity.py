@@ -18,7 +18,7 @@ from extender.model.spec import Spec
 from extender.model.term import PodSelector, Term
 from extender.scheduling.ceilings import Ceiling, CeilingRule
 from extender.scheduling.neighbours import MAX_NAMED, Neighbours, by_domain, domain_of
-from extender.scheduling.rule import Cycle, Enforced, Reason, Refusal, Refused, Violation
+from extender.scheduling.rule import Cycle, Enforced, Reason, Refusal, Refused, Room, Violation
 from extender.scheduling.triggers import Arrival, Departure, Edit, RepellerDeparture, Trigger
 
 AFFINITY, ANTI_AFFINITY = "podAffinity", "podAntiAffinity"
@@ -109,6 +109,9 @@ class PodAffinity(CeilingRule):
             else:
                 yield NO_COMPANION, topology.outside(names, key, counts)
         yield from super().refused(names)
+
+    def rooms(self, names: Sequence[str], sibling: Pod) -> Iterable[Room] | None:
+        return None if self._companions and self._is_first() else super().rooms(names, sibling)
 
     def survives(self, node: Node, victims: Collection[Pod]) -> bool:
         return not (self._companions and self._unmet_keys(self.pod, node, victims))

@@ -10,7 +10,7 @@ from extender.model.node import Node
 from extender.model.pod import Pod
 from extender.model.quantity import Amounts, format_amount
 from extender.scheduling.devices.needs import served_by_devices
-from extender.scheduling.rule import Audited, Cycle, Reason, Refusal, Refused, Rule, Shortfall
+from extender.scheduling.rule import Audited, Cycle, Reason, Refusal, Refused, Room, Rule, Shortfall
 from extender.scheduling.triggers import Edit, Trigger
 
 NAME = "resources"
@@ -48,8 +48,16 @@ class Resources(Rule):
             for resource, _ in self._lacking(nodes[name], name in nominated):
                 short.setdefault(resource, []).append(name)
         for resource in filter(short.__contains__, self._requests):
-            had = "too many pods" if resource == "pods" else f"insufficient {resource}"
-            yield Refusal(NAME, f"node(s) had {had}", resolvable=True), short[resource]
+            yield _lack_of(resource), short[resource]
+
+    def rooms(self, names: Sequence[str], sibling: Pod) -> Iterable[Room]:
+        loads = [(name, self._used(name), self.view.nodes[name].allocatable) for name in names]
+        for resource, amount in self._requests.items():
+            if amount and resource not in self._by_devices:
+                left = {
+                    n: (room.get(resource, 0) - used.get(resource, 0)) // amount for n, used, room in loads
+                }
+                yield Room(_lack_of(resource), "", left)
 
     def shortfalls(self, node: Node) -> Iterable[Shortfall]:
         lacking = self._lacking(node, node.key in self.view.nominees())
@@ -79,9 +87,7 @@ class Resources(Rule):
         return list(filter(tight.__contains__, names))
 
     def _lacking(self, node: Node, has_nominees: bool) -> list[tuple[str, int]]:
-        used, allocatable = self.view.used(node.key), node.allocatable
-        if has_nominees:
-            used = summed([used, *(pod.requests for pod in self.cycle.nominees(node.key))])
+        used, allocatable = (self._used if has_nominees else self.view.used)(node.key), node.allocatable
         asked = self._requests if len(self._requests) <= MANY else self._deciding(allocatable)
         return [
             (resource, lacking)
@@ -89,6 +95,9 @@ class Resources(Rule):
             if (lacking := amount + used.get(resource, 0) - allocatable.get(resource, 0)) > 0
             and (resource not in self._by_devices or allocatable.get(resource))
         ]
+
+    def _used(self, node: str) -> Amounts:
+        return summed([self.view.used(node), *(pod.requests for pod in self.cycle.nominees(node))])
 
     def _deciding(self, allocatable: Amounts) -> Amounts:
         """The requests that decide the verdict, found in time that depends on the node and not on the pod."""
@@ -98,6 +107,11 @@ class Resources(Rule):
     @cached_property
     def _must_be_advertised(self) -> list[str]:
         return [name for name in self._requests if name not in self._by_devices]
+
+
+def _lack_of(resource: str) -> Refusal:
+    had = "too many pods" if resource == "pods" else f"insufficient {resource}"
+    return Refusal(NAME, f"node(s) had {had}", resolvable=True)
 
 
 def _amount_of(resource: str, pod: Pod) -> int:

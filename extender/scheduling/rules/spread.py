@@ -21,6 +21,7 @@ from extender.scheduling.rule import (
     Reason,
     Refusal,
     Refused,
+    Room,
     Rule,
     Shortfall,
     Violation,
@@ -112,6 +113,18 @@ class TopologySpread(Rule):
         if nominees:
             nominated = nominees.keys() & names
             yield SKEWED, [name for name in nominated if any(self._excesses(topology.nodes[name]))]
+
+    def rooms(self, names: Sequence[str], sibling: Pod) -> Iterable[Room]:
+        for constraint, domains, counts, least, itself in self._counted:
+            most = (least[0] if least else 0) + constraint.max_skew
+            if itself and constraint.counts_pods:
+                left = {domain: most - counts.get(domain, 0) for domain in domains}
+                yield Room(
+                    SKEWED, constraint.topology_key, left, rises=len(domains) >= constraint.min_domains
+                )
+            else:
+                full = (domain for domain, count in counts.items() if count + itself > most)
+                yield Room(SKEWED, constraint.topology_key, dict.fromkeys(full, 0))
 
     def shortfalls(self, node: Node) -> Iterable[Shortfall]:
         for constraint, excess in self._excesses(node):

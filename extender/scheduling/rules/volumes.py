@@ -32,7 +32,7 @@ from extender.scheduling.claims import (
     reports_capacity,
 )
 from extender.scheduling.neighbours import MAX_NAMED
-from extender.scheduling.rule import Audited, Cycle, Reason, Refusal, Refused, Rule, Shortfall
+from extender.scheduling.rule import Audited, Cycle, Reason, Refusal, Refused, Room, Rule, Shortfall
 from extender.scheduling.triggers import Edit, Trigger, VolumeUserDeparture
 
 NAME = "volumes"
@@ -131,6 +131,19 @@ class Volumes(Rule):
             yield DISK_TAKEN, [name for name in reached if any(map(self._clashes, self._others(name)))]
         if self._attachments and self.view.table(CSI_NODES):
             yield AT_LIMIT, [name for name in reached if any(self._excesses(name))]
+
+    def rooms(self, names: Sequence[str], sibling: Pod) -> Iterable[Room] | None:
+        if self._exclusive.intersection(sibling.claims) or self._disks or self._existing:
+            return None
+        each = Counter(one.driver for one in self._attachments - attachments_of(sibling, self.view))
+        left: dict[str, int] = {}
+        for node in filter(None, map(self.view.table(CSI_NODES).get, names if each else ())):
+            users, attached = self._in_use(node.key)
+            taken = Counter(one.driver for one in attached | users.keys() | self._attachments)
+            limits = ((driver, limit) for driver, limit in node.limits.items() if each[driver])
+            if more := [(limit - taken[driver]) // each[driver] + 1 for driver, limit in limits]:
+                left[node.key] = min(more)
+        return [Room(AT_LIMIT, "", left)]
 
     def shortfalls(self, node: Node) -> Iterable[Shortfall]:
         if takers := self._claim_takers(node.key):
@@ -261,6 +274,16 @@ class Volumes(Rule):
     def _attachments(self) -> set[Attachment]:
         return attachments_of(self.pod, self.view)
 
+    def _in_use(self, node: str) -> tuple[dict[Attachment, list[Pod]], set[Attachment]]:
+        """The disks of the node's pods, and those that its VolumeAttachments list."""
+        view, users = self.view, dict[Attachment, list[Pod]]()
+        for pod in self._others(node):
+            for attachment in attachments_of(pod, view):
+                users.setdefault(attachment, []).append(pod)
+        listed = view.storage.attachments.get(node, ())
+        volumes = (view.table(VOLUMES).get(view.table(ATTACHMENTS)[key].volume) for key in listed)
+        return users, {volume.attachment for volume in volumes if volume and volume.attachment}
+
     def _excesses(self, node: str) -> Iterator[_Excess]:
         view, own = self.view, self._attachments
         csi_node, listed = view.table(CSI_NODES).get(node), view.storage.attachments.get(node, ())
@@ -269,12 +292,7 @@ class Volumes(Rule):
         at_most = view.mounted(node) + len(listed) + len(own)
         if node not in view.nominees() and at_most <= min(csi_node.limits.values()):
             return
-        users: dict[Attachment, list[Pod]] = {}
-        for pod in self._others(node):
-            for attachment in attachments_of(pod, view):
-                users.setdefault(attachment, []).append(pod)
-        volumes = (view.table(VOLUMES).get(view.table(ATTACHMENTS)[key].volume) for key in listed)
-        attached = {volume.attachment for volume in volumes if volume and volume.attachment}
+        users, attached = self._in_use(node)
         in_use = Counter(each.driver for each in attached | users.keys())
         for driver, new in Counter(each.driver for each in own - users.keys()).items():
             limit = csi_node.limits.get(driver)

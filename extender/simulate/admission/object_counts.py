@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from extender.cluster.view import View
-from extender.model.kinds import ALL_KINDS, QUOTAS, plural_of
+from extender.model.kinds import QUOTAS, WHOLE_KINDS, plural_of
 from extender.model.quantity import UNIT
 from extender.model.quota import Quota
 from extender.model.shape import ObjectName
@@ -15,7 +15,7 @@ from extender.simulate.admission.defaults import in_namespace
 from extender.simulate.admission.rejection import Refused, Rejection
 
 _SHORT_NAMES = ("configmaps", "secrets", "services", "replicationcontrollers", "resourcequotas")
-_READ = {(kind.name, kind.api_versions[0].rpartition("/")[0]): kind for kind in ALL_KINDS}
+_READ = {(kind.name, kind.api_versions[0].rpartition("/")[0]): kind for kind in WHOLE_KINDS}
 
 
 class Counted(NamedTuple):

@@ -48,6 +48,17 @@ class Quotas:
             self._claims_made.update(pod.claims)
         return rejection
 
+    def room_for(self, pod: Pod) -> tuple[int, Rejection] | None:
+        """How many pods like it would be admitted, and why no more. None if no quota limits them."""
+        claims = [each for each in self._claims(pod.claims) if each.with_pod]
+        found = []
+        for quota, charge in self._charges(pod, claims):
+            for name, amount in charge.items():
+                more = max((quota.hard[name] - (used := self._usage(quota)[name])) // amount, 0)
+                problem = _shortage(quota, name, used + more * amount, amount)
+                found.append((more, Rejection(f"ResourceQuota {quota.key}", problem)))
+        return min(found, default=None)
+
     def admit_claim(self, claim: Claim, smaller: Claim | None) -> Rejection | None:
         """`smaller` is the same claim as it was, if it grows."""
         total = _of_claims([replace(smaller, size=claim.size) if smaller else claim])
@@ -121,8 +132,7 @@ class Quotas:
         used = self._usage(quota)
         for name, amount in charge.items():
             if used[name] + amount > quota.hard[name]:
-                now, most, more = (format_quota(name, n) for n in (used[name], quota.hard[name], amount))
-                return f"{name} is at {now} of {most}, and it needs {more}"
+                return _shortage(quota, name, used[name], amount)
         return ""
 
     def _usage(self, quota: Quota) -> Counter[str]:
@@ -145,6 +155,11 @@ class Quotas:
 def format_quota(name: str, amount: int) -> str:
     resource = name.removeprefix("requests.").removeprefix("limits.")
     return format_amount("memory" if resource.endswith("storage") else resource, amount)
+
+
+def _shortage(quota: Quota, name: str, used: int, amount: int) -> str:
+    now, most, more = (format_quota(name, n) for n in (used, quota.hard[name], amount))
+    return f"{name} is at {now} of {most}, and it needs {more}"
 
 
 def _limited_by(quota: Quota, charge: Counter[str]) -> Counter[str]:

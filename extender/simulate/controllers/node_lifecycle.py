@@ -6,10 +6,10 @@ from collections.abc import Collection, Sequence
 from msgspec.structs import replace
 
 from extender.model.migration import BETA_REGION, BETA_ZONE, REGION, ZONE
-from extender.model.node import NOT_READY, UNREACHABLE, Node
+from extender.model.node import UNREACHABLE, Node
 from extender.model.pod import Pod
 from extender.model.toleration import Taint
-from extender.simulate.nodes import TIED_TO_THEIR_NODE
+from extender.simulate.nodes import TIED_TO_THEIR_NODE, is_down
 from extender.simulate.world import Unreplaced, Wait, World
 
 REPELS, EVICTS = (Taint(UNREACHABLE, "", effect) for effect in ("NoSchedule", "NoExecute"))
@@ -41,9 +41,7 @@ def _halted_zones(lost: Collection[str], nodes: Collection[Node]) -> set[object]
     """It evicts nothing in a small zone of which most nodes, but not all, are down."""
     counted = [node for node in nodes if _NOT_COUNTED not in node.labels]
     sizes = Counter(map(_zone, counted))
-    down = Counter(
-        _zone(n) for n in counted if n.key in lost or n.has_taint(UNREACHABLE) or n.has_taint(NOT_READY)
-    )
+    down = Counter(_zone(node) for node in counted if node.key in lost or is_down(node))
     return {
         zone
         for zone, count in down.items()

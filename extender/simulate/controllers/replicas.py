@@ -22,8 +22,8 @@ class Scaling(Play):
         old = _in_order_of_removal(release, world)
         added, kept = release.pods[len(old) :], old[max(len(old) - len(release.pods), 0) :]
         if old and release.workload.revision_label:
-            model = _newest(old)
-            added = [_like(model, pod) for pod in added]
+            model = newest_of(old)
+            added = [pod_like(model, pod) for pod in added]
         super().__init__(release, world, [Turn(pod) for pod in added], kept=kept)
 
 
@@ -34,12 +34,14 @@ class Rolling(Play):
             [] if pace.recreate else [p for p in _in_order_of_removal(release, world) if p.uid not in updated]
         )
         done = list(filter(world.is_ready, release.updated))[: len(release.pods)]
-        new = [_like(_newest(release.updated), pod) if updated else pod for pod in release.pods[len(done) :]]
+        new = [
+            pod_like(newest_of(release.updated), pod) if updated else pod for pod in release.pods[len(done) :]
+        ]
         # A new number of replicas first applies to the old ReplicaSet.
         before = len(old) if release.replicas_before is None else release.replicas_before
         more = 0 if updated else len(release.pods) - before
-        model = _newest(old) if old else None
-        extra = [_as_old(_like(model, pod)) for pod in release.pods[: max(more, 0)]] if model else []
+        model = newest_of(old) if old else None
+        extra = [_as_old(pod_like(model, pod)) for pod in release.pods[: max(more, 0)]] if model else []
         self._extra, self._is_scaling = extra, bool(extra)
         super().__init__(release, world, list(map(Turn, new)), [*extra, *old[max(-more, 0) :]], done)
         self._started = len(done)
@@ -75,11 +77,11 @@ class Rolling(Play):
                 self._delete(pod)
 
 
-def _newest(pods: Sequence[Pod]) -> Pod:
+def newest_of(pods: Sequence[Pod]) -> Pod:
     return max(pods, key=lambda pod: pod.created_at)
 
 
-def _like(model: Pod, new: Pod) -> Pod:
+def pod_like(model: Pod, new: Pod) -> Pod:
     """Another pod of the model's ReplicaSet, under the new pod's name."""
     if model.flavor:  # the next one is gated again
         return new

@@ -70,11 +70,17 @@ def workload_from(
         source=raw,
         revision_label=TEMPLATE_HASH if kind == "Deployment" else revision_label,
     )
-    return (
-        resized(workload)
-        if only is None
-        else dataclasses.replace(workload, pods=_pods(workload, raw.spec, [only]))
-    )
+    return resized(workload) if only is None else with_ordinals(workload, [only])
+
+
+def with_ordinals(workload: Workload, ordinals: Iterable[int]) -> Workload:
+    """With just these of the pods that it could have. A lone pod is taken for a template."""
+    if workload.source:
+        return dataclasses.replace(workload, pods=_pods(workload, workload.source.spec, ordinals))
+    model = workload.pods[0]
+    names = (f"{workload.name}-new-{index + 1}" for index in ordinals)
+    pods = [RawPod(replace(model.metadata, name=name, uid=None), model.spec) for name in names]
+    return dataclasses.replace(workload, pods=pods, stored=False)
 
 
 def resized(workload: Workload, replicas: int = 1, nodes: Sequence[str] = ()) -> Workload:

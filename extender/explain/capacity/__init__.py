@@ -1,0 +1,1 @@
+"""The answers of `capacity`: use, headroom, and the nodes that could go."""

@@ -1,0 +1,1 @@
+"""Node pools: which nodes an autoscaler would add, and which it would not remove."""
