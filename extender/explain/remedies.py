@@ -108,7 +108,7 @@ def _described(template: NodeTemplate, count: int, templates: list[NodeTemplate]
         {name: n for name, n in node.allocatable.items() if name in ("cpu", "memory") or "/" in name}
     )
     for each in template.slices:
-        size[f"devices of {each.pool.driver}"] += len(each.devices) * UNIT
+        size[each.pool.driver] += len(each.devices) * UNIT
     return AddNodes(count, place, +size, telling)
 
 

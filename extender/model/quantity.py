@@ -91,9 +91,13 @@ def format_amount(resource: str, amount: int) -> str:
         return f"{whole}.{fraction:03}".rstrip("0") if whole > 0 else f"{amount}m"
     if resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-"):
         units = [(size, suffix) for size, suffix in _BYTE_UNITS if whole >= size]
-        exact = (each for each in units if whole * 4 % each[0] == 0 and whole < each[0] * 10_000)
-        for size, suffix in (*exact, *units):
-            return f"{whole / size:.{2 if whole * 4 % size == 0 else 1}f}".rstrip("0").rstrip(".") + suffix
+        for size, suffix in units:
+            if (whole % size == 0 and whole < size * 10_000) or (
+                whole * 4 % size == 0 and whole < size * 100
+            ):
+                return f"{whole / size:g}{suffix}"
+        for size, suffix in units[:1]:
+            return f"{round(whole / size, 1):g}{suffix}"
     return str(whole)
 
 

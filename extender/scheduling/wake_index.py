@@ -12,9 +12,8 @@ from extender.config import Settings
 from extender.model.kinds import KINDS, NODES, PODS, AnyKind, Record
 from extender.model.pod import Pod
 from extender.model.term import PodSelector
-from extender.model.toleration import untolerated
 from extender.scheduling.placement import triggers_of
-from extender.scheduling.rules.cordon import CORDON_TAINT
+from extender.scheduling.rules.cordon import tolerates_cordon
 from extender.scheduling.triggers import (
     Arrival,
     Departure,
@@ -126,7 +125,7 @@ class WaitingPods:
         self._waiting.add(pod.uid)
         if pod.uid not in self._index:
             self._index.add(pod, triggers_of(pod, self._view, self._settings))
-            if not untolerated((CORDON_TAINT,), pod.spec.tolerations):
+            if tolerates_cordon(pod):
                 self._tolerate_cordons.add(pod.uid)
 
     def _pod_changed(self, before: Pod | None, after: Pod | None) -> None:

@@ -39,6 +39,10 @@ NAMESPACED = {
     "RoleBinding": _RBAC,
     "Event": "api/v1",
 }
+CUSTOM = {
+    "ResourceFlavor": "apis/kueue.x-k8s.io/v1beta2",
+    **dict.fromkeys(("NodePool", "NodeClaim"), "apis/karpenter.sh/v1"),
+}
 CLUSTER_SCOPED = {
     "Node": "api/v1",
     "Namespace": "api/v1",
@@ -57,7 +61,7 @@ CLUSTER_SCOPED = {
     "MutatingWebhookConfiguration": "apis/admissionregistration.k8s.io/v1",
     "ValidatingWebhookConfiguration": "apis/admissionregistration.k8s.io/v1",
     "CustomResourceDefinition": "apis/apiextensions.k8s.io/v1",
-    "ResourceFlavor": "apis/kueue.x-k8s.io/v1beta2",
+    **CUSTOM,
 }
 _PATCH_TYPES = {"merge": "merge-patch", "strategic": "strategic-merge-patch", "json": "json-patch"}
 

@@ -8,7 +8,7 @@ from extender.scheduling.placement import Placement
 from extender.simulate.admission.defaults import admit
 from extender.util.codec import read_shape
 
-_BY_NAME = {kind.name: kind for kind in ALL_KINDS}
+_BY_NAME = {kind.api_name: kind for kind in ALL_KINDS}
 
 
 def record(obj):

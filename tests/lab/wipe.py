@@ -2,7 +2,7 @@
 
 from base64 import b64encode
 
-from tests.lab.api import CLUSTER_SCOPED, NAMESPACED, concurrently, path_of, unless_missing
+from tests.lab.api import CLUSTER_SCOPED, CUSTOM, NAMESPACED, concurrently, path_of, unless_missing
 from tests.lab.waiting import wait_for
 
 _BUILT_IN_NAMES = ("system-", "kube-apiserver-", "extension-apiserver-", "apiserver-")
@@ -31,7 +31,7 @@ def wipe(plane):
     for kind in _NUMEROUS:
         wait_for(lambda kind=kind: is_emptied(kind), f"every {kind} to go")
     # Custom resources go with their definition.
-    kinds = [kind for kind in [*NAMESPACED, *CLUSTER_SCOPED] if kind not in {"ResourceFlavor", *_NUMEROUS}]
+    kinds = [kind for kind in [*NAMESPACED, *CLUSTER_SCOPED] if kind not in {*CUSTOM, *_NUMEROUS}]
     found = concurrently(lambda kind: unless_missing(api.list, kind, **_SKIP_DEFAULT_ROLES) or (), kinds)
     for of_one_kind in found:
         concurrently(lambda obj: _remove(api, obj), [obj for obj in of_one_kind if not _built_in(obj)])

@@ -1,6 +1,6 @@
 """How many more replicas of a workload fit, what stops the next, and what the pools could add."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import cycle, islice
 from random import Random
@@ -16,10 +16,13 @@ from extender.explain.chance import MOST_REPLAYS, WORK, WORK_PER_POD
 from extender.explain.release_notes import left_to_others
 from extender.model.pod import Pod
 from extender.scheduling.claims import PodClaims, reports_capacity
+from extender.scheduling.placement import Placement
 from extender.scheduling.preemption.plan import can_preempt
 from extender.scheduling.registry import RULES
 from extender.simulate.admission.rejection import Refused
 from extender.simulate.applying import Bundle
+from extender.simulate.controllers.play import Play
+from extender.simulate.nodes import is_down
 from extender.simulate.pools.growth import Growth
 from extender.simulate.pools.offers import Grows, Offer, PoolVerdict
 from extender.simulate.pools.pool import Pool, place_of
@@ -97,27 +100,36 @@ def _headroom(release: Release, start: StartingPoint, result: HeadroomResult) ->
     has_replicas = release.workload.source and release.workload.kind not in JOB_KINDS
     played = play([release] if has_replicas and release.pods else [], world)
     world.settle()
-    own = {pod.uid for pod in release.running}
-    waiting = [pod for pod in world.view.pending() if pod.uid in own and not pod.terminating]
     for quota in world.quotas.charged():
         world.view.put(quota)
     start, replicas = replace(start, view=world.view), Replicas(release)
     sample = replicas.make(0, 1, with_claims := Overlay(world.view)).pods[0]
-    if stuck := [each.stuck for each in played if each.stuck]:
-        [group] = Causes(world.view, start.settings, 1).of_stuck(stuck)
-        filled = Filled(cause=f"is never reached: in the rollout, {group.keys[0]} {group.cause}")
-        return Headroom(release.workload, running, filled, 0)
+    if cause := _held_up(played, world, start):
+        return Headroom(release.workload, running, Filled(cause=f"is never made, as {cause}"), 0)
     plays = list(_plays(replicas, start))
     found = Headroom(release.workload, running, min(plays, key=_size), max(map(_size, plays)))
     found.pools = _from_pools(sample, replicas, found, replace(start, view=with_claims), start)
-    if waiting:
-        result.warnings.append(f"{release.workload.title}: {doubts.named(waiting)} found no node already")
     if found.most:
         found.filled.doubts += [*release.doubts, *_doubts(sample, replace(start, view=with_claims))]
     if can_preempt(sample, start.view):
         result.warnings.append(f"{release.workload.title} could also evict pods of lower priority")
     result.depends_on |= dependence.to_place(sample, (), with_claims)
     return found
+
+
+def _held_up(played: Sequence[Play], world: World, start: StartingPoint) -> str:
+    """Why the workload does not get as far as its present size."""
+    for each in played:
+        if each.stuck:
+            [group] = Causes(world.view, start.settings, 1).of_stuck([each.stuck])
+            return f"{group.keys[0]} {group.cause}"
+        earlier = each.release.running if each.release.workload.is_ordered else ()
+        for pod in (
+            *each.awaited,
+            *(pod for pod in earlier if world.exists(pod) and not world.is_ready(pod)),
+        ):
+            return f"its controller first waits for {pod.key}"
+    return ""
 
 
 def _size(filled: Filled) -> int:
@@ -136,6 +148,9 @@ def _plays(replicas: Replicas, start: StartingPoint) -> Iterator[Filled]:
 def _doubts(pod: Pod, start: StartingPoint) -> Iterator[str]:
     view = start.view
     yield from left_to_others(pod, view, start.settings)
+    down = [name for name, node in view.nodes.items() if is_down(node)]
+    for name in sorted(Placement.of(pod, view, start.settings).feasible(down))[:1]:
+        yield f"its pods tolerate the node {name}, which is not ready"
     for _, own in PodClaims(pod, view).unbound:
         if own and reports_capacity(own.provisioner, view):
             yield f"each new volume uses up capacity of StorageClass {own.key}, which only its driver counts"

@@ -7,12 +7,15 @@ from functools import partial
 from itertools import accumulate, takewhile
 from typing import NamedTuple
 
+from cachetools import cached
+
 from extender.cluster.view import View
 from extender.config import Settings
 from extender.model.kinds import DEVICE_CLASSES
 from extender.model.migration import ZONE
 from extender.model.node import HOSTNAME
 from extender.model.pod import Pod
+from extender.scheduling.rules.cordon import tolerates_cordon
 from extender.simulate.nodes import TIED_TO_THEIR_NODE
 from extender.simulate.revisions import successor_of
 
@@ -30,7 +33,9 @@ class Load(NamedTuple):
 class Loads:
     def __init__(self, view: View, settings: Settings) -> None:
         self._view = view
-        self.of = {name: _load(name, view) for name in view.nodes}
+        # A pod that tolerates the cordon may come back. Asking once for each spec saves seconds.
+        comes_back = cached({}, key=lambda pod: pod.spec)(tolerates_cordon)
+        self.of = {name: _load(name, view, comes_back) for name in view.nodes}
         asked = {name for load in self.of.values() for name in load.asked}
         profiles = {settings.profile_of(pod.spec.scheduler) for pod in self._unlike_pods()}
         self.resources = sorted(
@@ -116,11 +121,11 @@ class Loads:
         return {(pod.spec, bool(pod.mounts)): pod for load in self.of.values() for pod in load.pods}.values()
 
 
-def _load(name: str, view: View) -> Load:
+def _load(name: str, view: View, needs_no_room: Callable[[Pod], bool]) -> Load:
     node, residents = view.nodes[name], view.residents(name).values()
     pods = [pod for pod in residents if pod.owner_kind not in TIED_TO_THEIR_NODE and not pod.terminating]
     asked, largest = Counter[str](), Counter[str]()
-    for pod in pods:
+    for pod in (each for each in pods if not needs_no_room(each)):
         successor = successor_of(pod, view) if pod.owner_kind == "StatefulSet" else None
         for resource, amount in (successor or pod).spec.requests.items():
             asked[resource] += amount

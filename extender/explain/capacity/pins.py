@@ -7,10 +7,9 @@ from typing import NamedTuple
 from extender.cluster.ledger import RecountingLedger
 from extender.explain.drift import demand
 from extender.model.pod import Pod
-from extender.model.toleration import untolerated
 from extender.scheduling.placement import Placement, unchecked
 from extender.scheduling.rules import devices
-from extender.scheduling.rules.cordon import CORDON_TAINT
+from extender.scheduling.rules.cordon import tolerates_cordon
 from extender.simulate.controllers.jobs import Jobs
 from extender.simulate.nodes import is_down
 from extender.simulate.world import StartingPoint
@@ -39,6 +38,8 @@ class Pins:
         node = self._view.nodes[name]
         if any(label in node.labels for label in CONTROL_PLANE):
             yield Pin("it is part of the control plane")
+        if nominees := self._view.nominees().get(name):
+            yield Pin("is nominated to it", min(nominees, key=lambda pod: pod.key))
         if is_down(node) and pods:
             yield Pin("it is not ready, so its pods may never end")
         for pod in sorted(pods, key=lambda pod: pod.key):
@@ -70,7 +71,7 @@ class Pins:
                 return Pin(f"would fail its Job: {jobs.failed[pod.workload.key].cause}", is_sure=True)
             if jobs.doubts:
                 return Pin(f"might fail its Job: {jobs.doubts[pod.workload.key]}")
-        if not untolerated((CORDON_TAINT,), pod.spec.tolerations):
+        if tolerates_cordon(pod):
             return Pin("tolerates the cordon, and so may come back")
         if features := unchecked(pod, self._view):
             return Pin(f"has {', '.join(features)}, which we do not check")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from random import Random
 
 from extender.cluster.overlay import Overlay
-from extender.cluster.view import View
+from extender.cluster.view import KIND_OF, View
 from extender.explain import doubts
 from extender.explain.capacity.counting import count_replicas
 from extender.explain.causes import obstacle
@@ -53,6 +53,8 @@ class Replicas:
         ordinals = range(self._first + start, self._first + start + count)
         workload = with_ordinals(self._workload, ordinals).placed_in(self._workload.namespace)
         add_claims((), [workload], workload.namespace, view)
+        if (owner := workload.pod_set()) and owner.key not in view.table(KIND_OF[type(owner)]):
+            view.put(owner)
         made = release_of(workload, view, live_sample(workload.subject, view), again=True)
         return replace(made, pods=[pod_like(self._model, pod) for pod in made.pods]) if self._model else made
 

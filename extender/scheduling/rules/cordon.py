@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from extender.model.node import Node
+from extender.model.pod import Pod
 from extender.model.toleration import Taint, untolerated
 from extender.scheduling.rule import Audited, Cycle, Reason, Refusal, Refused, Rule
 
@@ -28,3 +29,7 @@ class Cordon(Rule):
 
     def reasons(self, node: Node) -> Iterable[Reason]:
         yield Reason(NAME, "cordoned")
+
+
+def tolerates_cordon(pod: Pod) -> bool:
+    return not untolerated((CORDON_TAINT,), pod.spec.tolerations)

@@ -13,6 +13,7 @@ from extender.simulate.nodes import as_new, is_down, movable, one_of_each_sort
 from extender.simulate.pools.pool import NODE_COUNT, Blocker, NodeShape, Pool, group_of, place_of
 
 LOWEST_PRIORITY = -10
+MOST_SHAPES = 32
 BUSY_SHARE = 0.5
 SYSTEM_POD_SECONDS = 3600
 _ONE_NODE = {NODE_COUNT: UNIT}
@@ -30,6 +31,7 @@ def pools_in(status: RawGroups, view: View) -> Iterator[Pool]:
     for group in groups:
         members, health = found[group.name], group.health
         working = [name for name in members if not is_down(view.nodes[name])] or members
+        models = one_of_each_sort(working, view)[:MOST_SHAPES]
         total = health.node_counts.registered.total
         size = len(members) if total is None else total
         rivals = (found[other.name] for other in groups if other is not group)
@@ -38,7 +40,7 @@ def pools_in(status: RawGroups, view: View) -> Iterator[Pool]:
             name=group_of(view.nodes[members[0]].labels) if members and not is_shared else _short(group),
             autoscaler=CLUSTER_AUTOSCALER,
             members=dict.fromkeys(members, _ONE_NODE),
-            shapes=[NodeShape(as_new(view.nodes[n]), _ONE_NODE, n) for n in one_of_each_sort(working, view)],
+            shapes=[NodeShape(as_new(view.nodes[name]), _ONE_NODE, name) for name in models],
             limits={NODE_COUNT: health.max_size * UNIT},
             # Nodes that it has asked for and that have yet to come are ours to add.
             used={NODE_COUNT: (size or (health.cloud_provider_target if members else 0)) * UNIT},

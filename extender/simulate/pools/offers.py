@@ -103,6 +103,8 @@ class Offers:
         refusal = doubt = hope = ""
         fitting = None
         for offer, is_proven in launched[:MOST_TRIALS]:
+            if refusal and not self._holds(offer.template.node):
+                continue
             fit = self._fit(offer.template)
             beyond = self._state.beyond_limits(pool, offer.capacity)
             refusal = (beyond if not any(fit) else refusal) or fit.either
@@ -243,9 +245,8 @@ class Offers:
         return changed(template, node=node, daemons=[pod.on("") for pod in template.daemons], slices=())
 
     def _holds(self, node: Node) -> int:
-        return min(
-            node.allocatable.get(name, 0) // amount for name, amount in self._pod.requests.items() if amount
-        )
+        asked = (name for name, amount in self._pod.requests.items() if amount and name in node.allocatable)
+        return min((node.allocatable[name] // self._pod.requests[name] for name in asked), default=0)
 
     def _waste(self, shape: NodeShape) -> tuple[bool, int, int]:
         """The smallest that holds all the waiting pods comes first, and failing that the largest."""

@@ -24,12 +24,12 @@ class PoolState:
         self.look()
 
     def look(self) -> None:
-        nodes = self._view.nodes if self.pools else {}
+        nodes, earlier = (self._view.nodes, self._base.nodes) if self.pools else ({}, {})
         self._down = {name for name, node in nodes.items() if is_down(node)}
         self._in_zone: dict[str, Node] = {
             place_of(node.labels).zone: node for name, node in nodes.items() if name not in self._down
         }
-        before = {place_of(node.labels).zone for node in self._base.nodes.values() if self.pools}
+        before = {place_of(node.labels).zone for node in earlier.values()}
         self.zones_out = before - self._in_zone.keys() - {""}
         self._templates: dict[str, NodeTemplate] = {}
         self._used = {pool: self._counted(pool) for pool in self.pools}

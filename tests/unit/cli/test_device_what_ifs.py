@@ -36,7 +36,10 @@ def test_a_rollout_needs_a_spare_device_or_an_old_pod_to_go_first(snapshot):
 
 def test_a_drained_pod_needs_a_device_and_a_new_node_brings_its_own(snapshot):
     found = answer("simulate", "drain", "gpu", *snapshot(*CLUSTER, *RUNNING))
-    assert (found["exit"], found["remedy"]) == (1, {"changes": ["Add 1 node like gpu."], "enough": True})
+    assert (found["exit"], found["remedy"]) == (
+        1,
+        {"changes": ["Add 1 node of 4 cpu, 16Gi memory, 1 gpu.example.com."], "enough": True},
+    )
     found = answer(
         "simulate",
         "drain",

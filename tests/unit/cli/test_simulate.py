@@ -46,10 +46,10 @@ def test_two_deployments_that_fit_alone_and_not_together(snapshot):
     assert (found["exit"], found["succeeds"], found["close"], len(found["pending"])) == (1, False, False, 3)
     assert found["pending"][0]["rejected"]["n1"][0]["rule"] == "resources"
     assert found["missing"] == {"cpu": "9", "pods": "3"}
-    assert found["remedy"] == {"changes": ["Add 3 nodes like n2."], "enough": True}
+    assert found["remedy"] == {"changes": ["Add 3 nodes of 4 cpu, 16Gi memory in zone b."], "enough": True}
     text = run("simulate", "apply", *cluster, manifests=both).stdout
     assert text.startswith("It cannot all be applied: 3 of 6 pods would not run.\n")
-    assert "Room is missing for 3 pods, 9 cpu. Autoscalers are not modelled" in text
+    assert "Room is missing for 3 pods, 9 cpu. We see no autoscaler" in text
 
 
 def test_a_replica_goes_where_its_image_is(snapshot):
@@ -102,7 +102,9 @@ def test_a_budget_frees_up_only_when_a_replacement_lands(snapshot, room, blocked
     )
     found = answer("simulate", "drain", "n1", *cluster)
     assert (len(found["blocked"]), len(found["pending"])) == (blocked, pending)
-    assert found["remedy"] == ({"changes": ["Add 1 node like n1."], "enough": True} if blocked else None)
+    assert found["remedy"] == (
+        {"changes": ["Add 1 node of 4 cpu, 16Gi memory."], "enough": True} if blocked else None
+    )
 
 
 BUDGETS = {
@@ -179,7 +181,7 @@ def test_a_volume_pins_its_pod_and_an_ordered_set_waits_for_it(snapshot):
         ["db-0"],
         "volumes",
     )
-    assert found["remedy"]["changes"] == ["Add 1 node like n1."]
+    assert found["remedy"]["changes"] == ["Add 1 node of 4 cpu, 16Gi memory in zone a."]
     found = answer("simulate", "drain", "n1", *snapshot(*NODES, *database(ordered=True)))
     assert any("first waits for default/db-0" in each["cause"] for each in found["pending"])
 

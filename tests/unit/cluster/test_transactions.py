@@ -18,7 +18,7 @@ from extender.model.membership import FinishedPod
 from extender.model.term import RawTerm, parse_term
 from extender.util.codec import read_shape
 from extender.util.errors import IllegalStep
-from tests.lab import devices, objects, random_objects
+from tests.lab import devices, objects, pools, random_objects
 from tests.lab.flavors import resource_flavor
 from tests.lab.objects import HOSTNAME, ZONE
 from tests.lab.random_objects import NAMESPACE_LABELS, POD_LABELS, Dice
@@ -61,7 +61,14 @@ class Changes:
             yield from (group("shop/web", None, version) for group in groups)
             yield Autoscaler("shop/web", "Deployment shop/web", version, None)
             yield from map(record, self._devices(version))
+            yield from map(record, self._pools(version))
             yield FinishedPod("shop/done", None, f"flavor-{version}")
+
+    def _pools(self, version):
+        yield pools.node_pool("general", weight=version)
+        yield pools.node_claim(made := pools.launched("n1", cpu=version + 1))
+        yield pools.autoscaler_status(pools.group("web", version))
+        yield pools.autoscaler_event("karpenter", made, "Unconsolidatable", str(version))
 
     def _devices(self, version):
         nodes = self.dice.sample(self.dice.node_names, 2)

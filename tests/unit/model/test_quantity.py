@@ -53,7 +53,15 @@ def test_only_cpu_is_counted_in_fractions():
 
 @pytest.mark.parametrize(
     ("resource", "text", "shown"),
-    [("cpu", "0.5", "500m"), ("cpu", "2048", "2048"), ("memory", "1536Mi", "1.5Gi"), ("memory", "0", "0")],
+    [
+        ("cpu", "0.5", "500m"),
+        ("cpu", "2048", "2048"),
+        ("memory", "1536Mi", "1.5Gi"),
+        ("memory", "0", "0"),
+        *(("memory", each, each) for each in ("1500Mi", "500M", "2G", "1.25Gi", "100")),
+        ("cpu", "12500m", "12.5"),
+        ("memory", "16073256Ki", "15.3Gi"),
+    ],
 )
 def test_amounts_are_shown_as_people_write_them(resource, text, shown):
     assert format_amount(resource, thousandths(text)) == shown
