@@ -19,7 +19,7 @@ from extender.simulate.admission.rejection import Refused
 from extender.simulate.applying import Bundle
 from extender.simulate.controllers.play import Play
 from extender.simulate.pools.growth import Outlook
-from extender.simulate.pools.survey import last_words
+from extender.simulate.pools.survey import last_words, unread_pools
 from extender.simulate.release import Release
 from extender.simulate.rollout import play
 from extender.simulate.scenarios import Result
@@ -80,6 +80,8 @@ def explain_releases(bundle: Bundle, start: StartingPoint, *, thorough: bool) ->
     fails = bundle.refused or any(not (each.fits or each.doubts) for each in found)
     result = ExplainResult(Answer.of(not fails), found, bundle.refused, [*bundle.notes])
     result.doubt([*(cause for each in found for cause in each.doubts), *bundle.doubts])
+    if any(each.stuck and each.stuck.lacks_a_node for each in found):
+        result.mentions = unread_pools(start.view)
     result.warnings += bundle.doubts if fails else ()
     for release, explanation in zip(releases, found, strict=True):
         result.depends_on |= dependence.to_create(release.workload)

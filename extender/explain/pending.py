@@ -9,7 +9,7 @@ from extender.explain.causes import Causes, Group
 from extender.explain.outlooks import outlooks_on, split_by_outlook
 from extender.model.kinds import PODS
 from extender.scheduling.devices.needs import like_its_siblings
-from extender.simulate.pools.survey import last_words
+from extender.simulate.pools.survey import last_words, unread_pools
 from extender.simulate.world import StartingPoint
 
 
@@ -32,6 +32,7 @@ def explain_pending(namespace: str | None, start: StartingPoint) -> PendingResul
     unlike = {pod.likeness: pod for pod in pods}.values()
     kinds = {PODS}.union(*(dependence.to_place(pod, (), start.view) for pod in unlike))
     result = PendingResult(Answer.YES, groups, causes, namespace, len(everyone) - len(pods), depends_on=kinds)
+    result.mentions = unread_pools(start.view) if nowhere else set()
     stuck = [group.attempts[0] for group in groups if not group.fits]
     excuses = list(takewhile(bool, (doubts.about_stuck(each, start.view, start.settings) for each in stuck)))
     if len(excuses) < len(stuck):

@@ -24,7 +24,8 @@ from extender.simulate.applying import Bundle
 from extender.simulate.controllers.play import Play
 from extender.simulate.nodes import is_down
 from extender.simulate.pools.growth import Growth
-from extender.simulate.pools.offers import Grows, Offer, PoolVerdict
+from extender.simulate.pools.launches import Launch
+from extender.simulate.pools.offers import Grows, PoolVerdict, is_ours_alone
 from extender.simulate.pools.pool import Pool, place_of
 from extender.simulate.pools.survey import unread_pools
 from extender.simulate.release import Release
@@ -34,7 +35,7 @@ from extender.simulate.world import StartingPoint, World
 
 MOST_ADDED, ADDED_WITHOUT_LIMITS = 1000, 12
 """How many nodes one pool is tried with."""
-_OURS = {name for rule in RULES if not rule.scheduler_says for name in rule.names}
+_OURS = {name for rule in RULES if is_ours_alone(rule) for name in rule.names}
 
 
 @dataclass
@@ -167,8 +168,8 @@ def _from_pools(
     for pool in start.pools:
         pools.verdicts.append(growth.offers_for(pod, MAX_REPLICAS).verdict(pool)[0])
         most = MOST_ADDED if pool.limits else ADDED_WITHOUT_LIMITS
-        for count, offer in enumerate(islice(_launches(pool, pod, growth), most), 1):
-            growth.add(offer)
+        for count, launch in enumerate(islice(_launches(pool, pod, growth), most), 1):
+            growth.add(launch)
             pools.at_least |= count == most
     if growth.added:
         filled = fill(replicas, replace(start, view=grown))
@@ -180,15 +181,17 @@ def _from_pools(
     return pools
 
 
-def _launches(pool: Pool, pod: Pod, growth: Growth) -> Iterator[Offer]:
+def _launches(pool: Pool, pod: Pod, growth: Growth) -> Iterator[Launch]:
     """Its largest shape in each zone in turn, and then smaller ones, until its limits are reached."""
     while best := (offers := growth.offers_for(pod, MAX_REPLICAS)).verdict(pool)[1]:
-        alike = (each for each in offers.candidates(pool) if each.capacity == best.capacity)
+        alike = (
+            each for each in offers.launches.seen(pool) if each.is_proven and each.capacity == best.capacity
+        )
         kind = place_of(best.template.node.labels).instance_type
         by_zone = {
             place.zone: each for each in alike if (place := place_of(each.template.node.labels))[1] == kind
         }
-        for offer in cycle(by_zone.values()):
-            if growth.state.beyond_limits(pool, offer.capacity):
+        for launch in cycle(by_zone.values()):
+            if growth.state.beyond_limits(pool, launch.capacity):
                 break
-            yield offer
+            yield launch

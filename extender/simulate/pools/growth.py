@@ -13,7 +13,8 @@ from extender.scheduling.placement import Placement
 from extender.scheduling.rule import Cycle
 from extender.simulate.nodes import add_node
 from extender.simulate.pools.labels import ways_to_meet
-from extender.simulate.pools.offers import Grows, Offer, Offers, PoolVerdict
+from extender.simulate.pools.launches import Launch
+from extender.simulate.pools.offers import Grows, Offers, PoolVerdict
 from extender.simulate.pools.pool import Place, Pool, place_of
 from extender.simulate.pools.state import PoolState
 
@@ -52,17 +53,19 @@ class Growth:
 
     def add_for(self, pod: Pod, alike: int) -> bool:
         """Returns whether a pool surely adds a node."""
-        _, offer = self._judge(pod, alike, until_one_grows=True)
-        if offer and len(self.added) < MOST_NODES:
-            self.add(offer)
+        _, launch = self._judge(pod, alike, until_one_grows=True)
+        if launch and len(self.added) < MOST_NODES:
+            self.add(launch)
             return True
         return False
 
-    def add(self, offer: Offer) -> str:
-        name = f"(new node {len(self.added) + 1} of {offer.pool.name})"
-        add_node(offer.template, name, self._view, self._settings)
-        self.state.add(offer.pool, name, offer.capacity)
-        self.added.append(NewNode(name, place_of(offer.template.node.labels)._replace(pool=offer.pool.name)))
+    def add(self, launch: Launch) -> str:
+        name = f"(new node {len(self.added) + 1} of {launch.pool.name})"
+        add_node(launch.template, name, self._view, self._settings)
+        self.state.add(launch.pool, name, launch.capacity)
+        self.added.append(
+            NewNode(name, place_of(launch.template.node.labels)._replace(pool=launch.pool.name))
+        )
         return name
 
     def outlook(self, pod: Pod) -> Outlook:
@@ -81,7 +84,7 @@ class Growth:
             found[pod.uid] = Outlook(tuple(verdicts.values()))
         return found
 
-    def _judge(self, pod: Pod, alike: int, *, until_one_grows: bool) -> tuple[Outlook, Offer | None]:
+    def _judge(self, pod: Pod, alike: int, *, until_one_grows: bool) -> tuple[Outlook, Launch | None]:
         if self._outlooks_as_of != self._view.revision:
             self._outlooks, self._outlooks_as_of = {}, self._view.revision
         # A StatefulSet's pods differ in labels and claims that make no difference on a new node.
@@ -96,9 +99,9 @@ class Growth:
             return known, None
         offers, verdicts = self.offers_for(pod, alike), []
         for pool in self.state.pools:
-            verdict, offer = offers.verdict(pool)
-            if offer and until_one_grows:
-                return Outlook(), offer
+            verdict, launch = offers.verdict(pool)
+            if launch and until_one_grows:
+                return Outlook(), launch
             verdicts.append(verdict)
         self._outlooks[question] = Outlook(tuple(verdicts))
         return self._outlooks[question], None

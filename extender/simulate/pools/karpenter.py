@@ -10,11 +10,12 @@ from extender.cluster.view import View
 from extender.model.autoscaler_reports import KARPENTER
 from extender.model.karpenter import NODE_POOL, NodeClaim, NodePool
 from extender.model.kinds import NODE_CLAIMS, NODE_POOLS
+from extender.model.labels import Labels
 from extender.model.migration import REGION, ZONE
 from extender.model.node import INSTANCE_TYPE, Node
 from extender.model.pod import Pod
 from extender.model.quantity import UNIT, Amounts, as_scheduled
-from extender.model.selector import IN, Requirement
+from extender.model.selector import IN
 from extender.model.staying import DO_NOT_DISRUPT
 from extender.simulate.nodes import movable, one_of_each_sort
 from extender.simulate.pools.pool import NODE_COUNT, OFFERING, Blocker, NodeShape, Pool
@@ -54,7 +55,7 @@ def _pool(record: NodePool, nodes: list[Node], claims: list[NodeClaim], view: Vi
         name=record.key,
         autoscaler=KARPENTER,
         members=members,
-        shapes=[each for each in shapes if all(r.matches(each.node.labels) for r in _of_the_type(record))],
+        shapes=[each for each in shapes if _is_still_allowed(each.node.labels, record)],
         limits=record.limits,
         used={name: max(present.get(name, 0), reported.get(name, 0)) for name in record.limits},
         halted=record.halted,
@@ -74,16 +75,22 @@ def _is_well_known(key: str) -> bool:
     return key in _WELL_KNOWN or key.startswith(_PROVIDERS)
 
 
-def _of_the_type(record: NodePool) -> list[Requirement]:
-    """The requirements that an instance type meets or fails, wherever and however it is bought."""
-    return [each for each in record.requirements if _is_well_known(each.key) and each.key not in OFFERING]
+def _is_still_allowed(labels: Labels, record: NodePool) -> bool:
+    """Whether the instance type is. Only a dump written by hand lacks one of Kubernetes' own labels."""
+    of_the_type = (
+        each for each in record.requirements if _is_well_known(each.key) and each.key not in OFFERING
+    )
+    return all(each.matches(labels) or each.key in _WELL_KNOWN - labels.keys() for each in of_the_type)
 
 
 def _as_launched_now(shape: NodeShape, record: NodePool) -> NodeShape:
     """The pool's template may have changed since."""
     single = {r.key: r.values[0] for r in record.requirements if r.operator is IN and len(r.values) == 1}
-    own = {key: value for key, value in single.items() if not _is_well_known(key)}
-    labels = {**single, **shape.node.labels, **own}
+    own = {key: value for key, value in single.items() if key == NODE_POOL or not _is_well_known(key)}
+    labels = {key: value for key, value in single.items() if key in _WELL_KNOWN} | {
+        **shape.node.labels,
+        **own,
+    }
     return shape._replace(node=replace(shape.node, labels=labels, taints=record.taints, cordoned=False))
 
 

@@ -69,6 +69,15 @@ def test_a_pool_adds_the_nodes_that_it_takes(snapshot):
     assert "once the pool general adds 3 nodes (m.xlarge in a)." in text.splitlines()[0]
 
 
+def test_a_cluster_without_zones_gets_none(snapshot):
+    cluster = [
+        launched("n1", zone=None),
+        *running(FILLER, "n1"),
+        node_pool("general", only(ARCH, "amd64", "arm64")),
+    ]
+    assert [each["zones"] for each in apply(snapshot, cluster, web())["scaleUp"]] == [[]]
+
+
 def test_a_new_node_comes_with_its_daemons(snapshot):
     agent = running(daemon_set("agent", cpu=1), "n1")
     assert grown(apply(snapshot, [*FULL, *agent, node_pool("general")], web(4))) == {"general": 4}
@@ -116,7 +125,7 @@ def test_it_takes_the_smallest_shape_that_holds_the_pods(snapshot):
         ),
         (node_pool("general"), {"nodeSelector": {"team": "a"}}, "gives its nodes no label team"),
         (node_pool("general", labels={"team": "b"}), {"nodeSelector": {"team": "a"}}, "only team=b"),
-        (node_pool("general", ONE_TYPE), {"nodeSelector": {ARCH: "arm64"}}, "launches only"),
+        (node_pool("general", ONE_TYPE), {"nodeSelector": {ARCH: "arm64"}}, "only m.xlarge, whose labels"),
         (node_pool("general", ONE_TYPE), {"cpu": 5}, "on a new m.xlarge, insufficient cpu"),
         (
             node_pool("general", expression("karpenter.k8s.aws/instance-cpu", "Lte", "8")),
@@ -192,6 +201,7 @@ def test_a_pool_launches_a_known_shape_to_suit_the_pod(snapshot, pool, spec, zon
         (node_pool("general"), {"nodeSelector": {ARCH: "arm64"}}),
         (node_pool("general", only(ARCH, "arm64")), {}),
         (node_pool("general", ONE_TYPE), {"nodeSelector": {ZONE: "c"}}),
+        (node_pool("general", only("karpenter.k8s.aws/instance-gpu-manufacturer", "nvidia")), {}),
         (node_pool("general", limits={"cpu": "7"}), {}),
         (node_pool("general"), {"nodeSelector": {"karpenter.k8s.aws/instance-family": "c7g"}}),
     ],
