@@ -22,25 +22,26 @@ from tests.lab.scattered import Scattered
 from tests.lab.seeds import seeds
 from tests.lab.waiting import wait_for
 
+ROOMY = 3
+"""The seed of a cluster that has nodes to spare, wherever its pods start out."""
+
 
 @pytest.mark.parametrize("seed", seeds("CAPACITY_SEEDS", "1-2"))
 def test_the_scheduler_places_exactly_the_headroom(lab, seed):
     told, placed = scale_up(RandomHeadroom(seed), lab)
-    print("RESULT", seed, told["more"], placed, told["close"])
     assert placed >= told["more"] if told["close"] else placed == told["more"], told
 
 
-@pytest.mark.parametrize("seed", seeds("CAPACITY_SEEDS", "1"))
+@pytest.mark.parametrize("seed", seeds("CAPACITY_SEEDS") or [ROOMY])
 def test_the_removable_nodes_of_a_random_cluster_drain(lab, seed):
     nodes, setbacks = drain_random(seed, lab)
-    print("RESULT", seed, nodes)
     assert not setbacks, nodes
+    assert nodes or seed != ROOMY
 
 
 @pytest.mark.parametrize("seed", seeds("CAPACITY_SEEDS", "1"))
 def test_the_removable_nodes_of_a_scattered_packing_drain(lab, seed):
     nodes, setbacks = drain_scattered(Scattered(seed, packed=6, spared=5), lab)
-    print("RESULT", seed, nodes)
     assert (len(nodes) >= 3, setbacks) == (True, {})
 
 
