@@ -19,6 +19,7 @@ BAD_INPUT = 2
 _SUMMARIES = {
     "explain": "Show where a pod fits, and why not elsewhere.",
     "simulate": "Play applying manifests, draining nodes or losing them.",
+    "report": "Try every drain, outage and next rollout, and say what would not survive.",
     "capacity": "Show how many more replicas fit, or which nodes could go.",
     "audit": "List running pods whose required rules no longer hold.",
     "snapshot": "Write what the other commands read to a file, with nothing secret.",

@@ -8,9 +8,11 @@ from typing import Any
 
 import click
 
+from extender.explain.scope import Scope
 from extender.files.settings import load_settings
 from extender.kube.errors import KubeError
 from extender.kube.kubeconfig import Access, context_names
+from extender.model.selector_text import parse_selector_text
 
 Command = Callable[..., Any]
 
@@ -51,9 +53,9 @@ def files_option(*, required: bool) -> Callable[[Command], Command]:
     )
 
 
-def output_option(command: Command) -> Command:
+def output_option(command: Command, *more: str) -> Command:
     """Passes `output: str`."""
-    formats = click.Choice(["text", "json"])
+    formats = click.Choice(["text", "json", *more])
     return click.option("-o", "--output", type=formats, default="text", help="The format. Default: text.")(
         command
     )
@@ -110,6 +112,25 @@ def source_options(command: Command) -> Command:
     return with_source
 
 
+def question_options_with(*formats: str) -> Callable[[Command], Command]:
+    """As `question_options`, with more formats than text and JSON."""
+    return lambda command: output_option(source_options(config_option(command)), *formats)
+
+
+def scope_options(command: Command) -> Command:
+    """Passes `scope: Scope`."""
+
+    @click.option("-n", "--namespace", help="Only the workloads in it. Default: all.")
+    @click.option("-l", "--selector", help="Only the workloads whose pods have these labels.")
+    @wraps(command)
+    def with_scope(*args: Any, namespace: str | None, selector: str | None, **others: Any) -> Any:
+        return command(
+            *args, scope=Scope(namespace, parse_selector_text(selector) if selector else None), **others
+        )
+
+    return with_scope
+
+
 def question_options(command: Command) -> Command:
     """For a command that answers a question about a cluster. Passes `output`, `source` and `settings`."""
-    return output_option(source_options(config_option(command)))
+    return question_options_with()(command)

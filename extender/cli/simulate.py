@@ -12,7 +12,7 @@ from extender.cli.options import (
     Command,
     Source,
     files_option,
-    question_options,
+    question_options_with,
 )
 from extender.cli.progress import what_if
 from extender.cli.terminal import respond
@@ -21,6 +21,7 @@ from extender.explain.forecast import forecast_apply, forecast_drain, forecast_o
 from extender.model.quantity import Share, parse_share
 from extender.model.selector_text import parse_selector_text
 from extender.render.json import simulate_json
+from extender.render.junit import simulate_junit
 from extender.render.text.simulate import simulate_text
 from extender.simulate.pools.growth import MOST_NODES
 from extender.simulate.scenarios import Upgrade
@@ -44,7 +45,7 @@ _namespace_option = click.option(
 @command.command("apply")
 @files_option(required=True)
 @_namespace_option
-@question_options
+@question_options_with("junit")
 def apply(
     files: tuple[Path, ...], namespace: str | None, output: str, source: Source, settings: Settings
 ) -> None:
@@ -52,7 +53,7 @@ def apply(
     reading, bundle = read_input(files, namespace, source, settings)
     with what_if(reading.cluster, settings) as start:
         forecast = forecast_apply(bundle, start)
-    respond(forecast, reading, output, simulate_text, simulate_json)
+    respond(forecast, reading, output, simulate_text, simulate_json, junit=simulate_junit)
 
 
 def _nodes_options(action: Command) -> Command:
@@ -110,7 +111,7 @@ def _batch(_context: click.Context, _parameter: click.Parameter, text: str | Non
     help="First add so many nodes like them.",
 )
 @click.option("--replace", is_flag=True, help="Each comes back as a new node, without its local volumes.")
-@question_options
+@question_options_with("junit")
 @_nodes_options
 def drain(
     *,
@@ -126,15 +127,15 @@ def drain(
     upgrade = Upgrade(batch.rounded_up(len(names)) if batch else None, surge, replace)
     with what_if(given.reading.cluster, settings) as start:
         forecast = forecast_drain(names, upgrade, given.bundle, start)
-    respond(forecast, given.reading, output, simulate_text, simulate_json)
+    respond(forecast, given.reading, output, simulate_text, simulate_json, junit=simulate_junit)
 
 
 @command.command("outage")
 @click.option("--deleted", is_flag=True, help="Their Node objects are deleted too.")
-@question_options
+@question_options_with("junit")
 @_nodes_options
 def outage(given: Input, names: list[str], deleted: bool, output: str, settings: Settings) -> None:
     """Have these nodes stop answering, all at once. With -f, apply that first."""
     with what_if(given.reading.cluster, settings) as start:
         forecast = forecast_outage(names, deleted, given.bundle, start)
-    respond(forecast, given.reading, output, simulate_text, simulate_json)
+    respond(forecast, given.reading, output, simulate_text, simulate_json, junit=simulate_junit)

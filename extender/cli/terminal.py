@@ -26,7 +26,9 @@ def respond(
     json: Callable[[R], Mapping[str, object]],
     *,
     may_be_unknown: bool = True,
+    **documents: Callable[[R], str],
 ) -> NoReturn:
+    """`documents` are the command's other formats."""
     result.notices += reading.warnings(result.depends_on | result.no_depends_on | result.mentions)
     if gaps := reading.sure_gaps(result.no_depends_on):
         result.doubt_the_no(gaps)
@@ -34,6 +36,8 @@ def respond(
         result.doubt(reading.doubts(result.depends_on))
     if output == "json":
         show_json({"answer": result.answer.value, "unknown": result.doubts, **json(result)})
+    elif output in documents:
+        click.echo(documents[output](result).encode())
     else:
         show(with_doubts(result.doubts, text(result)))
         result.notices = [each for each in result.notices if each not in result.doubts]

@@ -16,6 +16,7 @@ class AuditResult(CommandResult):
     violations: list[Violation]
     drift: list[Drift]
     checked: int
+    fails_on_drift: bool
 
 
 def audit_cluster(view: View, settings: Settings, *, fail_on_drift: bool) -> AuditResult:
@@ -23,4 +24,4 @@ def audit_cluster(view: View, settings: Settings, *, fail_on_drift: bool) -> Aud
     checked = len(running_pods(view))
     answer = Answer.of(not (violations or (drifted and fail_on_drift)))
     kinds = dependence.to_audit(view) if view.unread else set()
-    return AuditResult(answer, violations, drifted, checked, depends_on=kinds)
+    return AuditResult(answer, violations, drifted, checked, fail_on_drift, depends_on=kinds)

@@ -31,6 +31,7 @@ class _Judged(NamedTuple):
     refusal: str
     """Why the nodes that passed the most rules were refused. Empty if some node fits."""
     nearest: Sequence[str]
+    is_crowded: bool = False
 
 
 @dataclass
@@ -101,6 +102,10 @@ class Causes:
             self._verdicts[key] = judge(attempt.pod, self._view, self._settings, attempt.plan, nearest)
         return self._verdicts[key]
 
+    def lacks_only_room(self, attempt: Attempt) -> bool:
+        """On some node."""
+        return self._judge(attempt).is_crowded
+
     def full_verdict(self, attempt: Attempt) -> Verdict:
         return judge(attempt.pod, self._view, self._settings, attempt.plan, attempt.among)
 
@@ -126,7 +131,9 @@ class Causes:
             nearest += nsmallest(self._listed - len(nearest), nodes)
         if diagnosis.fitting:
             return _Judged("", nearest)
-        return _Judged(refusals[0].message if refusals else "there is no node", nearest)
+        return _Judged(
+            refusals[0].message if refusals else "there is no node", nearest, bool(diagnosis.crowded)
+        )
 
 
 def obstacle(attempt: Attempt) -> str:

@@ -41,7 +41,9 @@ class Odds(NamedTuple):
         return ""
 
 
-def weigh(scenario: Scenario, start: StartingPoint, first: Result | None = None) -> Odds:
+def weigh(
+    scenario: Scenario, start: StartingPoint, first: Result | None = None, most: int | None = None
+) -> Odds:
     """Plays the scenario, and again in random orders unless every pod had many nodes to choose from."""
     first = first or scenario(start)
     world = first.world
@@ -49,9 +51,7 @@ def weigh(scenario: Scenario, start: StartingPoint, first: Result | None = None)
         return Odds(first, 1, 1)
     if world.attempts <= 1 and not world.preempted and not first.blocked:
         return Odds(first, 1, first.succeeds)
-    nodes = min(world.sample, len(world.view.nodes))
-    work = len(world.view.nodes) + world.attempts * (WORK_PER_POD + nodes)
-    replays = min(MOST_REPLAYS, WORK // max(work, 1))
+    replays = replays_for(world.attempts, world.sample, len(world.view.nodes)) if most is None else most
     seen, examples = Counter([_ending(first)]), {_ending(first): first}
     for seed in range(replays):
         result = scenario(replace(start, rng=Random(seed)))
@@ -61,6 +61,10 @@ def weigh(scenario: Scenario, start: StartingPoint, first: Result | None = None)
     ranked = (examples[ending] for ending, _ in seen.most_common())
     likely = next(each for each in ranked if each.succeeds == (2 * successes > seen.total()))
     return Odds(likely, seen.total(), successes, details_vary=len(seen) > 1, untried=not replays)
+
+
+def replays_for(attempts: int, sample: int, nodes: int) -> int:
+    return min(MOST_REPLAYS, WORK // max(nodes + attempts * (WORK_PER_POD + min(sample, nodes)), 1))
 
 
 def _ending(result: Result) -> object:

@@ -51,6 +51,10 @@ class NoStrategyHelps(Struct, frozen=True):
     because_of_disk: bool
 
 
+class SpreadBy(Struct, frozen=True):
+    topology_key: str
+
+
 class SimpleFix(enum.Enum):
     NO_SURGE = enum.auto()
     HONOR_TAINTS = enum.auto()
@@ -61,5 +65,5 @@ class SimpleFix(enum.Enum):
 
 
 ClusterChange = AddNodes | DeleteBudget | SetBudgetField
-Fix = RaiseQuota | SetMaxUnavailable | DeletePods | NoStrategyHelps | SimpleFix
+Fix = RaiseQuota | SetMaxUnavailable | DeletePods | NoStrategyHelps | SpreadBy | SimpleFix
 """For one stuck workload: a change that lets it run, or the reason that an obvious change does not."""

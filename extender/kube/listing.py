@@ -68,6 +68,8 @@ class Page:
 
 
 def selection(kind: AnyKind) -> dict[str, str | int]:
+    if len(kind.fields) == 1:
+        return {"fieldSelector": kind.fields[0]}
     phases = _PHASES_LEFT_OUT.get(kind)
     return {"fieldSelector": ",".join(f"status.phase!={each}" for each in phases)} if phases else {}
 
@@ -111,7 +113,7 @@ async def try_watching(api: Api, kind: AnyKind) -> None:
     """Raises if the cluster serves the kind, and it cannot be listed or watched."""
     async for page in pages(api, kind):
         watch: Params = {"watch": "true", "resourceVersion": page.version, "timeoutSeconds": 1}
-        async with api.stream(page.path, watch, silence=REQUEST_TIMEOUT):
+        async with api.stream(page.path, {**selection(kind), **watch}, silence=REQUEST_TIMEOUT):
             return
 
 

@@ -7,22 +7,25 @@ from extender.explain.answer import Answer
 from extender.explain.audit_result import AuditResult
 from extender.explain.capacity.headroom import HeadroomResult
 from extender.explain.capacity.overview import Overview
+from extender.explain.capacity.use import Use
 from extender.explain.causes import Causes, Group, obstacle
 from extender.explain.explanation import ExplainResult, Explanation
 from extender.explain.forecast import Damage, Forecast
 from extender.explain.pending import PendingResult
 from extender.explain.remedies import missing_room
+from extender.explain.report.sweep import Report
 from extender.explain.verdict import Prospect, Verdict
+from extender.files import baseline
 from extender.model.autoscaler_reports import AutoscalerEvent
 from extender.model.pod import Pod
 from extender.model.quantity import Amounts, format_amount
 from extender.render.phrases import (
     chance,
+    command_line,
     suggestion,
     what_stops,
     why_blocked,
     why_it_stays,
-    why_unreplaced,
     workload_fixes,
 )
 from extender.scheduling.flavors.choice import FlavorChoice
@@ -81,8 +84,7 @@ def simulate_json(forecast: Forecast) -> Json:
         "lost": _keys(world.lost),
         "unending": _keys(result.unending),
         "unreplaced": [
-            {"pod": each.pod.key, "node": each.pod.node, "cause": why_unreplaced(each)}
-            for each in world.unreplaced
+            {"pod": each.pod.key, "node": each.pod.node, "cause": each.why.value} for each in world.unreplaced
         ],
         "failedJobs": [
             {"job": job, "pod": pod.key, "cause": cause} for job, pod, cause in world.jobs.failed.values()
@@ -154,16 +156,7 @@ def overview_json(result: Overview) -> Json:
             }
             for name, stay in removal.why.items()
         ],
-        "use": [
-            {
-                "pool": pool,
-                "zone": zone,
-                "nodes": nodes,
-                "requested": _amounts(used),
-                "allocatable": _amounts(room),
-            }
-            for pool, zone, nodes, used, room in result.use
-        ],
+        "use": _use(result.use),
         "scattered": [
             {
                 "pool": each.pool,
@@ -175,6 +168,38 @@ def overview_json(result: Overview) -> Json:
             for each in result.scatter
         ],
         "warnings": result.notices,
+    }
+
+
+def report_json(report: Report) -> Json:
+    return {
+        "reportVersion": baseline.VERSION,
+        "madeAt": timestamp(report.made_at),
+        "findings": [
+            {
+                "id": each.identity,
+                "check": each.check.value,
+                "kind": each.subject.kind,
+                "subject": each.subject.key,
+                "answer": each.answer.value,
+                "severity": each.severity.name.lower(),
+                "new": not each.is_known,
+                "message": f"{each.subject} {each.message}",
+                "nodes": each.nodes,
+                "zones": each.zones,
+                "fixes": list(map(suggestion, each.fixes)),
+                "command": command_line(each),
+            }
+            for each in report.findings
+        ],
+        "tried": {
+            "nodes": sum(not each.is_down for each in report.nodes),
+            "zones": len(report.zones),
+            "rollouts": sum(each.has_template for each in report.workloads),
+        },
+        "pending": [{"cause": cause, "pods": count} for cause, count in report.pending],
+        "use": _use(report.use),
+        "warnings": [*report.notices, *report.notes],
     }
 
 
@@ -213,6 +238,19 @@ def shadow_json(finding: Finding) -> Json:
         "pods": _keys(finding.others),
         "message": finding.message,
     }
+
+
+def _use(rows: Sequence[Use]) -> list[Json]:
+    return [
+        {
+            "pool": pool,
+            "zone": zone,
+            "nodes": nodes,
+            "requested": _amounts(used),
+            "allocatable": _amounts(room),
+        }
+        for pool, zone, nodes, used, room in rows
+    ]
 
 
 def _amounts(amounts: Amounts) -> Json:

@@ -1,14 +1,18 @@
 """The sentences that every output format shares."""
 
+import shlex
 from collections.abc import Sequence
 
 from extender.explain import changes
+from extender.explain.answer import Answer
 from extender.explain.capacity.removable import Stay
 from extender.explain.capacity.replicas import Filled
 from extender.explain.chance import Odds
 from extender.explain.changes import ClusterChange, Fix, SimpleFix
 from extender.explain.drift import demand
 from extender.explain.forecast import Forecast
+from extender.explain.report.finding import Finding
+from extender.explain.report.sweep import Report
 from extender.model.pod import TEMPLATE_HASH, Pod
 from extender.model.quantity import Amounts, format_amount
 from extender.simulate.admission.quotas import format_quota
@@ -16,7 +20,6 @@ from extender.simulate.controllers.play import Play
 from extender.simulate.pools.growth import NewNode, by_pool
 from extender.simulate.release import Idle
 from extender.simulate.scenarios import Blocked
-from extender.simulate.world import Unreplaced, Wait
 from extender.util.text import counted, listed
 
 
@@ -40,6 +43,9 @@ def suggestion(change: ClusterChange | Fix) -> str:
         case changes.NoStrategyHelps(replicas, because_of_disk):
             trouble = "cannot all share the disk" if because_of_disk else "do not fit"
             return f"No strategy helps: {replicas} replicas {trouble} even without the old pods."
+        case changes.SpreadBy(key):
+            settings = f"whenUnsatisfiable: ScheduleAnyway and matchLabelKeys: [{TEMPLATE_HASH}]"
+            return f"Add a topologySpreadConstraint by {key}, with maxSkew: 1, {settings}."
         case SimpleFix.NO_SURGE:
             return "Set maxSurge: 0 and maxUnavailable: 1, so that on each node the old pod goes first."
         case SimpleFix.HONOR_TAINTS:
@@ -82,6 +88,47 @@ def scale_up(nodes: Sequence[NewNode]) -> list[str]:
         detail = " in ".join(filter(None, (types, zones)))
         clauses.append(f"the pool {pool} adds {counted(len(places), 'node')}" + f" ({detail})" * bool(detail))
     return clauses
+
+
+def verdict_of(report: Report) -> str:
+    new, known = report.new, len(report.findings) - len(report.new)
+    sure = sum(each.answer is Answer.NO for each in new)
+    fresh = "new " * report.has_baseline
+    if sure:
+        text = counted(sure, f"{fresh}finding") + f", and {len(new) - sure:,} that we cannot tell" * (
+            sure < len(new)
+        )
+        return f"No: {text}." + f" The baseline has {known:,} more." * bool(known)
+    if report.answer is Answer.UNKNOWN:
+        return f"Cannot tell: {report.doubts[0]}."
+    if known:
+        return f"Yes: nothing new. The baseline has all of the {counted(known, 'finding')}."
+    return "Yes: it survives all that we tried, and nothing is broken or stuck now."
+
+
+def what_was_tried(report: Report) -> str:
+    nodes = counted(sum(not each.is_down for each in report.nodes), "node")
+    zones = f", losing each of {counted(len(report.zones), 'zone')}" * bool(report.zones)
+    rollouts = counted(sum(each.has_template for each in report.workloads), "next rollout")
+    namespace, selector = report.scope
+    narrowed = " and ".join(
+        filter(None, (namespace and f"in {namespace}", f"with {selector}" if selector else ""))
+    )
+    return f"We tried draining and losing each of {nodes}{zones}, and {rollouts}." + (
+        f" Only workloads {narrowed} count." * bool(narrowed)
+    )
+
+
+def where_else(finding: Finding) -> str:
+    """Empty if its message names the only place."""
+    if len(finding.nodes) + len(finding.zones) < 2:
+        return ""
+    places = (("node", finding.nodes), ("zone", finding.zones))
+    return "; ".join(f"{counted(len(names), noun)}: {listed(names, 5)}" for noun, names in places if names)
+
+
+def command_line(finding: Finding) -> str:
+    return shlex.join(["kube-extender", *finding.command])
 
 
 def what_stops(filled: Filled) -> list[str]:
@@ -132,15 +179,6 @@ def why_idle(played: Play) -> str:
     if release.idle is Idle.ONLY_NEW_PODS:
         return "running pods keep their old template until they are deleted"
     return f"{'unchanged' if release.idle is Idle.UNCHANGED else 'paused'}, so nothing is rolled out"
-
-
-def why_unreplaced(unreplaced: Unreplaced) -> str:
-    return {
-        Wait.STATEFUL_SET: "a StatefulSet replaces only a pod that has ended, and only its node can say so",
-        Wait.JOB: "the Job replaces only a pod that has ended, and only its node can say so",
-        Wait.TOLERATES: "it tolerates an unreachable node for ever, and so is never evicted",
-        Wait.ZONE_HALTED: "Kubernetes evicts nothing while 55% or more, but not all, of a small zone is down",
-    }[unreplaced.why]
 
 
 def chance(odds: Odds) -> list[str]:

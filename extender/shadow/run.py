@@ -8,19 +8,16 @@ from contextlib import AsyncExitStack
 from aiohttp import web
 
 from extender.config import Settings, kinds_needed
-from extender.kube.client import connect
 from extender.kube.freshness import WATCH_SECONDS
-from extender.kube.gone_namespaces import GoneNamespaces
-from extender.kube.informers import Informers, watchable
 from extender.kube.kubeconfig import Access
+from extender.kube.watching import watching
 from extender.server.listener import Address, listening
 from extender.server.probes import metrics_page
 from extender.server.upkeep import drop_idle_tallies
 from extender.shadow.case import SETTLE
 from extender.shadow.follower import Follower, ListedStore
-from extender.util import memory, metrics
+from extender.util import metrics
 from extender.util.clock import Clock
-from extender.util.jobs import running, until
 
 TICK = 0.1
 LAST_CASES_SECONDS = WATCH_SECONDS + SETTLE
@@ -62,21 +59,13 @@ async def follow(
         metrics.CACHE_READY.set(informers.problem() is None)
         return metrics_page()
 
-    async with connect(access) as api, AsyncExitStack() as stack:
-        informers = Informers(api, store, await watchable(api, store, kinds), may_idle=False)
+    async with watching(access, store, kinds, may_idle=False) as cache, AsyncExitStack() as stack:
+        informers = cache.informers
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
         if metrics_address:
             app = web.Application()
             app.add_routes([web.get("/metrics", scrape)])
             await stack.enter_async_context(listening(app, metrics_address))
-        jobs = [
-            GoneNamespaces(api, store, informers, clock).run(),
-            informers.run(),
-            api.keep_credentials_fresh(),
-            memory.collect_garbage(),
-            drop_idle_tallies(store, clock),
-        ]
-        async with running(jobs) as tasks:
-            await until(judge(), tasks)
+        await cache.until(judge(), drop_idle_tallies(store, clock))
     return follower

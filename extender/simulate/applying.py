@@ -1,6 +1,6 @@
 """Manifests put next to the cluster: all of their objects but the pods, which the controllers then make."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -22,6 +22,7 @@ from extender.model.kinds import (
     Record,
 )
 from extender.model.owner import Job, StatefulSet
+from extender.model.pod import Pod
 from extender.model.shape import ObjectName
 from extender.simulate.admission.admin_access import admin_rejection
 from extender.simulate.admission.object_counts import Counted, count_excesses
@@ -102,7 +103,9 @@ def apply_objects(manifests: Manifests, namespace: str, view: Overlay, *, scales
     return bundle
 
 
-def live_workload(subject: ObjectName, view: Overlay, *, restarted: bool) -> Bundle:
+def live_workload(
+    subject: ObjectName, view: Overlay, *, restarted: bool, running: Sequence[Pod] | None = None
+) -> Bundle:
     """As it is, or its next rollout, as `kubectl rollout restart` would begin it."""
     record = view.table(CONTROLLERS[subject.kind])[subject.key]
     try:
@@ -112,7 +115,7 @@ def live_workload(subject: ObjectName, view: Overlay, *, restarted: bool) -> Bun
     bundle = Bundle(refused=add_claims((), [workload], "", view))
     live = live_sample(subject, view)
     workload = replace(workload, fingerprint=live.fingerprint) if live else workload
-    bundle.releases.append(release_of(workload, view, live, again=restarted))
+    bundle.releases.append(release_of(workload, view, live, again=restarted, running=running))
     _count(Manifests(), "", view, bundle, set())
     _put_controller(bundle.releases[0], view)
     return bundle

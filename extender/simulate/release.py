@@ -1,7 +1,7 @@
 """A workload put next to the cluster: how many pods it has there, and what becomes of the running ones."""
 
 import enum
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 
@@ -95,14 +95,23 @@ def at_present_size(workload: Workload, view: View) -> Workload:
 
 
 def release_of(
-    workload: Workload, view: View, live: Workload | None = None, *, again: bool = False
+    workload: Workload,
+    view: View,
+    live: Workload | None = None,
+    *,
+    again: bool = False,
+    running: Sequence[Pod] | None = None,
 ) -> Release:
-    """`live` is a sample of the workload as the cluster has it. `again` replaces its pods in any case."""
+    """`live` is a sample of the workload as the cluster has it. `again` replaces its pods in any case.
+
+    Passing its `running` pods spares a look at all of the cluster's.
+    """
     try:
         pods = [pod_from(raw) if workload.stored else admit(raw, view) for raw in workload.pods]
     except BadInput as error:
         raise Inadmissible(workload, error) from error
-    release = Release(workload, pods, _running(workload, view))
+    own = _running(workload, view) if running is None else sorted(running, key=lambda pod: pod.key)
+    release = Release(workload, pods, own)
     release.doubts, release.doubts_if_stuck = [*workload.doubts], [*workload.doubts_if_stuck]
     if workload.stored:
         return release

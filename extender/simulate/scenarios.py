@@ -96,8 +96,9 @@ def outage(names: Sequence[str], deleted: bool, bundle: Bundle, start: StartingP
     result = _applied_first(bundle, names, start)
     if not result.reached_nodes:
         return result
-    world, pods = result.world, [replace(pod, ready=False) for pod in residents_of(names, result.world.view)]
-    result.hit = [pod for pod in movable(names, world.view) if not pod.terminating]
+    world, residents = result.world, list(filter(start.plays, residents_of(names, result.world.view)))
+    pods = [replace(pod, ready=False) for pod in residents]
+    result.hit = [pod for pod in residents if not (pod.terminating or pod.owner_kind in TIED_TO_THEIR_NODE)]
     ledger = RecountingLedger(start.view, world.view)
     for pod in pods:
         world.view.add(pod)
@@ -123,7 +124,7 @@ def drain(names: Sequence[str], upgrade: Upgrade, bundle: Bundle, start: Startin
         nodes = [world.view.nodes[name] for name in names[first : first + size]]
         for node in nodes:
             world.view.put(with_cordon(node, cordoned=True))
-        pods = movable([node.key for node in nodes], world.view)
+        pods = list(filter(start.plays, movable([node.key for node in nodes], world.view)))
         result.blocked = _evict_all(pods, ledger, world)
         refused = {each.pod.uid for each in result.blocked}
         result.unending = [pod for pod in pods if world.cannot_end(pod) and pod.uid not in refused]

@@ -37,6 +37,7 @@ T = TypeVar("T")
 NODES_TO_SCORE = 100_000
 """In all, shared among the pods to place. Stock's full sample would take minutes for a large drain."""
 FEWEST_TO_SCORE = 8
+SHORT_QUEUE = 16
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,8 @@ class StartingPoint:
     """For what is left to chance in a cluster: the order of pods, and ties between nodes."""
     on_attempt: Callable[[], object] = lambda: None
     pools: Sequence[Pool] = ()
+    plays: Callable[[Pod], bool] = lambda _: True
+    """The other pods stay as they are, whether pending or on a node that goes. A sweep leaves most out."""
 
 
 class Move(NamedTuple):
@@ -62,10 +65,10 @@ class Move(NamedTuple):
 class Wait(enum.Enum):
     """Why a pod on an unreachable node gets no replacement."""
 
-    STATEFUL_SET = enum.auto()
-    JOB = enum.auto()
-    TOLERATES = enum.auto()
-    ZONE_HALTED = enum.auto()
+    STATEFUL_SET = "a StatefulSet replaces only a pod that has ended, and only its node can say so"
+    JOB = "the Job replaces only a pod that has ended, and only its node can say so"
+    TOLERATES = "it tolerates an unreachable node for ever, and so is never evicted"
+    ZONE_HALTED = "Kubernetes evicts nothing while 55% or more, but not all, of a small zone is down"
 
 
 class Unreplaced(NamedTuple):
@@ -117,7 +120,10 @@ class World:
         self._mixes_queue = bool(self._rng and self._rng.getrandbits(1))
         self._chance_to_get_ahead = self._rng.choice((0, 0.5, 1)) if self._rng else 0
         self._changes = 0
-        waiting = sorted(base.pending() if others_react else (), key=lambda pod: (pod.created_at, pod.key))
+        waiting = sorted(
+            filter(start.plays, base.pending() if others_react else ()),
+            key=lambda pod: (pod.created_at, pod.key),
+        )
         self._queue = {
             pod.uid: _Queued(pod, admitted=True, bystander=True)
             for pod in waiting
@@ -223,8 +229,13 @@ class World:
         """Delete the pod. Its controller, if it has one, makes another like it."""
         self.delete(pod)
         self._replace(pod)
-        if self.gets_ahead():  # the scheduler runs before the next eviction
+        if not self.gets_ahead():
+            return
+        # The scheduler runs before the next eviction. Trying a long queue each time would take its square.
+        if len(self._queue) <= SHORT_QUEUE:
             self.settle()
+        elif entry := self._queue.get(pod.uid):
+            self._attempt_if_queued(entry)
 
     def settle(self) -> None:
         """Place queued pods, until each that is left has failed on the cluster as it now is."""

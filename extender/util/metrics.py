@@ -1,4 +1,4 @@
-"""Every metric. Label values come from fixed sets, never from an object's name."""
+"""Every metric. Label values are from fixed sets, never from a name, but for a namespace's in `report`."""
 
 import asyncio
 import time
@@ -57,6 +57,9 @@ CONTROLLER_WRITES = _counter("controller_writes_total", "Writes other than binds
 LEADER = _gauge("leader", "1 while this replica's controllers may write.")
 SHADOW_DECISIONS = _counter("shadow_decisions_total", "Decisions that `shadow` saw.", "decision", "outcome")
 SHADOW_FINDINGS = _counter("shadow_findings_total", "Those that it disagreed with.", "finding", "rule")
+REPORT_FINDINGS = _gauge("report_findings", "Findings of the last sweep.", "check", "namespace", "answer")
+REPORT_AGE = _gauge("report_age_seconds", "Time since the cluster was as the last sweep saw it.")
+REPORT_DURATION = _gauge("report_duration_seconds", "How long the last sweep took.")
 EVENT_LOOP_LAG = _histogram("event_loop_lag_seconds", "How late a timer fires.")
 
 LAG_SAMPLE_SECONDS = 0.1

@@ -9,24 +9,16 @@ from extender.cluster.view import View
 from extender.explain import dependence
 from extender.explain.answer import Answer, CommandResult
 from extender.explain.capacity.removable import Removal, removable_nodes
+from extender.explain.capacity.use import Use, pool_and_zone, use_by_zone, use_of
 from extender.model.kinds import BUDGETS, PODS, QUOTAS
 from extender.model.pod import Pod
 from extender.model.quantity import Amounts
 from extender.simulate.nodes import is_down, movable
-from extender.simulate.pools.pool import place_of
 from extender.simulate.pools.survey import unread_pools
 from extender.simulate.world import StartingPoint
 
 SIZES = {"typical": 0.5, "large": 0.95}
 """Each with the share of a pool's pods that are no larger."""
-
-
-class Use(NamedTuple):
-    pool: str
-    zone: str
-    nodes: int
-    requested: Amounts
-    allocatable: Amounts
 
 
 class Scatter(NamedTuple):
@@ -52,14 +44,10 @@ class Overview(CommandResult):
 
 def overview(start: StartingPoint, on_progress: Callable[[float], object]) -> Overview:
     view = start.view
-    pool_of = {name: pool.name for pool in start.pools for name in pool.members}
-    zones: dict[tuple[str, str], list[str]] = {}
     pools: dict[str, list[str]] = {}
-    for name, node in view.nodes.items():
-        place = place_of(node.labels)
-        zones.setdefault((pool := place.pool or pool_of.get(name, ""), place.zone), []).append(name)
+    for name, (pool, _) in pool_and_zone(view, start.pools).items():
         pools.setdefault(pool, []).append(name)
-    use = [_use(pool, zone, names, view) for (pool, zone), names in sorted(zones.items())]
+    use = use_by_zone(view, start.pools)
     scatter = [each for pool, names in sorted(pools.items()) for each in _scatter(pool, names, view)]
     result = Overview(Answer.YES, use, scatter, removable_nodes(start, on_progress), depends_on={PODS})
     result.mentions = unread_pools(view)
@@ -69,21 +57,8 @@ def overview(start: StartingPoint, on_progress: Callable[[float], object]) -> Ov
     return result
 
 
-def _use(pool: str, zone: str, names: Sequence[str], view: View) -> Use:
-    requested, allocatable = Counter[str](), Counter[str]()
-    for name in names:
-        requested.update(view.used(name))
-        allocatable.update(view.nodes[name].allocatable)
-    shown = [
-        name for name in +allocatable if name in ("cpu", "memory", "pods") or requested[name] or "/" in name
-    ]
-    return Use(
-        pool, zone, len(names), *({name: each[name] for name in shown} for each in (requested, allocatable))
-    )
-
-
 def _scatter(pool: str, names: Sequence[str], view: View) -> list[Scatter]:
-    total, free = _use(pool, "", names, view).allocatable, list[Counter[str]]()
+    total, free = use_of(names, view).allocatable, list[Counter[str]]()
     for node in (each for each in map(view.nodes.__getitem__, names) if not (each.cordoned or is_down(each))):
         free.append(Counter(node.allocatable) - Counter(view.used(node.key)))
     pods = movable(names, view)

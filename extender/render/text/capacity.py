@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from extender.explain.capacity.headroom import Headroom, HeadroomResult
-from extender.explain.capacity.overview import Overview, Scatter, Use
+from extender.explain.capacity.overview import Overview, Scatter
 from extender.explain.capacity.removable import Removal
+from extender.explain.capacity.use import Use
 from extender.model.quantity import format_amount
 from extender.render.phrases import amounts, what_stops, why_it_stays
 from extender.render.text.lines import BAD, CAUTION, GOOD, MAX_NAMES, Line
@@ -78,7 +79,7 @@ def overview_text(result: Overview, *, bars: bool) -> Iterator[Line]:
         yield Line(f"  {listed(removal.removable, MAX_REMOVABLE)}")
     yield Line()
     yield Line("Requested, of what is allocatable:", bold=True)
-    yield from _use(result.use, bars=bars)
+    yield from use_lines(result.use, bars=bars)
     if scattered := [each for each in result.scatter if each.fit < each.fit_in_one_piece]:
         yield from (Line(), Line("Free room that is too scattered:", bold=True))
         yield from map(_scatter, scattered)
@@ -87,7 +88,7 @@ def overview_text(result: Overview, *, bars: bool) -> Iterator[Line]:
     yield from _reasons("Why an autoscaler leaves those that could go:", removal.removable, removal)
 
 
-def _use(rows: Sequence[Use], *, bars: bool) -> Iterator[Line]:
+def use_lines(rows: Sequence[Use], *, bars: bool) -> Iterator[Line]:
     width = max((len(name) for row in rows for name in row.allocatable), default=0)
     for row in rows:
         where = " ".join(filter(None, (row.pool and f"pool {row.pool}", row.zone and f"in zone {row.zone}")))

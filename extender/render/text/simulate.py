@@ -13,7 +13,6 @@ from extender.render.phrases import (
     suggestion,
     why_blocked,
     why_idle,
-    why_unreplaced,
     why_waiting,
     workload_fixes,
 )
@@ -106,7 +105,7 @@ def _lines(answer: str, rows: Iterable[str], forecast: Forecast) -> list[Line]:
             for pod in result.unending
         ),
         *((f"Job {job} fails for good: {cause}", pod) for job, pod, cause in world.jobs.failed.values()),
-        *((f"not replaced: {why_unreplaced(each)}", each.pod) for each in world.unreplaced),
+        *((f"not replaced: {each.why.value}", each.pod) for each in world.unreplaced),
     ]
     lines += [*_by_cause(causes), *group_lines(forecast.stuck, forecast.causes)]
     if lost := [pod.key for pod in world.lost]:

@@ -48,6 +48,12 @@ class Quotas:
             self._claims_made.update(pod.claims)
         return rejection
 
+    def would_admit(self, pod: Pod, count: int) -> bool:
+        """That many more like it. Nothing is charged."""
+        if any(self._unspecified(quota, pod) for quota, _ in self._charges(pod, ())):
+            return False
+        return (room := self.room_for(pod)) is None or room[0] >= count
+
     def room_for(self, pod: Pod) -> tuple[int, Rejection] | None:
         """How many pods like it would be admitted, and why no more. None if no quota limits them."""
         claims = [each for each in self._claims(pod.claims) if each.with_pod]

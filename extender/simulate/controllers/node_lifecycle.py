@@ -31,6 +31,15 @@ def lose_contact(names: Sequence[str], pods: Sequence[Pod], world: World) -> Non
             world.unreplaced.append(Unreplaced(pod, why))
 
 
+def outlasts_its_node(pod: Pod) -> bool:
+    """It would stay on an unreachable node, or could be placed on one."""
+    return _stays_for_ever(pod) or any(each.tolerates(REPELS) for each in pod.spec.tolerations)
+
+
+def halts_evictions(lost: Collection[str], nodes: Collection[Node]) -> bool:
+    return bool(_halted_zones(lost, nodes))
+
+
 def _stays_for_ever(pod: Pod) -> bool:
     """The first toleration that matches decides."""
     first = next((each for each in pod.spec.tolerations if each.tolerates(EVICTS)), None)

@@ -1,0 +1,1 @@
+"""`report`: every drain, outage and next rollout, with what is broken or pending now."""

@@ -1,0 +1,1 @@
+"""`report --metrics-listen`: keeps the cache, and repeats the sweep."""

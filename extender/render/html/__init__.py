@@ -1,0 +1,1 @@
+"""`report` as one page that needs no network."""
