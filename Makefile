@@ -11,6 +11,10 @@ demo: .venv/.runtime
 	@echo
 	@echo "  curl -s --data-binary @config/example-request.json http://$(LISTEN)/filter"
 	@echo
+	@echo "Or see what this cluster would not survive, and open report.html:"
+	@echo
+	@echo "  $(BIN)/kube-extender report --snapshot config/example-cluster.yaml -o html > report.html"
+	@echo
 	$(BIN)/kube-extender serve --snapshot config/example-cluster.yaml --listen $(LISTEN)
 
 # The linters and the unit tests. They download nothing but the Python packages.

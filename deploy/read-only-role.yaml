@@ -1,4 +1,5 @@
-# All that explain, audit, simulate, capacity, snapshot and shadow read. Bind it to whoever runs them.
+# All that the commands read, other than serve and doctor. Bind it to whoever runs them.
+# `make manifests` copies this file into the chart.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

@@ -46,6 +46,7 @@ extender:
     limits: {memory: 1Gi}
 
 scheduler:
+  enabled: true  # false, with report.enabled, installs only the answers
   image:
     repository: registry.k8s.io/kube-scheduler
     # Empty: the cluster's own version, so run `helm upgrade` after a cluster upgrade.
@@ -61,6 +62,15 @@ scheduler:
   settings: {}
   resources:
     requests: {cpu: 250m, memory: 256Mi}
+
+report:
+  # Runs `kube-extender report` under the read-only role, and serves its findings as metrics.
+  enabled: false
+  intervalSeconds: 300
+  # A sweep may briefly double the memory that the cache takes.
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+    limits: {memory: 2Gi}
 
 routing:
   # New pods in a namespace labelled kube-extender.dev/schedule=true get this scheduler, and with

@@ -12,6 +12,8 @@ from tests.lab.binaries import binary
 from tests.lab.chart import NAME
 from tests.lab.objects import node, pod
 from tests.lab.process import Process, free_port
+from tests.lab.read_only import is_allowed
+from tests.lab.scheduler_config import KUBE_EXTENDER
 from tests.lab.waiting import wait_for
 
 MONITORED = {"monitoring": {"serviceMonitor": True, "alerts": True, "dashboard": True}}
@@ -61,6 +63,43 @@ def start_prometheus(lab, rule_groups, jobs):
     return query
 
 
+def test_the_report_alone_finds_a_weakness_and_alerts_on_it(lab, plane, api):
+    values = {"scheduler": {"enabled": False}, "report": {"enabled": True, "intervalSeconds": 1}}
+    rendered, name = chart.render(values | MONITORED), f"{NAME}-report"
+    assert {each["metadata"]["name"] for each in rendered} == {name, NAME, f"{NAME}-dashboard"}
+    chart.install(plane.kubeconfig(), values)
+    assert [each["metadata"]["name"] for each in api.list("Deployment")] == [name]
+    [container] = chart.one(rendered, "Deployment")["spec"]["template"]["spec"]["containers"]
+    address, token = f"127.0.0.1:{free_port()}", api.token(name, NAME)
+    arguments = [each.replace("0.0.0.0:8889", address) for each in container["args"]]
+    api.create_all([node("n1"), node("n2")])
+    wait_for(lambda: is_allowed(plane, token))
+    command = [KUBE_EXTENDER, *arguments, "--kubeconfig", plane.kubeconfig(token=token)]
+    monitor = lab.run(Process(command, lab.path("report.log"), f"http://{address}", ready_path="/healthz"))
+    targets = [{"targets": [address], "labels": {"namespace": NAME}}]
+    groups = chart.one(rendered, "PrometheusRule")["spec"]["groups"]
+    query = start_prometheus(
+        lab, groups, [{"job_name": name, "honor_labels": True, "static_configs": targets}]
+    )
+
+    def alerts():
+        return {
+            tuple(map(each["metric"].get, ("alertname", "check", "namespace"))) for each in query("ALERTS")
+        }
+
+    wait_for(lambda: query("kube_extender_report_findings == 0") and not alerts())
+    api.create(pod("bare", node="n1"))
+    wait_for(
+        lambda: alerts() == {("KubeExtenderReportFindings", each, "default") for each in ("drain", "outage")}
+    )
+    panels = json.loads(chart.one(rendered, "ConfigMap")["data"]["kube-extender.json"])["panels"]
+    assert all(query(each["targets"][0]["expr"]) for each in panels[-3:])
+    api.delete("Pod", "bare")
+    wait_for(lambda: not alerts())
+    assert (monitor.terminate(), "WARNING" in monitor.log()) == (0, False)
+    wait_for(lambda: {alert for alert, *_ in alerts()} == {"KubeExtenderReportStale"})
+
+
 def test_dashboard_and_alerts_name_only_metrics_that_exist(lab, dashboard, rule_groups):
     families = text_string_to_metric_families(lab.extender().metrics())
     exported = {family.name + suffix for family in families for suffix in SUFFIXES.get(family.type, [])}
@@ -93,7 +132,9 @@ def test_prometheus_runs_every_query_and_alerts_when_the_extender_dies(
         return {series["metric"]["alertname"] for series in query("ALERTS")}
 
     wait_for(lambda: len(query("up == 1")) == 2 and not alerts())
-    answered = [t["expr"] for panel in dashboard["panels"] for t in panel["targets"] if query(t["expr"])]
+    answered = [
+        t["expr"] for panel in dashboard["panels"] for t in panel.get("targets", ()) if query(t["expr"])
+    ]
     assert any("cache_objects" in expression for expression in answered)
 
     extender.kill()

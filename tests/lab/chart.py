@@ -1,4 +1,4 @@
-"""Rendering and installing the Helm chart. Run as a module, it writes the plain manifests."""
+"""Rendering and installing the Helm chart. As a module, it writes the plain manifests and its role."""
 
 from pathlib import Path
 
@@ -10,6 +10,7 @@ ROOT = Path(__file__).parents[2]
 DEPLOY = ROOT / "deploy"
 CHART = DEPLOY / "chart"
 PLAIN_MANIFESTS = DEPLOY / "manifests" / "kube-extender.yaml"
+READ_ONLY_ROLE, ROLE_IN_CHART = (folder / "read-only-role.yaml" for folder in (DEPLOY, CHART / "files"))
 NAME = "kube-extender"  # of the release, its namespace and its scheduler
 
 
@@ -55,4 +56,5 @@ def containers(pod):
 
 if __name__ == "__main__":
     header = "# The chart with its default values. Written by `make manifests`.\n"
+    ROLE_IN_CHART.write_text(READ_ONLY_ROLE.read_text())
     PLAIN_MANIFESTS.write_text(header + helm("template", {}, "--kube-version=v1.34.3"))

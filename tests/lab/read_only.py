@@ -3,13 +3,13 @@
 import yaml
 
 from tests.lab.api import Api, ApiError
-from tests.lab.chart import DEPLOY
+from tests.lab.chart import READ_ONLY_ROLE
 from tests.lab.waiting import wait_for
 
 
 def reader(plane, **options):
     """Returns a kubeconfig."""
-    api, role = plane.api, yaml.safe_load((DEPLOY / "read-only-role.yaml").read_text())
+    api, role = plane.api, yaml.safe_load(READ_ONLY_ROLE.read_text())
     name = role["metadata"]["name"]
     binding = {
         "kind": "ClusterRoleBinding",
@@ -19,12 +19,13 @@ def reader(plane, **options):
     }
     api.create_all([role, binding, {"kind": "ServiceAccount", "metadata": {"name": name}}])
     token = wait_for(lambda: api.token(name))
-
-    def allowed():
-        try:
-            return Api(plane.url, token=token, ca_certs=str(plane.ca)).list("Namespace")
-        except ApiError:
-            return False
-
-    wait_for(allowed)
+    wait_for(lambda: is_allowed(plane, token))
     return plane.kubeconfig(token=token, **options)
+
+
+def is_allowed(plane, token):
+    """A new role takes a moment to count."""
+    try:
+        return Api(plane.url, token=token, ca_certs=str(plane.ca)).list("Namespace")
+    except ApiError:
+        return False

@@ -73,9 +73,8 @@ class WeakCluster:
             "cpu": self._dice.choice(("100m", "250m", "500m")),
             "memory": self._dice.choice(("256Mi", "1Gi")),
         }
-        made = kind(
-            name, len(homes), terminationGracePeriodSeconds=self._dice.choice((0, 30, 30, 30)), **size | spec
-        )
+        ending = {"terminationGracePeriodSeconds": self._dice.choice((0, 30, 30, 30))}
+        made = kind(name, len(homes), **size | ending | spec)
         for each in (made, *more):
             if each["kind"] != "PersistentVolume":
                 each["metadata"]["namespace"] = self._team
@@ -159,8 +158,10 @@ class WeakCluster:
         return {"drain", "outage"}
 
     def one_disk(self, name):
-        self._add(name, self._homes("a"), *volumes.bound(name), claims=[name])
-        return {"rollout"}
+        self._add(
+            name, self._homes("a"), *volumes.bound(name), claims=[name], terminationGracePeriodSeconds=30
+        )
+        return {"rollout", "outage"}
 
     def one_a_zone(self, name):
         self._add(name, self._homes(ZONES), apart=[term({"app": name}, ZONE)], unavailable=0)

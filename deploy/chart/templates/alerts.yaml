@@ -11,6 +11,7 @@ metadata:
   {{- include "kube-extender.monitoringLabels" . }}
 spec:
   groups:
+    {{- if include "kube-extender.schedules" . }}
     - name: kube-extender
       rules:
         - alert: KubeExtenderNotScheduling
@@ -85,4 +86,22 @@ spec:
           annotations:
             summary: The extender refused a node that InterPodAffinity had passed. Find out why before offloading.
         {{- end }}
+    {{- end }}
+    {{- if (.Values.report).enabled }}
+    {{- $report := printf "job=%q" (include "kube-extender.reportName" .) }}
+    - name: kube-extender-report
+      rules:
+        - alert: KubeExtenderReportFindings
+          expr: max by (check, namespace) (kube_extender_report_findings{ {{- $report -}} ,answer="no"}) > 0
+          for: 30m
+          labels: {severity: warning}
+          annotations:
+            summary: A workload in this namespace fails this check. Run kube-extender report -n with the namespace.
+        - alert: KubeExtenderReportStale
+          expr: absent(kube_extender_report_age_seconds{ {{- $report -}} } < {{ .Values.report.intervalSeconds | default 300 | mul 2 | add 900 }})
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: No sweep has finished lately, so the report's findings are out of date. Its log names the cause.
+    {{- end }}
 {{- end }}

@@ -1,3 +1,4 @@
+{{- if include "kube-extender.schedules" . -}}
 {{- $alongside := eq .Values.mode "alongside" -}}
 {{- $full := eq .Values.mode "full" -}}
 {{- $prefix := $full | ternary "full/" "" -}}
@@ -80,3 +81,4 @@ data:
         ignorable: false
         httpTimeout: 40s
     {{- mergeOverwrite $rate (deepCopy .Values.scheduler.settings) | toYaml | nindent 4 }}
+{{- end }}

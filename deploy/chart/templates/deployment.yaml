@@ -1,3 +1,4 @@
+{{- if include "kube-extender.schedules" . -}}
 {{- /* Neither a managed cluster's v1.34.1-eks-4f2a nor `--kube-version 1.34` names an image. */ -}}
 {{- $cluster := semver .Capabilities.KubeVersion.Version -}}
 {{- $tag := .Values.scheduler.image.tag | default (printf "v%d.%d.%d" $cluster.Major $cluster.Minor $cluster.Patch) -}}
@@ -30,16 +31,7 @@ spec:
         {{- end }}
     spec:
       serviceAccountName: {{ include "kube-extender.name" . }}
-      {{- range $key := list "affinity" "imagePullSecrets" "nodeSelector" "priorityClassName" "tolerations" }}
-      {{- with get $.Values $key }}
-      {{- dict $key . | toYaml | nindent 6 }}
-      {{- end }}
-      {{- end }}
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        seccompProfile: {type: RuntimeDefault}
+      {{- include "kube-extender.podSettings" . | nindent 6 }}
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -136,3 +128,4 @@ spec:
         - name: config
           configMap:
             name: {{ include "kube-extender.name" . }}
+{{- end }}

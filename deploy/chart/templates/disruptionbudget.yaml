@@ -1,3 +1,4 @@
+{{- if include "kube-extender.schedules" . -}}
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
@@ -8,3 +9,4 @@ spec:
   selector:
     matchLabels:
       {{- include "kube-extender.selector" . | nindent 6 }}
+{{- end }}

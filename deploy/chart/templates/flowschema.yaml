@@ -1,4 +1,4 @@
-{{- if .Values.flowSchema }}
+{{- if and .Values.flowSchema (include "kube-extender.schedules" .) }}
 {{- /* The priority levels and precedences that Kubernetes gives its own scheduler. */}}
 {{- $name := include "kube-extender.name" . }}
 {{- $account := dict "name" $name "namespace" .Release.Namespace }}

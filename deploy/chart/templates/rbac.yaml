@@ -1,3 +1,4 @@
+{{- if include "kube-extender.schedules" . -}}
 {{- $name := include "kube-extender.name" . -}}
 {{- $config := .Values.config -}}
 {{- $readsKueue := false -}}
@@ -75,3 +76,4 @@ metadata:
   {{- include "kube-extender.metadata" . | nindent 2 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}}
 {{ include "kube-extender.subjects" . }}
+{{- end }}

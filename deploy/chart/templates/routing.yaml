@@ -1,4 +1,7 @@
 {{- if (.Values.routing).enabled }}
+{{- if not (include "kube-extender.schedules" .) }}
+{{- fail "routing.enabled needs scheduler.enabled: the routed pods would stay pending" }}
+{{- end }}
 {{- /* Stable, and so always served, from 1.36. `helm template` knows no more than it is told. */}}
 {{- $version := semverCompare ">=1.36.0-0" .Capabilities.KubeVersion.Version | ternary "v1" "" }}
 {{- range list "v1alpha1" "v1beta1" "v1" }}

@@ -1,3 +1,4 @@
+{{- if include "kube-extender.schedules" . -}}
 # For finding the metrics of each replica. It leads to no verb.
 apiVersion: v1
 kind: Service
@@ -12,3 +13,4 @@ spec:
     # By number: before Kubernetes 1.33 a Service cannot find a sidecar's port by its name.
     - {name: metrics, port: 8889, targetPort: 8889}
     - {name: scheduler, port: 10259, targetPort: 10259}
+{{- end }}

@@ -1,4 +1,4 @@
-{{- if .Values.monitoring.serviceMonitor -}}
+{{- if and .Values.monitoring.serviceMonitor (include "kube-extender.schedules" .) -}}
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:

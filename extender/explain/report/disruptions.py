@@ -91,6 +91,8 @@ class Disruptions:
 
     def _lose(self, event: _Event, pods: dict[ObjectName, list[Pod]], tricky: set[ObjectName]) -> None:
         at_risk = self._at_risk(pods)
+        # A pod on a lost node keeps its disks.
+        tricky = tricky | {name for name, own in pods.items() if any(pod.claims for pod in own)}
         others = {name for name in tricky if name.kind != "StatefulSet" or name in self._census.entangled}
         self._try(event, pods, others | at_risk, pods.keys() - at_risk)
 

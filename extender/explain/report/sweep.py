@@ -123,7 +123,7 @@ def sweep(
     )
     report.doubt(f"{each.subject} {each.message}" for each in report.new)
     report.notes += _untried(report, view)
-    report.depends_on, report.mentions = _needed(census, view), unread_pools(view)
+    report.depends_on, report.mentions = _needed(census, view), unread_pools(view) if findings else set()
     return report
 
 

@@ -13,15 +13,18 @@ from tests.lab.weak_cluster import WEAKNESSES, WeakCluster
 
 @pytest.mark.parametrize("seed", seeds("REPORT_SEEDS", "0"))
 def test_all_planted_weaknesses_are_found_and_nothing_else(snapshot, seed):
-    cluster = WeakCluster(seed, nodes=30, pods=240, weaknesses=len(WEAKNESSES))
+    cluster = WeakCluster(seed, nodes=24, pods=130, weaknesses=len(WEAKNESSES))
     source = snapshot(*cluster.objects)
     findings, found = answer("report", *source)["findings"], {}
     for each in findings:
         found.setdefault(each["subject"], set()).add(each["check"])
     assert found.keys() == cluster.planted.keys()
     assert {name: checks & found[name] for name, checks in cluster.planted.items()} == cluster.planted
+    shown = {
+        command: run(*shlex.split(command)[1:], *source) for command in {each["command"] for each in findings}
+    }
     for each in findings:
-        result = run(*shlex.split(each["command"])[1:], *source)
+        result = shown[each["command"]]
         assert each["subject"] in result.output, each
         if "has all of its" in each["message"]:
             assert f"{each['subject']} loses all of its" in result.output
@@ -40,7 +43,7 @@ def test_a_sound_cluster_gets_a_short_yes(snapshot):
 @pytest.mark.parametrize("seed", seeds("REPORT_SEEDS", "0-1"))
 def test_what_is_screened_out_would_have_passed(snapshot, monkeypatch, seed):
     """Some nodes are nearly full, so that sums clear some pods and not others."""
-    cluster = WeakCluster(seed, nodes=21, pods=150, weaknesses=4)
+    cluster = WeakCluster(seed, nodes=21, pods=150, weaknesses=8)
     names = [f"n{index:04}" for index in range(21)]
     large = deployment("large", 0, cpu=11 + seed % 3)
     source = snapshot(*cluster.objects, *running(large, *names[: 9 + seed * 5 % 13]))
@@ -52,7 +55,7 @@ def test_what_is_screened_out_would_have_passed(snapshot, monkeypatch, seed):
     )
 
     def found():
-        return {(each["id"], each["answer"]) for each in answer("report", *source)["findings"]}
+        return {f["id"]: (f["answer"], f["nodes"], f["zones"]) for f in answer("report", *source)["findings"]}
 
     screened = found()
     monkeypatch.setattr(Screen, "needs", lambda *_: None)

@@ -75,6 +75,10 @@ def test_the_chart_the_manifests_and_the_recipe_name_this_release():
     assert {about["version"], about["appVersion"], *tags} == {__version__}
 
 
+def test_the_chart_has_the_read_only_role():
+    assert chart.ROLE_IN_CHART.read_text() == chart.READ_ONLY_ROLE.read_text(), "run `make manifests`"
+
+
 def test_the_program_reports_this_release():
     assert CliRunner().invoke(main, ["--version"]).output == f"kube-extender, version {__version__}\n"
     assert metrics.REGISTRY.get_sample_value("kube_extender_build_info", {"version": __version__}) == 1
