@@ -70,3 +70,20 @@ def test_room_that_only_just_runs_out_in_a_large_zone_is_found(snapshot):
         return answer("report", *snapshot(*nodes, *apps))["answer"]
 
     assert (asked(19), asked(21)) == ("yes", "no")
+
+
+@pytest.mark.parametrize("seed", seeds("REPORT_SEEDS", "2"))
+def test_whatever_a_single_drain_or_rollout_fails_on_is_found(snapshot, monkeypatch, seed):
+    monkeypatch.setattr("extender.explain.chance.MOST_REPLAYS", 2)
+    objects, names = WeakCluster(seed, pods=90, weaknesses=8).objects, [f"n{index:04}" for index in range(18)]
+    source = snapshot(*objects, *running(deployment("large", 0, cpu=12), *names[: 12 + seed % 7]))
+    findings = answer("report", *source)["findings"]
+    undrainable = {name for name in names if run("simulate", "drain", name, *source).exit_code}
+    assert undrainable == {name for each in findings if each["check"] == "drain" for name in each["nodes"]}
+    stuck = set()
+    for each in (each for each in objects if each["kind"] in ("Deployment", "StatefulSet", "DaemonSet")):
+        name, namespace = each["metadata"]["name"], each["metadata"]["namespace"]
+        if run("explain", f"{each['kind']}/{name}", "-n", namespace, *source).exit_code:
+            stuck.add(f"{namespace}/{name}")
+    assert stuck == {each["subject"] for each in findings if each["check"] == "rollout"}
+    assert undrainable | stuck
