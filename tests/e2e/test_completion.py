@@ -18,7 +18,7 @@ CASES = [
     (["s"], ["simulate", "snapshot", "shadow", "serve", "scheduler-config"]),
     (["simulate", "dr"], ["drain"]),
     (["doctor", "--sch"], ["--scheduler-config"]),
-    (["audit", "--config", "absent.yaml", "-o", ""], ["text", "json"]),
+    (["audit", "--config", "absent.yaml", "-o", ""], ["text", "json", "junit"]),
     (["audit", "--context", "st"], ["staging"]),
 ]
 

@@ -84,8 +84,9 @@ def test_a_victims_mark_wakes_the_preemptor_and_costs_nobody_else(lab, api, mode
         assert wait_for(lambda: nomination(api)) == on
         api.delete("Pod", name, gracePeriodSeconds=0)
         assert wait_for(lambda: api.node_of("urgent")) == on
-        api.delete("Pod", "urgent")
+        # In this order the node is never empty, even for a scheduler that sees bound pods late.
         api.create(pod(name, node=on, cpu=4, **SLOW))
+        api.delete("Pod", "urgent")
 
 
 @pytest.mark.parametrize("mode", MODES[1:])
