@@ -22,6 +22,7 @@ _SUMMARIES = {
     "report": "Try every drain, outage and next rollout, and say what would not survive.",
     "capacity": "Show how many more replicas fit, or which nodes could go.",
     "audit": "List running pods whose required rules no longer hold.",
+    "rebalance": "Repair what audit finds with the fewest evictions.",
     "snapshot": "Write what the other commands read to a file, with nothing secret.",
     "doctor": "Say whether it would help a cluster, and check an installation.",
     "shadow": "Follow another scheduler's decisions, and say where we would differ.",

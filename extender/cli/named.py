@@ -27,8 +27,7 @@ def read_named(argument: str, namespace: str | None, source: Source, settings: S
     prefix, _, name = argument.rpartition("/")
     if not name:
         raise click.UsageError("Give a pod as NAME or NAMESPACE/NAME, or a workload as KIND/NAME.")
-    kind = _kind_named(prefix)
-    wanted = PodName(namespace if prefix in ("", "pod", "pods") else prefix, name)
+    kind, wanted = _kind_named(prefix), pod_named(argument, namespace)
     reading = read_cluster(
         source, settings, wanted, also=(*(WHAT_IF_KINDS if kind else POOL_KINDS), AUTOSCALER_EVENTS)
     )
@@ -45,6 +44,11 @@ def read_workload(argument: str, namespace: str | None, source: Source, settings
         raise click.UsageError("Give a workload as KIND/NAME, such as deploy/web, sts/db or job/train.")
     reading = read_cluster(source, settings, also=WHAT_IF_KINDS)
     return _workload(ObjectName(kind, f"{namespace or reading.namespace}/{name}"), reading, restarted=False)
+
+
+def pod_named(argument: str, namespace: str | None) -> PodName:
+    prefix, _, name = argument.rpartition("/")
+    return PodName(namespace if prefix in ("", "pod", "pods") else prefix, name)
 
 
 def _kind_named(word: str) -> str | None:

@@ -1,12 +1,16 @@
 """A cache that is kept for a command that runs for long, and that may lack the permission for some kinds."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+import time
+from collections.abc import AsyncIterator, Coroutine, Sequence
 from contextlib import asynccontextmanager
-from typing import Any
+from math import inf
+from typing import Any, TypeVar
 
 from extender.cluster.store import Store
 from extender.kube.client import Api, connect
+from extender.kube.errors import Unreachable
+from extender.kube.freshness import STALE_AFTER
 from extender.kube.gone_namespaces import GoneNamespaces
 from extender.kube.informers import Informers, watchable
 from extender.kube.kubeconfig import Access
@@ -14,6 +18,8 @@ from extender.model.kinds import AnyKind
 from extender.util import memory
 from extender.util.clock import Clock
 from extender.util.jobs import Job, running, until
+
+T = TypeVar("T")
 
 POLL_SECONDS = 0.1
 
@@ -32,14 +38,18 @@ class Cache:
         )
         return self.informers.problem() or next(stale, None)
 
-    async def fresh(self) -> None:
-        while self.problem() or not self.informers.unbroken:  # noqa: ASYNC110 - freshness lapses with time alone
+    async def fresh(self, patience: float = inf) -> None:
+        """Raises if it is stale for longer than that."""
+        deadline = time.monotonic() + patience
+        while (problem := self.problem()) or not self.informers.unbroken:
+            if time.monotonic() > deadline + STALE_AFTER:
+                raise Unreachable(problem or "a watch keeps breaking")
             await asyncio.sleep(POLL_SECONDS)
 
-    async def until(self, main: Job, *others: Job) -> None:
+    async def until(self, main: Coroutine[Any, Any, T], *others: Job) -> T:
         """Raises as soon as a watch or one of the others does."""
         async with running(others) as tasks:
-            await until(main, self._tasks | tasks)
+            return await until(main, self._tasks | tasks)
 
 
 @asynccontextmanager

@@ -12,6 +12,7 @@ from extender.explain.causes import Causes, Group, obstacle
 from extender.explain.explanation import ExplainResult, Explanation
 from extender.explain.forecast import Damage, Forecast
 from extender.explain.pending import PendingResult
+from extender.explain.rebalance.plan import Plan
 from extender.explain.remedies import missing_room
 from extender.explain.report.sweep import Report
 from extender.explain.verdict import Prospect, Verdict
@@ -22,6 +23,7 @@ from extender.model.quantity import Amounts, format_amount
 from extender.render.phrases import (
     chance,
     command_line,
+    fixes_of,
     suggestion,
     what_stops,
     why_blocked,
@@ -187,7 +189,7 @@ def report_json(report: Report) -> Json:
                 "message": f"{each.subject} {each.message}",
                 "nodes": each.nodes,
                 "zones": each.zones,
-                "fixes": list(map(suggestion, each.fixes)),
+                "fixes": fixes_of(each),
                 "command": command_line(each),
             }
             for each in report.findings
@@ -200,6 +202,20 @@ def report_json(report: Report) -> Json:
         "pending": [{"cause": cause, "pods": count} for cause, count in report.pending],
         "use": _use(report.use),
         "warnings": [*report.notices, *report.notes],
+    }
+
+
+def rebalance_json(plan: Plan) -> Json:
+    return {
+        "applied": plan.applied,
+        "moves": [
+            {"pod": pod.key, "from": pod.node, "to": landed.node or None, "reason": reason}
+            for pod, landed, reason in plan.moves
+        ],
+        "unrepaired": [
+            {"pod": pod.key, "problem": problem, "cause": cause} for pod, problem, cause in plan.unrepaired
+        ],
+        "warnings": [*plan.notices, *plan.warnings],
     }
 
 

@@ -9,7 +9,7 @@ from extender.explain.audit_result import AuditResult
 from extender.explain.forecast import Forecast
 from extender.explain.report.finding import Check
 from extender.explain.report.sweep import Report
-from extender.render.phrases import command_line, suggestion, where_else
+from extender.render.phrases import command_line, fixes_of, where_else
 from extender.render.text.lines import with_doubts
 from extender.render.text.simulate import simulate_text
 from extender.util.text import listed, printable
@@ -27,7 +27,7 @@ class _Case(NamedTuple):
 def report_junit(report: Report) -> str:
     suites: dict[str, list[_Case]] = {check: [] for check in Check}
     for each in report.findings:
-        fixes = (f"Fix: {suggestion(fix)}" for fix in each.fixes)
+        fixes = (f"Fix: {fix}" for fix in fixes_of(each))
         lines = [f"{each.subject} {each.message}", where_else(each), *fixes, f"See: {command_line(each)}"]
         outcome = SKIPPED if each.is_known else _OUTCOMES[each.answer]
         suites[each.check].append(

@@ -11,7 +11,7 @@ from extender.explain.chance import Odds
 from extender.explain.changes import ClusterChange, Fix, SimpleFix
 from extender.explain.drift import demand
 from extender.explain.forecast import Forecast
-from extender.explain.report.finding import Finding
+from extender.explain.report.finding import Check, Finding
 from extender.explain.report.sweep import Report
 from extender.model.pod import TEMPLATE_HASH, Pod
 from extender.model.quantity import Amounts, format_amount
@@ -21,6 +21,8 @@ from extender.simulate.pools.growth import NewNode, by_pool
 from extender.simulate.release import Idle
 from extender.simulate.scenarios import Blocked
 from extender.util.text import counted, listed
+
+TRY_REBALANCE = "`kube-extender rebalance` says which evictions would repair this."
 
 
 def suggestion(change: ClusterChange | Fix) -> str:
@@ -125,6 +127,10 @@ def where_else(finding: Finding) -> str:
         return ""
     places = (("node", finding.nodes), ("zone", finding.zones))
     return "; ".join(f"{counted(len(names), noun)}: {listed(names, 5)}" for noun, names in places if names)
+
+
+def fixes_of(finding: Finding) -> list[str]:
+    return [*map(suggestion, finding.fixes), *[TRY_REBALANCE] * (finding.check is Check.AUDIT)]
 
 
 def command_line(finding: Finding) -> str:

@@ -154,6 +154,13 @@ def rank(
     return ranked or list(names)
 
 
+def near_best(pod: Pod, view: View, settings: Settings, names: Sequence[str]) -> list[str]:
+    """The best node, and then all that tie with it."""
+    totals = result_of(_totals(pod, view, settings, names, SCORES, ()))
+    least = max(totals.values(), default=0) - NEAR_TIE
+    return sorted((name for name in totals if totals[name] >= least), key=lambda name: (-totals[name], name))
+
+
 def prefers(pod: Pod, view: View, settings: Settings, name: str, others: Sequence[str]) -> Steps[bool]:
     """Whether the node suits stated preferences better than any of the others does."""
     totals = yield from _totals(pod, view, settings, [name, *others], [s for s in SCORES if s.preference], ())

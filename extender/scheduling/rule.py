@@ -63,6 +63,10 @@ class Violation(NamedTuple):
     others_are: str = "in the way"
     """The label under which `others` are shown."""
     of_workload: bool = False
+    amount: int = 1
+    """How badly. `rebalance` makes only moves that lessen the sum, and the one that does so most."""
+    movers: Sequence[Pod] = ()
+    """The pods whose going would lessen it, if not just `pod`."""
 
 
 class Shortfall(NamedTuple):

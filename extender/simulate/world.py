@@ -15,6 +15,7 @@ from extender.model.kinds import NODES, PODS
 from extender.model.node import UNREACHABLE, Node
 from extender.model.pod import REVISION_HASH, Pod
 from extender.model.quantity import parse_integer
+from extender.model.spec import Spec
 from extender.model.term import PodSelector
 from extender.scheduling.choice import sample_size
 from extender.scheduling.devices.holdings import held_by
@@ -378,15 +379,7 @@ class World:
             if model and model.labels.get(REVISION_HASH) != pod.labels.get(REVISION_HASH)
             else pod.spec
         )
-        fresh = replace(
-            pod.with_new_claims(),
-            node="",
-            nominated_node="",
-            terminating=False,
-            ready=False,
-            spec=spec,
-            requests=spec.requests,
-        )
+        fresh = replacement_of(pod, spec)
         renew_ephemeral_claims(fresh, self.view)
         earlier = self.outcomes.get(pod.uid)
         self._queue[pod.uid] = _Queued(fresh, earlier.among if earlier else None, source=pod.node)
@@ -397,3 +390,10 @@ class World:
         for other in [*placed, *(entry.pod for entry in self._queue.values())]:
             if other.workload == pod.workload and not other.terminating:
                 self.delete(other)
+
+
+def replacement_of(pod: Pod, spec: Spec) -> Pod:
+    fresh = pod.with_new_claims()
+    return replace(
+        fresh, node="", nominated_node="", terminating=False, ready=False, spec=spec, requests=spec.requests
+    )

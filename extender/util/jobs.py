@@ -3,8 +3,9 @@
 import asyncio
 from collections.abc import AsyncIterator, Coroutine, Iterable
 from contextlib import asynccontextmanager
-from typing import Any
+from typing import Any, TypeVar
 
+T = TypeVar("T")
 Job = Coroutine[Any, Any, object]
 
 
@@ -19,9 +20,11 @@ async def running(jobs: Iterable[Job]) -> AsyncIterator[set[asyncio.Task[Any]]]:
         await asyncio.gather(*tasks, return_exceptions=True)
 
 
-async def until(main: Job, tasks: set[asyncio.Task[Any]]) -> None:
+async def until(main: Coroutine[Any, Any, T], tasks: set[asyncio.Task[Any]]) -> T:
     async with running([main]) as (awaited,):
         while not awaited.done():
             done, tasks = await asyncio.wait({awaited, *tasks}, return_when=asyncio.FIRST_COMPLETED)
             for task in done:
                 task.result()
+        result: T = awaited.result()
+        return result

@@ -55,9 +55,13 @@ def surroundings(nodes, pods):
 
 
 def write_dump(path, nodes, pods):
+    return write_objects(path, chain(synthetic.cluster_objects(nodes, pods), surroundings(nodes, pods)))
+
+
+def write_objects(path, objects):
     with path.open("wb") as file:
         file.write(b'{"apiVersion": "v1", "items": [\n')
-        for index, obj in enumerate(chain(synthetic.cluster_objects(nodes, pods), surroundings(nodes, pods))):
+        for index, obj in enumerate(objects):
             obj["metadata"].pop("managedFields", None)  # kubectl leaves them out
             file.write(b",\n" * bool(index) + orjson.dumps(obj, option=orjson.OPT_INDENT_2))
         file.write(b'\n], "kind": "List"}\n')

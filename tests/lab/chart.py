@@ -10,6 +10,7 @@ ROOT = Path(__file__).parents[2]
 DEPLOY = ROOT / "deploy"
 CHART = DEPLOY / "chart"
 PLAIN_MANIFESTS = DEPLOY / "manifests" / "kube-extender.yaml"
+REBALANCE_JOB = DEPLOY / "rebalance-cronjob.yaml"
 READ_ONLY_ROLE, ROLE_IN_CHART = (folder / "read-only-role.yaml" for folder in (DEPLOY, CHART / "files"))
 NAME = "kube-extender"  # of the release, its namespace and its scheduler
 

@@ -2,14 +2,16 @@
 
 import contextlib
 import itertools
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 from extender.model.quantity import thousandths
 from extender.util.text import timestamp
 from tests.lab.api import ApiError
 from tests.lab.records import record
 from tests.lab.rest import is_at_rest, is_live
-from tests.lab.waiting import wait_for
+from tests.lab.waiting import POLL_SECONDS, wait_for
 
 LONG_AGO = "2020-01-01T00:00:00Z"
 """A Job waits for ten seconds or more from when a pod failed."""
@@ -47,6 +49,23 @@ class Kubelets:
             return self._state(pods := self._api.list("Pod")) == tended and pods
 
         return wait_for(at_rest, timeout=90)
+
+    @contextlib.contextmanager
+    def at_work(self):
+        """Starts and ends pods in the background."""
+        done = threading.Event()
+
+        def work():
+            while not done.wait(POLL_SECONDS * 4):
+                self._tend(self._api.list("Pod"))
+
+        with ThreadPoolExecutor(1) as pool:
+            working = pool.submit(work)
+            try:
+                yield
+            finally:
+                done.set()
+            working.result()
 
     def lose_contact(self, names):
         """Writes what the node controller does when heartbeats stop. It then taints the nodes itself."""

@@ -1,4 +1,4 @@
-"""A user who may do nothing but what `shadow` needs."""
+"""A user who has only the read-only role."""
 
 import yaml
 
@@ -7,9 +7,10 @@ from tests.lab.chart import READ_ONLY_ROLE
 from tests.lab.waiting import wait_for
 
 
-def reader(plane, **options):
+def reader(plane, may_create=(), **options):
     """Returns a kubeconfig."""
     api, role = plane.api, yaml.safe_load(READ_ONLY_ROLE.read_text())
+    role["rules"] += [{"apiGroups": [""], "resources": [each], "verbs": ["create"]} for each in may_create]
     name = role["metadata"]["name"]
     binding = {
         "kind": "ClusterRoleBinding",

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 
 from extender.explain.audit_result import AuditResult
+from extender.explain.drift import BUDGET
+from extender.render.phrases import TRY_REBALANCE
 from extender.render.text.lines import BAD, CAUTION, GOOD, MAX_OTHERS, Line
 from extender.scheduling.neighbours import MAX_NAMED
 from extender.scheduling.rule import Violation
@@ -22,6 +24,8 @@ def audit_text(result: AuditResult) -> Iterator[Line]:
     else:
         yield Line(f"Every required rule holds for {pods}.", GOOD, bold=True)
     yield from (Line(f"{each.subject} {each.message}") for each in drifted)
+    if violations or any(each.rule != BUDGET for each in drifted):
+        yield from (Line(), Line(TRY_REBALANCE))
 
 
 def _violations(violations: list[Violation]) -> Iterator[Line]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from extender.explain.answer import Answer
 from extender.explain.report.finding import Check, Finding, Severity
 from extender.explain.report.sweep import Report
-from extender.render.phrases import command_line, suggestion, verdict_of, what_was_tried, where_else
+from extender.render.phrases import command_line, fixes_of, verdict_of, what_was_tried, where_else
 from extender.render.text.capacity import use_lines
 from extender.render.text.lines import BAD, CAUTION, GOOD, Line
 from extender.util.text import counted
@@ -51,5 +51,5 @@ def _finding(finding: Finding) -> Iterator[Line]:
     yield Line(f"[{finding.severity.name.lower()}] {finding.subject} {finding.message}", colour, bold=True)
     if places := where_else(finding):
         yield Line(f"  Shown by {places}")
-    yield from (Line(f"  Fix: {suggestion(each)}") for each in finding.fixes)
+    yield from (Line(f"  Fix: {each}") for each in fixes_of(finding))
     yield Line(f"  See: {command_line(finding)}")

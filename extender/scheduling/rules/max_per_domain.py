@@ -25,7 +25,7 @@ MAX_TERMS = 64
 class MaxPerDomain(CeilingRule):
     names = (NAME,)
     annotations = (MAX_PER_DOMAIN,)
-    audited = Audited.NEVER
+    audited = Audited.AS_DRIFT
     enforced = Enforced.ALWAYS
     checked_once = True
 

@@ -159,7 +159,8 @@ class PodAffinity(CeilingRule):
             if others := _besides(pod, self.neighbours.matching((term.selector,), key, domain)):
                 shunned = term.selector.describe(pod.namespace)
                 message = f"must keep away from {shunned}, but shares {key}={domain} with some"
-                yield Violation(pod, ANTI_AFFINITY, message, others, "too near")
+                movers = [pod, *others]
+                yield Violation(pod, ANTI_AFFINITY, message, others, "too near", False, len(others), movers)
 
     @cached_property
     def _wanted(self) -> str:

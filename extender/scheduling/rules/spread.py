@@ -171,8 +171,21 @@ class TopologySpread(Rule):
                 f"has a skew of {skew} by {key}, above its maxSkew of {constraint.max_skew}: "
                 f"{most} has {counts[most]} of its pods, and the emptiest domain {least[0]}"
             )
-            crowd = by_domain(self.view.matches.matching((constraint.selector,)), self.view, key)[most]
-            yield Violation(self.pod, NAME, message, first_by_name(crowd), of_workload=True)
+            crowds = by_domain(self.view.matches.matching((constraint.selector,)), self.view, key)
+            excess = {
+                d: over for d, count in counts.items() if (over := count - least[0] - constraint.max_skew) > 0
+            }
+            # Squared, so that a pod's leaving the fullest domain counts most.
+            amount, movers = sum(over**2 for over in excess.values()), [p for d in excess for p in crowds[d]]
+            yield Violation(
+                self.pod,
+                NAME,
+                message,
+                first_by_name(crowds[most]),
+                of_workload=True,
+                amount=amount,
+                movers=movers,
+            )
 
     def _counts_towards(self, constraint: Spread, pod: Pod) -> bool:
         return constraint.counts_pods and self._selects(constraint, pod)

@@ -100,7 +100,9 @@ def blockers(nodes: Sequence[Node], view: View, now: float) -> Iterator[Blocker]
         claim, name = claims.get(node.key), node.key
         if DO_NOT_DISRUPT in node.marks or (claim and claim.kept):
             yield Blocker(KARPENTER, name, f"the node has {DO_NOT_DISRUPT}", stops_upgrades=True)
-        for pod in sorted(filter(lambda pod: _stays(pod, now), view.residents(name).values()), key=_by_key):
+        for pod in sorted(
+            filter(lambda pod: is_undisruptable(pod, now), view.residents(name).values()), key=_by_key
+        ):
             for_good = not (claim and claim.has_deadline)
             unless = "" if for_good else ", which holds an upgrade up only for the terminationGracePeriod"
             yield Blocker(
@@ -145,7 +147,7 @@ def _closed_budgets(record: NodePool, node: str) -> Iterator[Blocker]:
         yield Blocker(KARPENTER, node, f"{cause} {budget.window}".rstrip(), None, False, stops)
 
 
-def _stays(pod: Pod, now: float) -> bool:
+def is_undisruptable(pod: Pod, now: float) -> bool:
     """The annotation is "true", or a time from the pod's start, as Go writes one."""
     value = "" if pod.terminating else pod.staying.do_not_disrupt
     if not value or _DURATION.sub("", value):

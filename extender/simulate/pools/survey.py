@@ -22,6 +22,11 @@ def pools_in(view: View, read_groups: Callable[[str], RawGroups]) -> list[Pool]:
     return pools
 
 
+def has_autoscaler(view: View) -> bool:
+    """As far as we can tell."""
+    return bool(view.table(NODE_POOLS) or view.table(AUTOSCALER_STATUS) or unread_pools(view))
+
+
 def unread_pools(view: View) -> set[AnyKind]:
     """The kinds that we lack, and that the nodes' labels show might have pools."""
     kinds: set[AnyKind] = set()

@@ -71,6 +71,7 @@ def test_the_chart_the_manifests_and_the_recipe_name_this_release():
     plain = chart.one(chart.shipped(), "Deployment")["spec"]["template"]
     recipe = yaml.safe_load((chart.DEPLOY / "kubeadm/patches/kube-scheduler+strategic.yaml").read_text())
     tags = [chart.containers(pod)["extender"]["image"].rpartition(":")[2] for pod in (plain, recipe)]
+    tags += re.findall(r"image: kube-extender:(.*)", chart.REBALANCE_JOB.read_text())
 
     assert {about["version"], about["appVersion"], *tags} == {__version__}
 

@@ -1,0 +1,1 @@
+"""The plan of `rebalance`: evictions that are each shown to help."""

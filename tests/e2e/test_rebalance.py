@@ -1,0 +1,106 @@
+"""`rebalance --apply` under the real controllers and a stock scheduler. REBALANCE_SEEDS=0-99 tries more."""
+
+import json
+import pty
+import signal
+import subprocess
+from collections import Counter
+
+import pytest
+
+from tests.lab.command_line import answer
+from tests.lab.drifted_cluster import App, DriftedCluster, Host
+from tests.lab.kubelets import app_of
+from tests.lab.objects import deployment
+from tests.lab.read_only import reader
+from tests.lab.rebalance_player import apply, build, command, witnessed
+from tests.lab.seeds import seeds
+from tests.lab.waiting import wait_for
+
+BUSY = 0
+"""The seed of a cluster that needs several moves."""
+ROOMY = {name: Host(name, 12, is_fast=True) for name in "abc"}
+
+
+def crowded(name, kind="web", replicas=3, **fields):
+    return App(name, kind, 1, "zones", 1, "", ("a",) * replicas, **fields)
+
+
+def nodes_of(api, app):
+    return sorted(each["spec"].get("nodeName", "") for each in api.list("Pod") if app_of(each) == app)
+
+
+def moves_on_record(api):
+    return [each for each in api.events("web") if each["reason"] == "Rebalanced"]
+
+
+@pytest.mark.parametrize("seed", seeds("REBALANCE_SEEDS") or [BUSY])
+def test_a_random_cluster_is_repaired_without_harm(lab, api, seed, record_property):
+    cluster = DriftedCluster.of(seed)
+    kubelets, evictor = build(cluster, lab), reader(lab.plane, may_create=["pods/eviction"])
+    with witnessed(api) as witness, kubelets.at_work():
+        told = apply(evictor, "--timeout", "60")
+    witness.check()
+    assert all(cluster.apps[name].may_move for name in witness.evicted)
+    assert len(told["moves"]) == len(witness.gone) >= 3 * (seed == BUSY)
+    assert "Stopped" not in told["said"]
+    placed = Counter(app_of(each) for each in kubelets.come_to_rest() if "nodeName" in each["spec"])
+    assert placed == {name: len(app.homes) for name, app in cluster.apps.items()}
+
+    again = answer("rebalance", "--kubeconfig", evictor)
+    assert (again["moves"], again["exit"]) == ([], told["exit"])
+    record_property("moves", len(told["moves"]))
+    record_property("unrepaired", len(told["unrepaired"]))
+
+
+def test_it_asks_first_and_can_be_interrupted_and_run_again(lab, api):
+    kubelets = build(DriftedCluster(ROOMY, [crowded("web", replicas=6, budget=1)]), lab)
+    evictor = reader(lab.plane, may_create=["pods/eviction", "events"])
+    keyboard, terminal = pty.openpty()
+    with witnessed(api) as witness, open(keyboard, "wb", 0) as typing, open(terminal, "rb") as stdin:
+        typing.write(b"n\n")
+        declined = subprocess.run(command(evictor), stdin=stdin, capture_output=True, text=True, check=False)
+        assert (declined.returncode, nodes_of(api, "web")) == (1, ["a"] * 6)
+        assert "4 evictions would repair everything." in declined.stderr
+
+        typing.write(b"y\n")
+        with subprocess.Popen(command(evictor), stdin=stdin, stderr=subprocess.DEVNULL) as first:
+            try:
+                wait_for(lambda: moves_on_record(api), timeout=60)  # no kubelet starts the replacement yet
+            finally:
+                first.send_signal(signal.SIGTERM)
+        assert (first.returncode, len(moves_on_record(api))) == (128 + signal.SIGINT, 1)
+
+        second = command(evictor, "--yes")
+        with subprocess.Popen(second, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as again:
+            assert again.stderr.readline() == b"No eviction would help with 1 problem.\n"
+            with kubelets.at_work():
+                told = json.loads(again.communicate()[0])
+    witness.check()
+    assert (told["answer"], len(told["moves"]), nodes_of(api, "web")) == ("yes", 3, [*"aabbcc"])
+    about = {"kind": "Deployment", "uid": api.get("Deployment", "web")["metadata"]["uid"]}
+    assert [about.items() <= each["involvedObject"].items() for each in moves_on_record(api)] == [True] * 4
+
+
+def test_it_stops_with_a_workload_whose_replacement_is_never_ready(lab, api):
+    kubelets = build(DriftedCluster(ROOMY, [crowded("queue", "queue"), crowded("web")]), lab)
+    kubelets.unready_app = "web"
+    with witnessed(api) as witness, kubelets.at_work():
+        told = apply(lab.plane.kubeconfig(), "--timeout", "8")
+    assert (told["exit"], witness.evicted) == (1, {"queue": 2, "web": 1})
+    assert "Stopped evicting from Deployment default/web" in told["said"]
+    assert "is not ready after 8 s" in told["unrepaired"][0]["cause"]
+    assert "RebalanceStopped" in {each["reason"] for each in api.events("web")}
+
+
+def test_it_makes_room_for_a_pending_pod(lab, api):
+    hosts = {name: Host(name, cpu, is_fast=True) for name, cpu in {"a": 5, "b": 4, "c": 4}.items()}
+    apps = [App("web", "web", 3, "", 1, "", ("a",)), App("queue", "queue", 2, "", 1, "", ("a",))]
+    kubelets = build(DriftedCluster(hosts, apps), lab)
+    api.create(deployment("large", 1, cpu=5))
+    [wanting] = [each["metadata"]["name"] for each in kubelets.come_to_rest() if app_of(each) == "large"]
+    with witnessed(api) as witness, kubelets.at_work():
+        told = apply(lab.plane.kubeconfig(), "--for", wanting)
+    witness.check()
+    assert (told["exit"], witness.evicted) == (0, {"web": 1, "queue": 1})
+    assert all("nodeName" in each["spec"] for each in kubelets.come_to_rest())
