@@ -210,7 +210,7 @@ def rebalance_json(plan: Plan) -> Json:
         "applied": plan.applied,
         "moves": [
             {"pod": pod.key, "from": pod.node, "to": landed.node or None, "reason": reason}
-            for pod, landed, reason in plan.moves
+            for pod, landed, reason, _ in plan.moves
         ],
         "unrepaired": [
             {"pod": pod.key, "problem": problem, "cause": cause} for pod, problem, cause in plan.unrepaired

@@ -36,7 +36,8 @@ def skewed(nodes, workloads):
         made = kind(name, size, namespace=team, cpu="250m", terminationGracePeriodSeconds=30, **rules)
         homes = [*dice.sample(zones[0], size // 2), *dice.sample(zones[1], size - size // 2)]
         yield from (made, disruption_budget(name, own, namespace=team, maxUnavailable=1))
-        yield from map(synthetic.stored, running(made, *homes))
+        yield from (pods := list(map(synthetic.stored, running(made, *homes))))
+        yield from synthetic.app_manifests(pods[0]) if kind is deployment else ()
 
 
 def scale(options, dump, card):

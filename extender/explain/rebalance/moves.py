@@ -33,6 +33,8 @@ class Move(NamedTuple):
     """Its replacement, on the likeliest node."""
     reason: str = ""
     """What it repairs."""
+    purpose: object = None
+    """The same for moves that repair one thing."""
 
 
 class Refusal(Exception):

@@ -52,9 +52,12 @@ class Repairs:
         for start in range(0, len(candidates), MOST_WEIGHED):
             for departure in self._best_first(candidates[start : start + MOST_WEIGHED]):
                 try:
-                    return departure.repair(ledger, now)._replace(reason=problem_of(reasons[departure.pod]))
+                    move, breach = departure.repair(ledger, now), reasons[departure.pod]
                 except Refusal as refusal:
                     self._refused[departure.pod.uid] = str(refusal)
+                else:
+                    subject = name if breach.of_workload else breach.pod.uid
+                    return move._replace(reason=problem_of(breach), purpose=(subject, breach.rule))
         return None
 
     def unrepaired(self, otherwise: str) -> Iterator[Unrepaired]:

@@ -1,6 +1,7 @@
 """`rebalance` as text."""
 
 from collections.abc import Iterator
+from itertools import groupby
 
 from extender.explain.rebalance.plan import Plan
 from extender.render.text.lines import BAD, CAUTION, GOOD, Line
@@ -11,11 +12,13 @@ MAX_ROWS = 100
 
 def rebalance_text(plan: Plan, *, hints: bool = True) -> Iterator[Line]:
     yield Line(f"{_headline(plan)}.", BAD if plan.unrepaired else GOOD, bold=True)
-    reason = ""
-    for pod, landed, why in () if plan.applied else plan.moves[:MAX_ROWS]:
-        if why != reason:
-            yield Line(f"  {(reason := why)}")
-        yield Line(f"    {pod.key}  {pod.node} -> {landed.node}")
+    for _, (first, *others) in groupby(
+        [] if plan.applied else plan.moves[:MAX_ROWS], lambda move: move.purpose
+    ):
+        yield from (Line(), Line(first.reason, bold=True))
+        yield from (
+            Line(f"  {move.pod.key}  {move.pod.node} -> {move.landed.node}") for move in (first, *others)
+        )
     if len(plan.moves) > MAX_ROWS and not plan.applied:
         yield Line(f"  and {counted(len(plan.moves) - MAX_ROWS, 'more move')}; -o json lists all.")
     for each in plan.unrepaired[:MAX_ROWS]:
