@@ -86,7 +86,7 @@ class Rebalancer:
             due = list(repairs.broken) if settled or self._evicted > evicted or self._must_retry else []
             self._must_retry = False
             await self._clock.sleep(0 if due else POLL_SECONDS)
-        return list(repairs.unrepaired(AT_THE_LIMIT))
+        return list(repairs.unrepaired(self._ledger(), self._clock.wall(), AT_THE_LIMIT))
 
     async def _make_room(self, wanted: Pod) -> list[Unrepaired]:
         self._stand_ins = [wanted, *(each for each in self._view.pending() if is_stand_in(each, wanted))]

@@ -1,12 +1,16 @@
 """How much is broken around one pod: in its own workload's rules, and in all that count it."""
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
 
 from extender.cluster.view import View
 from extender.config import Settings
 from extender.explain.rebalance.roster import AUDITED, Roster
 from extender.model.node import HOSTNAME
 from extender.model.pod import Pod
+from extender.model.spec import Spec
 from extender.scheduling.placement import Placement
 from extender.scheduling.rule import Rule, Violation
 
@@ -19,7 +23,7 @@ class Surroundings:
     """No move of the pod changes what is broken elsewhere."""
 
     def __init__(self, pod: Pod, roster: Roster) -> None:
-        counting = list(roster.counting(pod))
+        counting, self._pod = list(roster.counting(pod)), pod
         self._roster, self._selectors = roster, list({selector for _, selector in counting})
         self.workloads = sorted({pod.workload, *(name for name, _ in counting)})
         self._others = [
@@ -38,22 +42,37 @@ class Surroundings:
         pods = [pod for name in self.workloads for pod in roster.running(name)]
         return sum(each.amount for each in breaches(pods, roster.view, roster.settings))
 
-    def unlike(self, names: Iterable[str], placement: Placement) -> list[str]:
+    def unlike(self, names: Iterable[str]) -> list[str]:
         """One of each sort of node that these rules can tell apart."""
-        view, settings = placement.cycle.view, self._roster.settings
-        holders = {each.spec: each.on("") for each in self._others}.values()
-        placements = [placement, *(Placement.of(pod, view, settings) for pod in holders)]
-        keys = sorted({key for each in placements for key in each.topology_keys} - {HOSTNAME})
-        counts = [view.matches.count((selector,), None) for selector in self._selectors]
-        homes = {each.node for each in self._others}
         # Spread leaves out the nodes that a pod's selectors or tolerations do.
-        usable = [set(each.local_and_others()[0].split(_is_fixed)[0].feasible()) for each in placements[1:]]
+        usable = [set(each.local_and_others()[0].split(_is_fixed)[0].feasible()) for each in self._rules]
         sorts: dict[object, str] = {}
         for name in names:
-            labels = view.nodes[name].labels
-            sort = *map(labels.get, keys), *(c.get(name) for c in counts), *(name in each for each in usable)
-            sorts.setdefault((sort, name in homes), name)
+            sort = self.sort_of(name), name == self._pod.node, *(name in each for each in usable)
+            sorts.setdefault(sort, name)
         return list(sorts.values())
+
+    def sort_of(self, name: str) -> object:
+        """The node's domains, and what these rules count on it."""
+        labels = self._roster.view.nodes[name].labels
+        return *map(labels.get, self._keys), *(each.get(name) for each in self._counts)
+
+    @cached_property
+    def _rules(self) -> list[Placement]:
+        holders = {each.spec: each for each in (*self._others, self._pod)}.values()
+        return [Placement.of(pod.on(""), self._roster.view, self._roster.settings) for pod in holders]
+
+    @cached_property
+    def _keys(self) -> list[str]:
+        return sorted({key for each in self._rules for key in each.topology_keys} - {HOSTNAME})
+
+    @cached_property
+    def _counts(self) -> list[Mapping[Any, int]]:
+        holders: dict[Spec, Counter[str]] = {}
+        for pod in (*self._others, self._pod):
+            holders.setdefault(pod.spec, Counter())[pod.node] += 1
+        matches = self._roster.view.matches
+        return [*holders.values(), *(matches.count((each,), None) for each in self._selectors)]
 
 
 def _is_fixed(rule: Rule) -> bool:

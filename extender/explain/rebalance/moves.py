@@ -16,6 +16,7 @@ from extender.explain.rebalance.landings import Moment
 from extender.explain.rebalance.roster import Roster
 from extender.model.pod import Pod
 from extender.scheduling.placement import Placement, put_on
+from extender.scheduling.rule import Cycle
 from extender.simulate.admission.quotas import Quotas
 from extender.simulate.claims import renew_ephemeral_claims
 from extender.simulate.disks import disks_in_use
@@ -39,6 +40,18 @@ class Move(NamedTuple):
 
 class Refusal(Exception):
     """Its text follows the pod's name."""
+
+
+class NoPlace(Refusal):
+    """Its text takes a verdict on every node, so it is worked out only if it is shown."""
+
+    def __init__(self, cycle: Cycle) -> None:
+        self._cycle = cycle
+
+    def __str__(self) -> str:
+        pod, view = self._cycle.pod, self._cycle.view
+        [group] = Causes(view, self._cycle.settings, len(view.nodes) ** 2).of_stuck([Attempt(pod, None)])
+        return f"then {group.cause}"
 
 
 class Departure:
@@ -67,8 +80,7 @@ class Departure:
             raise Refusal(f"shares the ReadWriteOnce claim {disk.claim} with {disk.user.key}")
         last = landings.some_fitting(new, gone, self._settings)
         if not last.fitting:
-            [group] = Causes(gone, self._settings, len(gone.nodes) ** 2).of_stuck([Attempt(new, None)])
-            raise Refusal(f"then {group.cause}")
+            raise NoPlace(last.placement.cycle)
         if len(last.fitting) <= FEWEST_TO_SCORE and (rival := self._rival(last.fitting)):
             raise Refusal(f"could lose its next place to the pending pod {rival.key}")
         if not landings.is_replaced_early(pod):
@@ -94,7 +106,7 @@ class Departure:
     def anywhere(self, moments: Iterable[Moment]) -> list[str]:
         every = dict.fromkeys(name for each in moments for name in landings.every_landing(each))
         down = [name for name in every if is_down(self.gone.nodes[name])]
-        return [*down, *self.around.unlike(every, Placement.of(self.new, self.gone, self._settings))]
+        return [*down, *self.around.unlike(every)]
 
     def check(self, names: list[str], most_broken: int) -> None:
         if len(names) > MOST_SORTS:

@@ -56,7 +56,7 @@ def plan(wish: Wish, start: StartingPoint, on_progress: Callable[[float], object
                     moves.append(move)
                 on_progress(done / len(names) if not count else 1)
             names = names if len(moves) > count else []  # a move may have freed what another needed
-        unrepaired = list(repairs.unrepaired(AT_THE_LIMIT))
+        unrepaired = list(repairs.unrepaired(ledger, start.now, AT_THE_LIMIT))
     result = Plan(Answer.of(not unrepaired), moves, unrepaired, wish.wanting)
     result.unsettled = [
         name for name in _workloads(unrepaired) if unsettled(name, repairs.roster) and not wish.wanting

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from extender.cluster.ledger import Ledger
 from extender.explain.audit import running_pods
-from extender.explain.rebalance.breaches import breaches
-from extender.explain.rebalance.moves import Departure, Move, Refusal
+from extender.explain.rebalance.breaches import Surroundings, breaches
+from extender.explain.rebalance.moves import Departure, Move, NoPlace, Refusal
 from extender.explain.rebalance.roster import Roster
 from extender.explain.scope import Scope
 from extender.model.pod import Pod
@@ -14,7 +14,7 @@ from extender.model.shape import ObjectName
 from extender.scheduling.rule import Violation
 
 MOST_WEIGHED = 64
-"""How many pods, on different nodes, are weighed against each other for one move."""
+"""How many sorts of pod are weighed against each other for one move."""
 
 
 class Unrepaired(NamedTuple):
@@ -43,43 +43,47 @@ class Repairs:
         """If set, only their pods may move."""
         self.moved: set[str] = set()
         """The UIDs of replacements."""
-        self._refused: dict[str, str] = {}
 
     def next_move(self, name: ObjectName, ledger: Ledger, now: float) -> Move | None:
         """For the breaches of one workload. The pod may be another's."""
         reasons = {pod: each for each in reversed(self._breaches_of(name)) for pod in _movers(each)}
-        candidates = [pod for pod in sorted(reasons, key=cheapness) if self.may_move(pod)]
-        for start in range(0, len(candidates), MOST_WEIGHED):
-            for departure in self._best_first(candidates[start : start + MOST_WEIGHED]):
-                try:
-                    move, breach = departure.repair(ledger, now), reasons[departure.pod]
-                except Refusal as refusal:
-                    self._refused[departure.pod.uid] = str(refusal)
-                else:
-                    subject = name if breach.of_workload else breach.pod.uid
-                    return move._replace(reason=problem_of(breach), purpose=(subject, breach.rule))
+        placeless: set[object] = set()
+        for pod, sort in self._best_first(sorted(filter(self.may_move, reasons), key=cheapness)):
+            if (twins := (sort, pod.mounts, pod.device_claims)) in placeless:
+                continue
+            try:
+                move, breach = Departure(pod, self.roster).repair(ledger, now), reasons[pod]
+            except Refusal as refusal:
+                if isinstance(refusal, NoPlace):
+                    placeless.add(twins)
+                continue
+            subject = name if breach.of_workload else breach.pod.uid
+            return move._replace(reason=problem_of(breach), purpose=(subject, breach.rule))
         return None
 
-    def unrepaired(self, otherwise: str) -> Iterator[Unrepaired]:
-        """`otherwise` is the cause where no move was refused."""
+    def unrepaired(self, ledger: Ledger, now: float, otherwise: str) -> Iterator[Unrepaired]:
+        """`otherwise` is the cause where a move would help."""
         for each in (each for name in self.broken for each in self._breaches_of(name)):
             pod = min(_movers(each), key=cheapness) if each.of_workload else each.pod
-            yield Unrepaired(pod, problem_of(each), self._why_not(pod) or otherwise)
+            yield Unrepaired(pod, problem_of(each), self._why_not(pod, ledger, now) or otherwise)
 
     def is_broken(self, name: ObjectName) -> bool:
         return bool(self._breaches_of(name))
 
-    def _best_first(self, pods: list[Pod]) -> list[Departure]:
+    def _best_first(self, pods: list[Pod]) -> list[tuple[Pod, object]]:
+        """Each with a key that replicas on nodes of one sort share. Only the first of those is weighed."""
+        arounds: dict[object, tuple[Surroundings, int]] = {}
         gains: dict[object, int] = {}
-        departures = [Departure(pod, self.roster) for pod in pods]
-        before: dict[object, int] = {}
-        for each in departures:
-            pod, view = each.pod, self.roster.view
-            if (pod.likeness, pod.node) not in gains:
-                if pod.likeness not in before:
-                    before[pod.likeness] = each.around.broken(view, pod)
-                gains[pod.likeness, pod.node] = before[pod.likeness] - each.around.broken(each.gone)
-        return sorted(departures, key=lambda each: -gains[each.pod.likeness, each.pod.node])
+        sorts: dict[Pod, object] = {}
+        for pod in pods:
+            if (replicas := (pod.workload, pod.spec)) not in arounds:
+                arounds[replicas] = (around := Surroundings(pod, self.roster)), around.broken_now()
+            around, before = arounds[replicas]
+            sorts[pod] = sort = replicas, around.sort_of(pod.node)
+            if sort not in gains and len(gains) < MOST_WEIGHED:
+                departure = Departure(pod, self.roster)
+                gains[sort] = before - departure.around.broken(departure.gone)
+        return sorted(sorts.items(), key=lambda pair: -gains.get(pair[1], 0))
 
     def _breaches_of(self, name: ObjectName) -> list[Violation]:
         roster = self.roster
@@ -97,13 +101,17 @@ class Repairs:
         is_allowed = self.allowed is None or pod.workload in self.allowed
         return is_free and is_allowed and pod.node in self.roster.view.nodes and self._in_scope(pod)
 
-    def _why_not(self, pod: Pod) -> str:
+    def _why_not(self, pod: Pod, ledger: Ledger, now: float) -> str:
         if pod.workload in self.spared:
             return self.spared[pod.workload]
-        if self.allowed is not None and pod.workload not in self.allowed and pod.uid not in self._refused:
-            return "the plan that was agreed to moves none of its pods"
-        refusal = "has been moved once already" if pod.uid in self.moved else self._refused.get(pod.uid)
-        return f"{pod.key} {refusal}" if refusal else ""
+        if pod.uid in self.moved:
+            return f"{pod.key} has been moved once already"
+        try:
+            Departure(pod, self.roster).repair(ledger, now)
+        except Refusal as refusal:
+            return f"{pod.key} {refusal}"
+        is_left_out = self.allowed is not None and pod.workload not in self.allowed
+        return "the plan that was agreed to moves none of its pods" if is_left_out else ""
 
 
 def problem_of(breach: Violation) -> str:
