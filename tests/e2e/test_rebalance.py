@@ -8,11 +8,12 @@ from collections import Counter
 
 import pytest
 
+from tests.lab import chart
 from tests.lab.command_line import answer
 from tests.lab.drifted_cluster import App, DriftedCluster, Host
 from tests.lab.kubelets import app_of
-from tests.lab.objects import deployment
-from tests.lab.read_only import reader
+from tests.lab.objects import deployment, manifest
+from tests.lab.read_only import is_allowed, reader
 from tests.lab.rebalance_player import apply, build, command, witnessed
 from tests.lab.seeds import seeds
 from tests.lab.waiting import wait_for
@@ -82,14 +83,30 @@ def test_it_asks_first_and_can_be_interrupted_and_run_again(lab, api):
     assert [about.items() <= each["involvedObject"].items() for each in moves_on_record(api)] == [True] * 4
 
 
-def test_it_stops_with_a_workload_whose_replacement_is_never_ready(lab, api):
+def cron_job_of_the_example(plane):
+    """Returns its arguments, and a kubeconfig for its service account."""
+    shipped = chart.documents(chart.READ_ONLY_ROLE.read_text() + "---\n" + chart.REBALANCE_JOB.read_text())
+    for each in shipped:
+        plane.api.create(each)
+    job = chart.one(shipped, "CronJob")
+    spec, home = job["spec"]["jobTemplate"]["spec"]["template"]["spec"], job["metadata"]["namespace"]
+    plane.api.create(
+        manifest("v1", "Pod", "trial", namespace=home, spec=spec), dryRun="All"
+    )  # as `restricted`
+    token = plane.api.token(spec["serviceAccountName"], home)
+    wait_for(lambda: is_allowed(plane, token))
+    return spec["containers"][0]["args"], plane.kubeconfig(token=token)
+
+
+def test_the_cron_job_stops_with_a_workload_whose_replacement_is_never_ready(lab, api):
+    (verb, *flags), kubeconfig = cron_job_of_the_example(lab.plane)
     kubelets = build(DriftedCluster(ROOMY, [crowded("queue", "queue"), crowded("web")]), lab)
     kubelets.unready_app = "web"
     with witnessed(api) as witness, kubelets.at_work():
-        told = apply(lab.plane.kubeconfig(), "--timeout", "8")
-    assert (told["exit"], witness.evicted) == (1, {"queue": 2, "web": 1})
+        told = apply(kubeconfig, *flags, "--timeout", "15")
+    assert (verb, told["exit"], witness.evicted) == ("rebalance", 1, {"queue": 2, "web": 1})
     assert "Stopped evicting from Deployment default/web" in told["said"]
-    assert "is not ready after 8 s" in told["unrepaired"][0]["cause"]
+    assert "is not ready after 15 s" in told["unrepaired"][0]["cause"]
     assert "RebalanceStopped" in {each["reason"] for each in api.events("web")}
 
 
