@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
+from extender.cluster.overlay import Overlay
 from extender.cluster.view import View
 from extender.config import Settings
 from extender.explain.rebalance.roster import AUDITED, Roster
@@ -38,9 +39,12 @@ class Surroundings:
         return sum(each.amount for each in breaches([*self._others, *with_pods], view, self._roster.settings))
 
     def broken_now(self) -> int:
-        roster = self._roster
+        """Anti-affinity counts a pod until it is gone, but one that is ending breaks nothing for long."""
+        roster, view = self._roster, Overlay(self._roster.view)
+        for pod in list(roster.ending_in_sight_of(self.workloads)):
+            view.remove(pod)
         pods = [pod for name in self.workloads for pod in roster.running(name)]
-        return sum(each.amount for each in breaches(pods, roster.view, roster.settings))
+        return sum(each.amount for each in breaches(pods, view, roster.settings))
 
     def unlike(self, names: Iterable[str]) -> list[str]:
         """One of each sort of node that these rules can tell apart."""

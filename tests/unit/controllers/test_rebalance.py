@@ -13,7 +13,7 @@ from extender.explain.scope import Scope
 from extender.kube.errors import ApiError
 from extender.model.kinds import PODS
 from tests.lab.clock import FakeClock
-from tests.lab.objects import deployment, node, running, spread
+from tests.lab.objects import deployment, node, running, spread, term
 from tests.lab.records import cluster_of, put
 
 TIMEOUT = 5
@@ -25,12 +25,13 @@ class Cluster:
     def __init__(self, *outcomes):
         web = deployment("web", 3, topologySpreadConstraints=[spread({"app": "web"})])
         self.store = cluster_of(*(node(name, zone=name) for name in "abc"), *running(web, *"aaa"))
-        self.outcomes, self.events = list(outcomes), []
+        self.outcomes, self.events, self.clock = list(outcomes), [], FakeClock()
 
     async def evict(self, pod):
         if isinstance(outcome := self.outcomes.pop(0), Exception):
             raise outcome
-        self.store.delete(PODS, pod.key)
+        self.store.put(replace(pod, terminating=True))
+        self.clock.call_later(1, lambda: self.store.delete(PODS, pod.key))
         new = replace(
             pod, key=f"{pod.key}x", uid=f"{pod.uid}x", node=outcome(self) if callable(outcome) else outcome
         )
@@ -43,7 +44,7 @@ class Cluster:
         async def fresh():
             pass
 
-        roster, clock = Roster(self.store, parse_settings({})), FakeClock()
+        roster, clock = Roster(self.store, parse_settings({})), self.clock
         ports = {"evictions": self, "fresh": fresh, "clock": clock, "tell": print}
         task = asyncio.create_task(
             Rebalancer(roster, Wish(Scope()), allowed=allowed, timeout=TIMEOUT, **ports).run()
@@ -81,6 +82,13 @@ async def test_each_move_is_judged_again_on_the_cluster_as_it_is_then():
 
     [left] = (await Cluster(cordon_the_other).rebalance()).unrepaired
     assert "then fits nowhere" in left.cause
+
+
+async def test_a_pod_that_others_shun_has_been_moved_although_it_still_ends():
+    cluster = Cluster("b")
+    shunning = running(deployment("quiet", 2, apart=[term({"app": "noisy"})]), *"aa")
+    cluster.store = cluster_of(node("a"), node("b"), *shunning, *running(deployment("noisy", 1), "a"))
+    assert ((await cluster.rebalance()).unrepaired, cluster.events) == ([], ["Rebalanced"])
 
 
 async def test_only_the_workloads_of_the_agreed_plan_are_touched():
