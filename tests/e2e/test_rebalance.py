@@ -110,14 +110,22 @@ def test_the_cron_job_stops_with_a_workload_whose_replacement_is_never_ready(lab
     assert "RebalanceStopped" in {each["reason"] for each in api.events("web")}
 
 
-def test_it_makes_room_for_a_pending_pod(lab, api):
-    hosts = {name: Host(name, cpu, is_fast=True) for name, cpu in {"a": 5, "b": 4, "c": 4}.items()}
-    apps = [App("web", "web", 3, "", 1, "", ("a",)), App("queue", "queue", 2, "", 1, "", ("a",))]
-    kubelets = build(DriftedCluster(hosts, apps), lab)
-    api.create(deployment("large", 1, cpu=5))
+TWO_IN_THE_WAY = DriftedCluster(
+    {name: Host(name, cpu, is_fast=True) for name, cpu in {"a": 5, "b": 4, "c": 4}.items()},
+    [App("web", "web", 3, "", 1, "", ("a",)), App("queue", "queue", 2, "", 1, "", ("a",))],
+)
+
+
+@pytest.mark.parametrize("seed", [None, *seeds("REBALANCE_SEEDS")])
+def test_pods_are_moved_for_a_pending_pod_only_if_it_then_gets_a_node(lab, api, seed, record_property):
+    cluster = TWO_IN_THE_WAY if seed is None else DriftedCluster.of(seed)
+    kubelets = build(cluster, lab)
+    api.create(deployment("large", 1, cpu=cluster.most_room + 1 + (seed or 0) % 2))
     [wanting] = [each["metadata"]["name"] for each in kubelets.come_to_rest() if app_of(each) == "large"]
     with witnessed(api) as witness, kubelets.at_work():
-        told = apply(lab.plane.kubeconfig(), "--for", wanting)
+        told = apply(lab.plane.kubeconfig(), "--for", wanting, "--timeout", "60")
     witness.check()
-    assert (told["exit"], witness.evicted) == (0, {"web": 1, "queue": 1})
-    assert all("nodeName" in each["spec"] for each in kubelets.come_to_rest())
+    pending = [app_of(each) for each in kubelets.come_to_rest() if "nodeName" not in each["spec"]]
+    assert (told["exit"], pending) == ((0, []) if witness.gone else (1, ["large"])), told["said"]
+    assert seed is not None or witness.evicted == {"web": 1, "queue": 1}
+    record_property("moves", len(told["moves"]))

@@ -88,9 +88,14 @@ class DriftedCluster:
                     dice.choice((0, 30, 30)),
                 )
             )
-        used = Counter(home for app in apps for home in app.homes * app.cpu)
+        used = _cpu_used(apps)
         room = [max(used[name] + dice.choice((0, 1, 2, 3)), dice.choice((2, 4, 6))) for name in names]
         return cls(dict(zip(names, map(Host, zones, room, fast), strict=True)), apps)
+
+    @property
+    def most_room(self):
+        used = _cpu_used(self.apps.values())
+        return max(host.cpu - used[name] for name, host in self.hosts.items())
 
     @property
     def surroundings(self):
@@ -126,6 +131,10 @@ class DriftedCluster:
                     ]
             made += [workload, *pods]
         return made
+
+
+def _cpu_used(apps):
+    return Counter(home for app in apps for home in app.homes * app.cpu)
 
 
 def app_in(key):
